@@ -1,0 +1,46 @@
+"""Slurm's pack primitives as construct objects, and the vocabulary that declares messages."""
+
+from slurmpack.wire.addresses import Address, AddressArray
+from slurmpack.wire.bitmaps import Bitmap, HexBitmap, RangeBitmap, SizedRangeBitmap
+from slurmpack.wire.declare import filler, formerly, gated, record, wire
+from slurmpack.wire.primitives import (
+    I32,
+    U8,
+    U16,
+    U32,
+    U64,
+    Array,
+    Bool,
+    Double,
+    Float,
+    List,
+    LongDouble,
+    Maybe,
+    Mem,
+    Packed,
+    Str,
+    Switch,
+    Time,
+)
+from slurmpack.wire.releases import V
+from slurmpack.wire.sentinels import (
+    BATCH_STEP,
+    EXTERN_STEP,
+    INFINITE,
+    INFINITE16,
+    INFINITE64,
+    INTERACTIVE_STEP,
+    NO_VAL,
+    NO_VAL16,
+    NO_VAL64,
+    PENDING_STEP,
+)
+from slurmpack.wire.step_ids import StepId, StepNumber
+
+__all__ = [
+    "BATCH_STEP", "EXTERN_STEP", "I32", "INFINITE", "INFINITE16", "INFINITE64", "INTERACTIVE_STEP",
+    "NO_VAL", "NO_VAL16", "NO_VAL64", "PENDING_STEP", "U8", "U16", "U32", "U64", "Address",
+    "AddressArray", "Array", "Bitmap", "Bool", "Double", "Float", "HexBitmap", "List", "LongDouble",
+    "Maybe", "Mem", "Packed", "RangeBitmap", "SizedRangeBitmap", "StepId", "StepNumber", "Str",
+    "Switch", "Time", "V", "filler", "formerly", "gated", "record", "wire",
+]  # fmt: skip

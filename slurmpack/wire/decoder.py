@@ -1,0 +1,201 @@
+"""Generates a fast decoder from a layout. It says only that input is bad, never why."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from slurmpack.wire import nodes
+from slurmpack.wire.generate import FunctionWriter
+
+Decoder = Callable[[bytes, int], tuple[Any, int]]
+"""From the data and a position to the value and the position after it."""
+DECODER_FAILURES = (struct.error, IndexError, ValueError)
+
+_MAX_CACHED_COUNT = 256
+_unpack_count = struct.Struct(">I").unpack_from
+
+
+@cache
+def decoder_for(node: nodes.Node) -> Decoder:
+    writer = _DecoderWriter()
+    value = writer.read(node, {})
+    writer.flush()
+    writer.line(f"return {value}, pos")
+    decoder: Decoder = writer.load("decode", "data, pos")
+    return decoder
+
+
+@cache
+def _array_run_reader(item: nodes.Int, arrays: int) -> Decoder:
+    """Neighbouring integer arrays are nearly always of one length: try a single unpack."""
+    plans: dict[int, tuple[Any, ...]] = {}
+
+    def plan(count: int) -> tuple[Any, ...]:
+        step = count + 1
+        run = struct.Struct(">" + f"I{count}{item.code}" * arrays)
+        split = itemgetter(*(slice(i * step + 1, (i + 1) * step) for i in range(arrays)))
+        plans[count] = run.unpack_from, run.size, step, [count] * arrays, split
+        return plans[count]
+
+    def read(data: bytes, pos: int) -> tuple[Any, int]:
+        (count,) = _unpack_count(data, pos)
+        if count <= _MAX_CACHED_COUNT:
+            unpack, size, step, counts, split = plans.get(count) or plan(count)
+            if pos + size <= len(data):
+                values = [*unpack(data, pos)]
+                if values[::step] == counts:
+                    return split(values), pos + size
+        lists = []
+        for _ in range(arrays):
+            (count,) = _unpack_count(data, pos)
+            lists.append([*struct.unpack_from(f">{count}{item.code}", data, pos + 4)])
+            pos += 4 + count * item.size
+        return lists, pos
+
+    return read
+
+
+def _integer_array_item(field: nodes.Field) -> nodes.Int | None:
+    match field.node:
+        case nodes.Counted(nodes.Int() as item, None):
+            return item
+    return None
+
+
+class _DecoderWriter(FunctionWriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: list[tuple[str, str]] = []
+        self._deferred: list[str] = []
+
+    def _fixed(self, code: str) -> str:
+        self._waiting.append((name := self.variable(), code))
+        return name
+
+    def flush(self) -> None:
+        if self._waiting:
+            merged = struct.Struct(">" + "".join(code for _, code in self._waiting))
+            targets = "".join(f"{name}, " for name, _ in self._waiting)
+            self.line(f"{targets}= {self.constant(merged.unpack_from)}(data, pos)")
+            self.line(f"pos += {merged.size}")
+        for statement in self._deferred:
+            self.line(statement)
+        self._waiting, self._deferred = [], []
+
+    def _later(self, statement: str) -> None:
+        """A statement that reads no bytes, and so need not end a merged run."""
+        self._deferred.append(statement)
+
+    def read(self, node: nodes.Node, siblings: dict[str, str]) -> str:
+        """Returns the expression that holds the value after the next flush."""
+        match node:
+            case nodes.Int():
+                return self._fixed(node.code)
+            case nodes.Constant(data):
+                self._later(f"if {self._fixed(f'{len(data)}s')} != {data!r}: raise ValueError")
+                return "None"
+            case nodes.Text():
+                return self._text()
+            case nodes.Blob():
+                return self._blob()
+            case nodes.Counted():
+                return self._counted(node, siblings)
+            case nodes.Flagged(item):
+                return self._flagged(item, siblings)
+            case nodes.Choice():
+                return self._choice(node, siblings)
+            case nodes.Converted(base, conversion):
+                wire, value = self.read(base, siblings), self.variable()
+                self._later(f"{value} = {self.constant(conversion.to_value)}({wire})")
+                return value
+            case nodes.Struct():
+                return self._struct(node)
+        nodes.unknown_node(node)
+
+    def _text(self) -> str:
+        size, value = self._fixed("I"), self.variable()
+        with self.block(f"if {size}"):
+            self.line(f"end = pos + {size} - 1")
+            self.line("if data[end]: raise ValueError")
+            self.line(f"{value} = data[pos:end].decode('utf-8', 'surrogateescape')")
+            self.line("pos = end + 1")
+        self.line(f"else: {value} = None")
+        return value
+
+    def _blob(self) -> str:
+        size, value = self._fixed("I"), self.variable()
+        self.flush()
+        self.line(f"if pos + {size} > len(data): raise ValueError")
+        self.line(f"{value} = data[pos:pos + {size}]")
+        self.line(f"pos += {size}")
+        return value
+
+    def _counted(self, node: nodes.Counted, siblings: dict[str, str]) -> str:
+        count, value = self._fixed("I"), self.variable()
+        self.flush()
+        if node.null is None:
+            self._items(node.item, count, value, siblings)
+        else:
+            self.line(f"if {count} == {node.null}: {value} = None")
+            with self.block("else"):
+                self._items(node.item, count, value, siblings)
+        return value
+
+    def _items(self, item: nodes.Node, count: str, value: str, siblings: dict[str, str]) -> None:
+        if isinstance(item, nodes.Int):
+            # unpack_from checks the size before it allocates.
+            unpack = self.constant(struct.unpack_from)
+            self.line(f"{value} = [*{unpack}(f'>{{{count}}}{item.code}', data, pos)]")
+            self.line(f"pos += {count} * {item.size}")
+            return
+        size = max(1, nodes.smallest_size(item))
+        self.line(f"if pos + {count} * {size} > len(data): raise ValueError")
+        self.line(f"{value} = []")
+        with self.block(f"for _ in range({count})"):
+            self._later(f"{value}.append({self.read(item, siblings)})")
+
+    def _flagged(self, item: nodes.Node, siblings: dict[str, str]) -> str:
+        flag, value = self._fixed("B"), self.variable()
+        with self.block(f"if {flag} == 1"):
+            self._later(f"{value} = {self.read(item, siblings)}")
+        self.line(f"elif {flag}: raise ValueError")
+        self.line(f"else: {value} = None")
+        return value
+
+    def _choice(self, node: nodes.Choice, siblings: dict[str, str]) -> str:
+        value = self.variable()
+        for position, (key, branch) in enumerate(node.cases):
+            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} == {key}"):
+                self._later(f"{value} = {self.read(branch, siblings)}")
+        with self.block("else"):
+            default = node.default
+            self._later(f"{value} = {self.read(default, siblings)}" if default else "raise ValueError")
+        return value
+
+    def _struct(self, node: nodes.Struct) -> str:
+        values: dict[str, str] = {}
+        for item, group in groupby(node.fields, _integer_array_item):
+            fields = list(group)
+            if item and len(fields) > 1:
+                self.flush()
+                values.update({field.name: self.variable() for field in fields})
+                targets = ", ".join(values[field.name] for field in fields)
+                reader = self.constant(_array_run_reader(item, len(fields)))
+                self.line(f"({targets}), pos = {reader}(data, pos)")
+            else:
+                for field in fields:
+                    values[field.name] = self.read(field.node, values)
+        for shape in node.shapes:
+            # Filling the slots directly is several times as fast as a keyword call.
+            owner = values[shape.attribute] = self.variable()
+            self._later(f"{owner} = {self.constant(object.__new__)}({self.constant(shape.cls)})")
+            for member, name in shape.sent.items():
+                self._later(f"{owner}.{member} = {values[name]}")
+            for member in shape.unsent:
+                self._later(f"{owner}.{member} = None")
+        return values[""]

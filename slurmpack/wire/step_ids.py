@@ -1,0 +1,50 @@
+"""Step ids."""
+
+from __future__ import annotations
+
+from slurmpack.wire.conversions import OldStepNumber
+from slurmpack.wire.declare import WireType, gated, record, varying, wire
+from slurmpack.wire.primitives import U32, U64, converted
+from slurmpack.wire.releases import V
+from slurmpack.wire.sentinels import (
+    BATCH_STEP,
+    EXTERN_STEP,
+    INFINITE,
+    INTERACTIVE_STEP,
+    NO_VAL,
+    PENDING_STEP,
+    known32,
+)
+
+STEP_NAMES = {
+    BATCH_STEP: "batch",
+    EXTERN_STEP: "extern",
+    INTERACTIVE_STEP: "interactive",
+    PENDING_STEP: "TBD",
+}
+
+StepNumber: WireType[int] = varying(
+    U32,
+    before={
+        V.v15_08: converted(U32, OldStepNumber({NO_VAL: BATCH_STEP})),
+        V.v20_11: converted(U32, OldStepNumber({NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP})),
+    },
+)
+
+
+@record
+class StepId:
+    """pack_step_id. `step_id` is None only in a message that names a job alone."""
+
+    sluid: int | None = gated(U64, since=V.v24_11)
+    job_id: int = wire(U32)
+    step_id: int | None = gated(StepNumber)
+    step_het_comp: int | None = gated(U32, since=V.v20_11)
+
+    def __str__(self) -> str:
+        """As Slurm's commands spell it: `12.batch`, `12.0+1`."""
+        if self.step_id is None or self.step_id == NO_VAL:
+            return str(self.job_id)
+        component = known32(self.step_het_comp)
+        suffix = "" if component is None else f"+{component}"
+        return f"{self.job_id}.{STEP_NAMES.get(self.step_id, self.step_id)}{suffix}"
