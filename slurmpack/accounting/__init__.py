@@ -1,0 +1,1 @@
+"""From records to jobs and steps, statistics and checks."""

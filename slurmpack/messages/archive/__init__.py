@@ -1,0 +1,1 @@
+"""The rows of slurmdbd's archive files."""

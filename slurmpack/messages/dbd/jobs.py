@@ -1,0 +1,229 @@
+"""Jobs and steps as slurmdbd stores them, and the conditions that select them."""
+
+from __future__ import annotations
+
+from slurmpack.messages.catalog import message
+from slurmpack.wire import (
+    U16,
+    U32,
+    U64,
+    Array,
+    Bitmap,
+    Double,
+    HexBitmap,
+    List,
+    StepId,
+    StepNumber,
+    Str,
+    Time,
+    V,
+    formerly,
+    gated,
+    record,
+    wire,
+)
+
+
+@record
+class SelectedStep:
+    """slurm_pack_selected_step."""
+
+    step_id: StepId = wire(StepId, since=V.v20_11)
+    array_task_id: int = wire(U32)
+    _job = formerly("step_id.job_id", U32, until=V.v20_11)
+    het_job_offset: int = wire(U32)
+    # NO_VAL means "any step" here, so the number is not translated.
+    _step = formerly("step_id.step_id", U32, until=V.v20_11)
+    array_bitmap: Bitmap | None = gated(HexBitmap, since=V.v24_11)
+
+
+@record
+class JobCond:
+    """slurmdb_pack_job_cond; before 20.02, slurmdb_pack_job_modify_cond."""
+
+    acct_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    associd_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    cluster: str | None = gated(Str, until=V.v20_02)
+    cluster_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    constraint_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    cpus_max: int | None = gated(U32, since=V.v20_02)
+    cpus_min: int | None = gated(U32, since=V.v20_02)
+    db_flags: int | None = gated(U32, since=V.v20_02)
+    exitcode: int | None = gated(U32, since=V.v20_02)
+    flags: int = wire(U32)
+    job_id: int | None = gated(U32, until=V.v20_02)
+    submit_time: int | None = gated(Time, until=V.v20_02)
+    format_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    groupid_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    jobname_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    nodes_max: int | None = gated(U32, since=V.v20_02)
+    nodes_min: int | None = gated(U32, since=V.v20_02)
+    partition_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    qos_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    reason_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    resv_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    resvid_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    step_list: list[SelectedStep] | None = gated(List(SelectedStep), since=V.v20_02)
+    state_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    timelimit_max: int | None = gated(U32, since=V.v20_02)
+    timelimit_min: int | None = gated(U32, since=V.v20_02)
+    usage_end: int | None = gated(Time, since=V.v20_02)
+    usage_start: int | None = gated(Time, since=V.v20_02)
+    used_nodes: str | None = gated(Str, since=V.v20_02)
+    userid_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+    wckey_list: list[str | None] | None = gated(List(Str), since=V.v20_02)
+
+
+@record
+class StepStats:
+    """_pack_slurmdb_stats."""
+
+    act_cpufreq: float = wire(Double)
+    consumed_energy: int = wire(U64)
+    tres_usage_in_ave: str | None = wire(Str)
+    tres_usage_in_max: str | None = wire(Str)
+    tres_usage_in_max_nodeid: str | None = wire(Str)
+    tres_usage_in_max_taskid: str | None = wire(Str)
+    tres_usage_in_min: str | None = wire(Str)
+    tres_usage_in_min_nodeid: str | None = wire(Str)
+    tres_usage_in_min_taskid: str | None = wire(Str)
+    tres_usage_in_tot: str | None = wire(Str)
+    tres_usage_out_ave: str | None = wire(Str)
+    tres_usage_out_max: str | None = wire(Str)
+    tres_usage_out_max_nodeid: str | None = wire(Str)
+    tres_usage_out_max_taskid: str | None = wire(Str)
+    tres_usage_out_min: str | None = wire(Str)
+    tres_usage_out_min_nodeid: str | None = wire(Str)
+    tres_usage_out_min_taskid: str | None = wire(Str)
+    tres_usage_out_tot: str | None = wire(Str)
+
+
+@record
+class StepRec:
+    """slurmdb_pack_step_rec. Before 20.11 it names no job, so `step_id` is then None."""
+
+    container: str | None = gated(Str, since=V.v21_08)
+    elapsed: int = wire(U32)
+    end: int = wire(Time)
+    exitcode: int = wire(U32)
+    nnodes: int = wire(U32)
+    nodes: str | None = wire(Str)
+    ntasks: int = wire(U32)
+    req_cpufreq_min: int = wire(U32)
+    req_cpufreq_max: int = wire(U32)
+    req_cpufreq_gov: int = wire(U32)
+    requid: int = wire(U32)
+    stats: StepStats = wire(StepStats)
+    start: int = wire(Time)
+    state: int = wire(U16)
+    stepid: int | None = gated(StepNumber, until=V.v20_11)
+    step_id: StepId | None = gated(StepId, since=V.v20_11)
+    stepname: str | None = wire(Str)
+    cwd: str | None = gated(Str, since=V.v25_05)
+    std_err: str | None = gated(Str, since=V.v25_05)
+    std_in: str | None = gated(Str, since=V.v25_05)
+    std_out: str | None = gated(Str, since=V.v25_05)
+    submit_line: str | None = gated(Str, since=V.v21_08)
+    suspended: int = wire(U32)
+    sys_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    sys_cpu_usec: int = wire(U32)
+    task_dist: int = wire(U32)
+    timelimit: int | None = gated(U32, since=V.v25_05)
+    tot_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    tot_cpu_usec: int = wire(U32)
+    tres_alloc_str: str | None = wire(Str)
+    user_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    user_cpu_usec: int = wire(U32)
+
+
+@record
+class JobRec:
+    """slurmdb_pack_job_rec."""
+
+    account: str | None = wire(Str)
+    admin_comment: str | None = wire(Str)
+    alloc_gres: str | None = gated(Str, until=V.v20_11)
+    alloc_nodes: int = wire(U32)
+    array_job_id: int = wire(U32)
+    array_max_tasks: int = wire(U32)
+    array_task_id: int = wire(U32)
+    array_task_str: str | None = wire(Str)
+    associd: int = wire(U32)
+    blockid: str | None = wire(Str)
+    cluster: str | None = wire(Str)
+    constraints: str | None = gated(Str, since=V.v19_05)
+    container: str | None = gated(Str, since=V.v21_08)
+    db_index: int | None = gated(U64, since=V.v20_02)
+    derived_ec: int = wire(U32)
+    derived_es: str | None = wire(Str)
+    elapsed: int = wire(U32)
+    eligible: int = wire(Time)
+    end: int = wire(Time)
+    env: str | None = gated(Str, since=V.v21_08, secret=True)
+    exclusive: str | None = gated(Str, since=V.v26_05)
+    exitcode: int = wire(U32)
+    extra: str | None = gated(Str, since=V.v23_02)
+    failed_node: str | None = gated(Str, since=V.v23_02)
+    flags: int | None = gated(U32, since=V.v19_05)
+    gid: int = wire(U32)
+    jobid: int = wire(U32)
+    jobname: str | None = wire(Str)
+    lft: int | None = gated(U32, until=V.v23_11)
+    licenses: str | None = gated(Str, since=V.v23_02)
+    lineage: str | None = gated(Str, since=V.v23_11)
+    mcs_label: str | None = wire(Str)
+    nodes: str | None = wire(Str)
+    het_job_id: int = wire(U32)
+    het_job_offset: int = wire(U32)
+    oversubscribe: str | None = gated(Str, since=V.v26_05)
+    partition: str | None = wire(Str)
+    priority: int = wire(U32)
+    qosid: int = wire(U32)
+    qos_req: str | None = gated(Str, since=V.v24_11)
+    req_cpus: int = wire(U32)
+    req_gres: str | None = gated(Str, until=V.v20_11)
+    req_mem: int = wire(U64)
+    requid: int = wire(U32)
+    restart_cnt: int | None = gated(U16, since=V.v24_11)
+    resv_name: str | None = wire(Str)
+    resvid: int = wire(U32)
+    resv_req: str | None = gated(Str, since=V.v25_05)
+    script: str | None = gated(Str, since=V.v21_08, secret=True)
+    sluid: int | None = gated(U64, since=V.v26_05)
+    show_full: int = wire(U32)
+    start: int = wire(Time)
+    state: int = wire(U32)
+    state_reason_prev: int | None = gated(U32, since=V.v19_05)
+    stats: StepStats | None = gated(StepStats, until=V.v22_05)
+    steps: list[StepRec] = wire(Array(StepRec))
+    segment_size: int | None = gated(U16, since=V.v25_05)
+    std_err: str | None = gated(Str, since=V.v24_05)
+    std_in: str | None = gated(Str, since=V.v24_05)
+    std_out: str | None = gated(Str, since=V.v24_05)
+    submit: int = wire(Time)
+    submit_line: str | None = gated(Str, since=V.v21_08)
+    suspended: int = wire(U32)
+    system_comment: str | None = wire(Str)
+    sys_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    sys_cpu_usec: int = wire(U64, before={V.v21_08: U32})
+    timelimit: int = wire(U32)
+    tot_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    tot_cpu_usec: int = wire(U64, before={V.v21_08: U32})
+    track_steps: int | None = gated(U16, until=V.v22_05)
+    tres_alloc_str: str | None = wire(Str)
+    tres_req_str: str | None = wire(Str)
+    uid: int = wire(U32)
+    user: str | None = wire(Str)
+    user_cpu_sec: int = wire(U64, before={V.v21_08: U32})
+    user_cpu_usec: int = wire(U64, before={V.v21_08: U32})
+    wckey: str | None = wire(Str)
+    wckeyid: int = wire(U32)
+    work_dir: str | None = wire(Str)
+
+
+@message("DBD_MODIFY_JOB", since=V.v18_08)
+class DbdModifyJob:
+    """_pack_modify_msg: sets on the jobs that `cond` selects what `rec` sets."""
+
+    cond: JobCond = wire(JobCond)
+    rec: JobRec = wire(JobRec)

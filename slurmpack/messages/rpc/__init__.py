@@ -1,0 +1,6 @@
+"""The bodies of RPCs between Slurm's commands and daemons."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from slurmpack.messages.rpc.steps import *

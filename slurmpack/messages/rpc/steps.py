@@ -1,0 +1,62 @@
+"""How a step's usage and its end travel from the nodes."""
+
+from __future__ import annotations
+
+from slurmpack.messages.catalog import message
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.wire import (
+    U32,
+    Array,
+    Bool,
+    Maybe,
+    StepId,
+    Str,
+    V,
+    formerly,
+    gated,
+    record,
+    wire,
+)
+
+
+@message("REQUEST_STEP_COMPLETE")
+class RequestStepComplete:
+    """_pack_step_complete_msg. The range is of node ranks."""
+
+    step_id: StepId = wire(StepId)
+    range_first: int = wire(U32)
+    range_last: int = wire(U32)
+    step_rc: int = wire(U32)
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    send_to_stepmgr: bool | None = gated(Bool, since=V.v24_05)
+
+
+@message("REQUEST_COMPLETE_BATCH_SCRIPT")
+class RequestCompleteBatchScript:
+    """_pack_complete_batch_script_msg."""
+
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    _job = formerly("step_id.job_id", U32, until=V.v25_11)
+    job_rc: int = wire(U32)
+    slurm_rc: int = wire(U32)
+    step_id: StepId = wire(StepId, since=V.v25_11)
+    user_id: int = wire(U32)
+    node_name: str | None = wire(Str)
+
+
+@record
+class StepPids:
+    """_pack_job_step_pids."""
+
+    node_name: str | None = wire(Str)
+    pid: list[int] = wire(Array(U32))
+
+
+@message("RESPONSE_JOB_STEP_STAT")
+class ResponseJobStepStat:
+    """_pack_job_step_stat: one node's answer to sstat."""
+
+    return_code: int = wire(U32)
+    num_tasks: int = wire(U32)
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    step_pids: StepPids = wire(StepPids)

@@ -1,0 +1,1 @@
+"""What slurmd and slurmstepd say to each other."""

@@ -1,0 +1,1 @@
+"""The exchange between slurmd and slurmstepd."""

@@ -1,0 +1,1 @@
+"""Columnar decoding and export."""
