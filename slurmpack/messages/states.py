@@ -82,7 +82,7 @@ def exit_code_and_signal(status: int | None) -> tuple[int, int] | None:
 def step_outcome(state: int | None, exit_code: int, release: Release) -> int:
     """The state that slurmdbd stores for a completed step."""
     if state is not None and state & JOB_STATE_BASE >= JobState.COMPLETED:
-        return state
+        return state & JOB_STATE_BASE
     if exit_code == OUT_OF_MEMORY_STATUS and release >= V.v17_11:
         return JobState.OUT_OF_MEMORY
     if exit_code & 0x7F not in (0, 0x7F):

@@ -174,7 +174,9 @@ class _DecoderWriter(FunctionWriter):
                 self._later(f"{value} = {self.read(branch, siblings)}")
         with self.block("else"):
             default = node.default
-            self._later(f"{value} = {self.read(default, siblings)}" if default else "raise ValueError")
+            self._later(
+                f"{value} = {self.read(default, siblings)}" if default else "raise ValueError"
+            )
         return value
 
     def _struct(self, node: nodes.Struct) -> str:

@@ -24,7 +24,7 @@ class Int:
     @property
     def code(self) -> str:
         """The format character, for `struct`."""
-        code = {1: "B", 2: "H", 4: "I", 8: "Q"}[self.size]
+        code = {1: "B", 2: "H", 4: "L", 8: "Q"}[self.size]
         return code.lower() if self.signed else code
 
     @property

@@ -7,7 +7,7 @@ import os
 from functools import cache
 from typing import Literal
 
-from slurmpack.wire.releases import Release, between
+from slurmpack.wire.releases import Release, as_release, between
 
 Table = Literal["dbd_types", "rpc_types", "error_codes"]
 
@@ -43,7 +43,7 @@ def releases_with(table: Table, name: str) -> set[Release]:
         release
         for _, row_name, since, until in _rows(table)
         if row_name == name
-        for release in between(Release(since), None if until == "-" else Release(until))
+        for release in between(as_release(since), None if until == "-" else as_release(until))
     }
 
 

@@ -1,0 +1,1 @@
+"""Containers, one module each: bytes to records."""

@@ -1,0 +1,66 @@
+"""The recordings of real Slurm: `fixtures/`, or the fuller set in SLURMPACK_RECORDINGS."""
+
+import csv
+import gzip
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+FIXTURES = REPOSITORY / "fixtures"
+_ROOT = Path(os.environ.get("SLURMPACK_RECORDINGS") or FIXTURES).resolve()
+_PACKED = "rest.tar.xz"
+_scratch = tempfile.TemporaryDirectory(prefix="slurmpack-recordings-")
+
+
+@cache
+def capture(name):
+    """The folder of one recording, laid out as fixtures/README.md describes. Don't write in it."""
+    folder = _ROOT / "captures" / name
+    if not (folder / _PACKED).exists():
+        return folder
+    unpacked = Path(_scratch.name, name)
+    shutil.copytree(folder, unpacked, ignore=shutil.ignore_patterns(_PACKED))
+    with tarfile.open(folder / _PACKED) as packed:
+        for member in filter(tarfile.TarInfo.isfile, packed):
+            (unpacked / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (unpacked / member.name).write_bytes(packed.extractfile(member).read())
+    return unpacked
+
+
+def capture_names(holding="dbd.messages", since="14.03"):
+    """Every recording with a `dbd.messages` also has `drain.pcap`, `archive/` and `expected/`."""
+    names = sorted(path.parent.name for path in _ROOT.glob(f"captures/*/{holding}"))
+    return [name for name in names if name >= since and name != "22.05-lossy"]
+
+
+def each_capture(holding="dbd.messages", since="14.03"):
+    """Runs a test with each such recording's name as `name`. `name[:5]` is its release."""
+    return pytest.mark.parametrize("name", capture_names(holding, since))
+
+
+def expected_rows(name, file):
+    """A .tsv or .psv file under `expected/`, as one dict a row."""
+    path = capture(name) / "expected" / file
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
+        delimiter = "\t" if path.suffix == ".tsv" else "|"
+        return list(csv.DictReader(lines, delimiter=delimiter, quoting=csv.QUOTE_NONE))
+
+
+@cache
+def vectors(release):
+    plain = _ROOT / "vectors" / f"{release}.jsonl"
+    packed = plain.with_suffix(".jsonl.gz")
+    data = plain.read_bytes() if plain.exists() else gzip.decompress(packed.read_bytes())
+    return [json.loads(line) for line in data.splitlines()]
+
+
+@cache
+def renames():
+    return json.loads((_ROOT / "vectors" / "renames.json").read_text())
