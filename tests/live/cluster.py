@@ -1,0 +1,45 @@
+"""A real eight-node cluster of Debian's Slurm, in private namespaces. Needs root."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.recordings import FIXTURES, REPOSITORY
+
+RELEASE = "22.05"
+
+
+def run_in_cluster(script, *, extra_conf=""):
+    """Starts a cluster, runs a bash script in it as root, and returns what the script printed.
+
+    The script starts in the repository, stops at its first failure, and finds this Python and
+    `slurmpack` on its PATH. It shares the caller's files, except for /srv, which is the cluster's:
+    node n1 has its sockets in /srv/spool-n1, and slurmctld its queue in /srv/state.
+    `await COMMAND...` repeats a command until it succeeds.
+    """
+    preamble = f"""
+        set -euo pipefail
+        export PATH={Path(sys.executable).parent}:$PATH
+        await() {{
+          for _ in $(seq 240); do "$@" >/dev/null 2>&1 && return; sleep 0.25; done
+          echo "gave up on: $*" >&2; return 1
+        }}
+    """
+    with tempfile.TemporaryDirectory(prefix="slurmpack-cluster-") as scratch:
+        program, output = Path(scratch, "script"), Path(scratch, "output")
+        program.write_text(preamble + script)
+        finished = subprocess.run(
+            [FIXTURES / "tools" / "record-cluster", "/usr", scratch],
+            env={**os.environ, "RUN": f"bash {program} >{output}", "EXTRA_CONF": extra_conf},
+            cwd=REPOSITORY,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+        printed = output.read_text() if output.exists() else ""
+    assert finished.returncode == 0, f"status {finished.returncode}\n{printed}\n{finished.stdout}"
+    return printed
