@@ -169,8 +169,8 @@ class _DecoderWriter(FunctionWriter):
 
     def _choice(self, node: nodes.Choice, siblings: dict[str, str]) -> str:
         value = self.variable()
-        for position, (key, branch) in enumerate(node.cases):
-            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} == {key}"):
+        for position, (branch, keys) in enumerate(node.keys_by_branch.items()):
+            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} in {keys}"):
                 self._later(f"{value} = {self.read(branch, siblings)}")
         with self.block("else"):
             default = node.default

@@ -97,8 +97,8 @@ class _EncoderWriter(FunctionWriter):
                 self.write(item, each, siblings)
 
     def _choice(self, node: nodes.Choice, value: str, siblings: dict[str, str]) -> None:
-        for position, (key, branch) in enumerate(node.cases):
-            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} == {key}"):
+        for position, (branch, keys) in enumerate(node.keys_by_branch.items()):
+            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} in {keys}"):
                 self.write(branch, value, siblings)
         with self.block("else"):
             if node.default:

@@ -79,6 +79,13 @@ class Choice:
         nodes = [node for _, node in self.cases] + ([self.default] if self.default else [])
         return tuple(dict.fromkeys(nodes))
 
+    @property
+    def keys_by_branch(self) -> dict[Node, list[int]]:
+        grouped: dict[Node, list[int]] = {}
+        for key, node in self.cases:
+            grouped.setdefault(node, []).append(key)
+        return grouped
+
     def pick(self, key: object) -> Node | None:
         return next((node for case, node in self.cases if case == key), self.default)
 

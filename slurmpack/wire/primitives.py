@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from slurmpack.wire import nodes
 from slurmpack.wire.conversions import Boolean, DecimalFloat, Scaled
-from slurmpack.wire.declare import Kind, WireType, fixed, node_of
+from slurmpack.wire.declare import Kind, WireType, fixed, node_of, varying
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
@@ -46,6 +46,11 @@ def List(item: Kind[T], *, null: int = NO_VAL) -> WireType[list[T] | None]:
 def Maybe(item: Kind[T]) -> WireType[T | None]:
     """A presence byte, then the item if that is 1."""
     return WireType(lambda release: nodes.Flagged(node_of(item, release)))
+
+
+def nullable(cls: type[T], *, since: Release) -> WireType[T | None]:
+    """A record that gained a presence byte. Before that, NULL was a record full of filler."""
+    return varying(Maybe(cls), before={since: cls})
 
 
 def Switch(

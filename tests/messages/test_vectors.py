@@ -5,7 +5,6 @@ import dataclasses
 import pytest
 
 import slurmpack
-from slurmpack.messages.catalog import find
 from slurmpack.wire import Bitmap
 from tests.recordings import renames, vectors
 
@@ -19,8 +18,7 @@ def member(value, path):
 def cases():
     for release in slurmpack.RELEASES:
         for number, vector in enumerate(vectors(release)):
-            if find(vector["type"]):
-                yield pytest.param(vector, id=f"{release}-{vector['type']}-{number}")
+            yield pytest.param(vector, id=f"{release}-{vector['type']}-{number}")
 
 
 @pytest.mark.parametrize("vector", list(cases()))

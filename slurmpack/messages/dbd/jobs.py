@@ -227,3 +227,28 @@ class DbdModifyJob:
 
     cond: JobCond = wire(JobCond)
     rec: JobRec = wire(JobRec)
+
+
+@message("DBD_GET_JOBS_COND", since=V.v22_05)
+class DbdGetJobsCond:
+    """_pack_cond_msg: what `sacct` asks."""
+
+    cond: JobCond = wire(JobCond)
+
+
+@record
+class _JobList:
+    """slurmdbd_pack_list_msg."""
+
+    my_list: list[JobRec] | None = wire(List(JobRec))
+    return_code: int = wire(U32)
+
+
+@message("DBD_GOT_JOBS", since=V.v22_05)
+class DbdGotJobs(_JobList):
+    """The answer to DBD_GET_JOBS_COND."""
+
+
+@message("DBD_FIX_RUNAWAY_JOB", since=V.v22_05)
+class DbdFixRunawayJob(_JobList):
+    """Ends jobs that the database shows as unfinished, and that slurmctld no longer has."""

@@ -3,4 +3,5 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from slurmpack.messages.rpc.accounting_update import *
     from slurmpack.messages.rpc.steps import *

@@ -1,0 +1,92 @@
+"""slurmdbd's configuration, and the orders to read it again or to stop."""
+
+from __future__ import annotations
+
+import re
+
+from slurmpack.messages.catalog import message
+from slurmpack.wire import U16, U32, List, Str, V, gated, record, wire
+
+# AuthInfo is slurmdbd's half of AccountingStoragePass.
+_SECRET_NAME = re.compile("pass|secret|token|authinfo", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"(?:pass(?:word|wd|phrase)?|pwd|secret|token)\s*=", re.IGNORECASE)
+
+
+def _holds_password(pair: ConfigKeyPair) -> bool:
+    return bool(_SECRET_NAME.search(pair.name or "") or _SECRET_OPTION.search(pair.value or ""))
+
+
+def _has_password_option(config: DbdGotConfig) -> bool:
+    return bool(_SECRET_OPTION.search(config.parameters or ""))
+
+
+@record
+class ConfigKeyPair:
+    """pack_config_key_pair."""
+
+    name: str | None = wire(Str)
+    value: str | None = wire(Str, secret=_holds_password)
+
+
+@message("DBD_GET_CONFIG", since=V.v22_05)
+class DbdGetConfig:
+    """Asks for slurmdbd's configuration."""
+
+    config_name: str | None = gated(Str, until=V.v26_05)
+
+
+@message("DBD_GOT_CONFIG", since=V.v22_05)
+class DbdGotConfig:
+    """slurmdbd_pack_list_msg; from 26.05, _pack_slurmdbd_conf."""
+
+    my_list: list[ConfigKeyPair] | None = gated(List(ConfigKeyPair), until=V.v26_05)
+    return_code: int | None = gated(U32, until=V.v26_05)
+    archive_dir: str | None = gated(Str, since=V.v26_05)
+    archive_script: str | None = gated(Str, since=V.v26_05)
+    commit_delay: int | None = gated(U16, since=V.v26_05)
+    dbd_addr: str | None = gated(Str, since=V.v26_05)
+    dbd_backup: str | None = gated(Str, since=V.v26_05)
+    dbd_host: str | None = gated(Str, since=V.v26_05)
+    dbd_port: int | None = gated(U16, since=V.v26_05)
+    debug_level: int | None = gated(U16, since=V.v26_05)
+    default_qos: str | None = gated(Str, since=V.v26_05)
+    flags: int | None = gated(U32, since=V.v26_05)
+    log_file: str | None = gated(Str, since=V.v26_05)
+    max_purge_limit: int | None = gated(U32, since=V.v26_05)
+    max_time_range: int | None = gated(U32, since=V.v26_05)
+    parameters: str | None = gated(Str, since=V.v26_05, secret=_has_password_option)
+    persist_conn_rc_flags: int | None = gated(U16, since=V.v26_05)
+    pid_file: str | None = gated(Str, since=V.v26_05)
+    purge_event: int | None = gated(U32, since=V.v26_05)
+    purge_job: int | None = gated(U32, since=V.v26_05)
+    purge_resv: int | None = gated(U32, since=V.v26_05)
+    purge_step: int | None = gated(U32, since=V.v26_05)
+    purge_suspend: int | None = gated(U32, since=V.v26_05)
+    purge_txn: int | None = gated(U32, since=V.v26_05)
+    purge_usage: int | None = gated(U32, since=V.v26_05)
+    purge_jobscript: int | None = gated(U32, since=V.v26_05)
+    purge_jobenv: int | None = gated(U32, since=V.v26_05)
+    storage_loc: str | None = gated(Str, since=V.v26_05)
+    storage_pass_script: str | None = gated(Str, since=V.v26_05, secret=True)
+    storage_user: str | None = gated(Str, since=V.v26_05)
+    syslog_debug: int | None = gated(U16, since=V.v26_05)
+    track_wckey: int | None = gated(U16, since=V.v26_05)
+    track_ctld: int | None = gated(U16, since=V.v26_05)
+
+
+@message("DBD_GOT_CONFIG_KEYPAIRS")
+class DbdGotConfigKeypairs:
+    """slurmdbd_pack_list_msg: what DBD_GOT_CONFIG was before 26.05."""
+
+    my_list: list[ConfigKeyPair] | None = wire(List(ConfigKeyPair))
+    return_code: int = wire(U32)
+
+
+@message("DBD_RECONFIG", since=V.v22_05)
+class DbdReconfig:
+    """Tells slurmdbd to read its configuration again."""
+
+
+@message("DBD_SHUTDOWN", since=V.v22_05)
+class DbdShutdown:
+    """Tells slurmdbd to stop."""
