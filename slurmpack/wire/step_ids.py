@@ -5,7 +5,7 @@ from __future__ import annotations
 from slurmpack.wire.conversions import OldStepNumber
 from slurmpack.wire.declare import WireType, gated, record, varying, wire
 from slurmpack.wire.primitives import U32, U64, converted
-from slurmpack.wire.releases import V
+from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import (
     BATCH_STEP,
     EXTERN_STEP,
@@ -30,6 +30,13 @@ StepNumber: WireType[int] = varying(
         V.v20_11: converted(U32, OldStepNumber({NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP})),
     },
 )
+
+
+def step_number_from_sql(id_step: int, release: Release) -> int:
+    """Today's number for the signed `id_step` of slurmdbd's step table."""
+    number = id_step & INFINITE
+    old = {NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP} if release < V.v20_11 else {}
+    return old.get(number, number)
 
 
 @record

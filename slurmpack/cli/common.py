@@ -1,0 +1,139 @@
+"""The arguments and the handling of problems that all commands share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
+from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
+from slurmpack.sources.filters import Filters, parse_jobs, parse_types
+from slurmpack.sources.reading import events
+from slurmpack.sources.record import Event, Note, Options, Problem, Record
+from slurmpack.wire.releases import as_release
+
+T = TypeVar("T")
+
+
+def argument_type(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """Makes argparse show the parser's own reason for a refusal."""
+
+    def checked(text: str) -> T:
+        try:
+            return parse(text)
+        except (ValueError, SlurmpackError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return checked
+
+
+@argument_type
+def time_argument(text: str) -> float:
+    from slurmpack.sources.times import parse_time
+
+    return parse_time(text)
+
+
+release_argument = argument_type(as_release)
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a file, folder or tarball, plain or compressed, or - for standard input",
+    )
+    add_release(parser)
+
+
+def add_release(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--release", type=release_argument, help="such as 22.05, for input that doesn't say"
+    )
+
+
+def add_show_secrets(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--show-secrets",
+        action="store_true",
+        help="show credentials, passwords, job scripts, environments and undecoded bytes",
+    )
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace output that exists")
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters")
+    lists: dict[str, tuple[Callable[[str], Any], str]] = {
+        "--type": (parse_types, "only these types: names or patterns, such as 'DBD_STEP_*'"),
+        "--exclude-type": (parse_types, "all but these types"),
+        "--job": (parse_jobs, "only these jobs or steps, such as 12,14.batch"),
+    }
+    for flag, (parse, meaning) in lists.items():
+        group.add_argument(
+            flag,
+            type=argument_type(parse),
+            action="extend",
+            default=[],
+            metavar="LIST",
+            help=meaning,
+        )
+    for flag, meaning in {
+        "--since": "from this time, such as 2026-03-01T14:30, now-2hours or epoch seconds",
+        "--until": "up to and including this time",
+    }.items():
+        group.add_argument(flag, type=time_argument, metavar="TIME", help=meaning)
+
+
+def filters_of(args: argparse.Namespace) -> Filters:
+    if not hasattr(args, "exclude_type"):
+        return Filters()
+    if args.since is not None and args.until is not None and args.since > args.until:
+        raise SlurmpackError("--since is later than --until")
+    return Filters(
+        types=args.type,
+        excluded_types=args.exclude_type,
+        jobs=args.job,
+        since=args.since,
+        until=args.until,
+    )
+
+
+def options_of(args: argparse.Namespace) -> Options:
+    types = set(getattr(args, "type", ()))
+    return Options(args.release, types.pop() if len(types) == 1 else None)
+
+
+class Run:
+    """One command's reading: problems go to standard error, and decide the exit status."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.paths: list[str] = args.paths
+        self.options = options_of(args)
+        self.filters = filters_of(args)
+        self.status = CLEAN
+        self.on_damage: Callable[[DecodeError], None] | None = None
+
+    def records(self, found: Iterable[Event] | None = None) -> Iterator[Record]:
+        """The records that pass the filters: those of the paths, unless `found` is given."""
+        accepts = self.filters.accepts
+        for event in events(self.paths, self.options) if found is None else found:
+            if not isinstance(event, Record):
+                self.report(event)
+            elif accepts(event):
+                yield event
+        if undated := self.filters.undated:
+            self.report(Note(f"the time filter left out {undated} record(s) that have no time"))
+
+    def report(self, problem: Problem) -> None:
+        complain(f"note: {problem}" if isinstance(problem, Note) else problem)
+        if isinstance(problem, UnreadableInputError):
+            self.status = UNUSABLE
+        elif isinstance(problem, DecodeError):
+            self.status = max(self.status, DAMAGED)
+            if self.on_damage:
+                self.on_damage(problem)

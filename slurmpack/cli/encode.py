@@ -1,0 +1,51 @@
+"""Turn decode's JSON Lines back into the queue or archive file that they came from.
+
+If any line is refused, nothing is written.
+
+example:
+  slurmpack decode dbd.messages --format jsonl --show-secrets > queue.jsonl
+  slurmpack encode queue.jsonl -o dbd.messages.edited
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+
+from slurmpack.cli.common import add_force
+from slurmpack.cli.main import CLEAN, complain
+from slurmpack.errors import EncodeError
+from slurmpack.output.atomic import atomic_file, refuse_overwriting
+from slurmpack.output.containers import write_container
+from slurmpack.output.jsonl_reader import records_in
+from slurmpack.sources.files import single_file
+from slurmpack.sources.record import Record
+from slurmpack.sources.stream import Input
+
+_MOST_COMPLAINTS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="FILE.jsonl", help="plain or compressed, or -")
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="a file, or -")
+    add_force(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    refuse_overwriting(args.output, inputs=[args.path], force=args.force)
+    with single_file(args.path) as source, atomic_file(args.output, source.mode) as output:
+        write_container(_sound_records(source), output)
+    return CLEAN
+
+
+def _sound_records(source: Input) -> Iterator[Record]:
+    refused = 0
+    for item in records_in(source):
+        if isinstance(item, Record):
+            yield item
+        elif (refused := refused + 1) <= _MOST_COMPLAINTS:
+            complain(item)
+    if fault := source.any_fault():
+        raise fault
+    if refused:
+        raise EncodeError(f"{refused} line(s) refused, so nothing was written")

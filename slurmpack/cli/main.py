@@ -1,0 +1,112 @@
+"""The `slurmpack` command. Each subcommand's module has `add_arguments(parser)` and `run(args)`.
+
+The module's docstring is its help, and ends with an example.
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Collection, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from slurmpack import __version__
+from slurmpack.errors import SlurmpackError
+from slurmpack.terminal import printable
+
+CLEAN, DAMAGED, UNUSABLE, INTERRUPTED = 0, 1, 2, 130
+COMMANDS = {
+    "decode": "print the messages",
+    "encode": "turn decode's JSON Lines back into a queue or an archive",
+    "check": "report damage and implausible accounting",
+    "stats": "count, size and reply time by type, host, release and user",
+    "timeline": "merge many sources in time order",
+    "sacct": "jobs and steps as sacct prints them, with no database",
+    "export": "write tables as Parquet, CSV or JSON Lines",
+    "spool": "repair, filter or convert a dbd.messages queue",
+    "stepd": "talk to a slurmstepd, or be one",
+    "fields": "look up a message's fields, and what changed between releases",
+    "completion": "print a shell completion script",
+}
+_DESCRIPTION = """\
+Read and write Slurm's binary accounting protocol, 14.03 to 26.05, with no Slurm installed.
+
+example:
+  slurmpack decode /var/spool/slurmctld/dbd.messages
+"""
+_EPILOG = "exit status: 0 clean, 1 damage or a failed check, 2 wrong usage or unreadable input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(UNUSABLE, f"{self.prog}: {printable(message)}\nTry '{self.prog} --help'.\n")
+
+
+def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """Only the commands in `loaded` get their arguments, which keeps the start quick."""
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        "slurmpack", description=_DESCRIPTION, epilog=_EPILOG, formatter_class=formatter
+    )
+    parser.add_argument("--version", action="version", version=f"slurmpack {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, job in COMMANDS.items():
+        # An abbreviation that worked today could stop working when a flag is added.
+        command = commands.add_parser(name, help=job, formatter_class=formatter, allow_abbrev=False)
+        if name in loaded:
+            module = import_module(f"slurmpack.cli.{name}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def complain(message: object) -> None:
+    sys.stdout.flush()
+    print(f"slurmpack: {printable(str(message))}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        # Python flushes again as it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return CLEAN
+        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        return UNUSABLE
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        args = _parsed(argv)
+        status: int = args.run(args)
+    except SystemExit as request:
+        return int(request.code or CLEAN)
+    except SlurmpackError as error:
+        complain(error)
+        return UNUSABLE
+    return status
+
+
+def _parsed(argv: list[str]) -> argparse.Namespace:
+    parser = build_parser(argv[:1])
+    if not argv:
+        parser.exit(UNUSABLE, parser.format_help())
+    args, others = parser.parse_known_args(argv)
+    # argparse takes only the first run of paths, and people put flags between them.
+    if hasattr(args, "paths") and not any(word.startswith("-") and word != "-" for word in others):
+        args.paths += others
+    elif others:
+        parser.error(f"{args.command} doesn't take {' '.join(others)}")
+    return args

@@ -1,0 +1,113 @@
+"""Files that appear whole or not at all, and never in place of an input."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
+
+from slurmpack.errors import OutputError
+
+PRIVATE = 0o600
+
+
+def refuse_overwriting(path: str, *, inputs: Iterable[str], force: bool) -> None:
+    if path == "-":
+        if sys.stdout.isatty():
+            raise OutputError("refusing to write binary data to a terminal")
+        return
+    if not os.path.exists(path):
+        return
+    for source in inputs:
+        with suppress(OSError, ValueError):
+            status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
+            if os.path.samestat(status, os.stat(path)):
+                raise OutputError(f"{path} is the input, which is never changed")
+    if os.path.isdir(path):
+        raise OutputError(f"{path} is a folder: name a file")
+    if os.path.isfile(path) and os.path.getsize(path) and not force:
+        raise OutputError(f"{path} exists: use --force to replace it")
+
+
+@contextmanager
+def atomic_file(path: str, mode: int | None) -> Iterator[IO[bytes]]:
+    """A seekable file that is synced and takes its name when the block ends without an error.
+
+    `mode` is the input's, or None for a private file. `-` is standard output.
+    """
+    try:
+        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+            yield from _copied_at_the_end(path)
+        else:
+            yield from _renamed_at_the_end(
+                os.path.realpath(path), PRIVATE if mode is None else mode
+            )
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"{path}: can't be written: {error.strerror or error}") from error
+
+
+def _copied_at_the_end(path: str) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        if path == "-":
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+        else:
+            with open(path, "wb") as device:
+                shutil.copyfileobj(spool, device)
+
+
+def _renamed_at_the_end(path: str, mode: int) -> Iterator[IO[bytes]]:
+    folder, name = os.path.split(path)
+    temporary = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.partial")
+    nameless = _nameless_file(folder)
+    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+    try:
+        with open(
+            os.open(temporary, flags, PRIVATE) if nameless is None else nameless, "w+b"
+        ) as file:
+            yield file
+            file.flush()
+            os.fchmod(file.fileno(), mode & 0o777)
+            os.fsync(file.fileno())
+            if nameless is not None:
+                _give_name(nameless, temporary)
+        os.replace(temporary, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)
+    sync_folder(folder)
+
+
+def _nameless_file(folder: str) -> int | None:
+    """Where the file system has them, not even a kill leaves anything behind."""
+    if not hasattr(os, "O_TMPFILE") or not os.path.isdir("/proc/self/fd"):
+        return None
+    try:
+        return os.open(folder, os.O_RDWR | os.O_TMPFILE, PRIVATE)
+    except OSError:
+        return None
+
+
+def _give_name(descriptor: int, path: str) -> None:
+    descriptors = os.open("/proc/self/fd", os.O_RDONLY)
+    try:
+        os.link(str(descriptor), path, src_dir_fd=descriptors, follow_symlinks=True)
+    finally:
+        os.close(descriptors)
+
+
+def sync_folder(folder: str) -> None:
+    # Some network file systems refuse this, and the file itself is already safe.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

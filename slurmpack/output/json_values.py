@@ -1,0 +1,91 @@
+"""From JSON's values back to a message, by its layout."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from slurmpack.errors import EncodeError
+from slurmpack.wire import nodes
+from slurmpack.wire.bitmaps import Bitmap
+from slurmpack.wire.conversions import ExactFloat
+
+
+def from_json(data: Any, node: nodes.Node, path: str = "") -> Any:
+    """Ranges and most types are left for the encoder to judge."""
+    if isinstance(data, dict) and "$hidden" in data:
+        reason = "the value is hidden: run `decode` again with --show-secrets"
+        raise EncodeError(reason, field=path or None)
+    match node:
+        case _ if data is None:
+            return None
+        case nodes.Struct():
+            return _record(data, node, path)
+        case nodes.Counted(item) if isinstance(data, list):
+            return [from_json(each, item, f"{path}.{index}") for index, each in enumerate(data)]
+        case nodes.Flagged(item):
+            return from_json(data, item, path)
+        case nodes.Int() | nodes.Converted() if _needs_integer(node) and not _is_integer(data):
+            hint = "; jq 1.6 and JavaScript round 64-bit integers" * isinstance(data, float)
+            raise EncodeError(f"needs an integer, not {_described(data)}{hint}", field=path)
+    return _scalar(data, path)
+
+
+def _needs_integer(node: nodes.Int | nodes.Converted) -> bool:
+    return isinstance(node, nodes.Int) or node.conversion.value_type is int
+
+
+def _is_integer(data: Any) -> bool:
+    # Text stands for itself where an archive's number is not spelled as Slurm spells one.
+    return not isinstance(data, float | bool | list)
+
+
+def _described(data: Any) -> str:
+    names = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+    return names.get(type(data)) or f"a {type(data).__name__}"
+
+
+def _scalar(data: Any, path: str) -> Any:
+    try:
+        match data:
+            case {"$bytes": str(digits)}:
+                return bytes.fromhex(digits)
+            case {"$text": str(digits)}:
+                return bytes.fromhex(digits).decode("utf-8", "surrogateescape")
+            case {"$float": str(text), "wire": int() | str() as wire}:
+                return ExactFloat(float(text), wire)
+            case {"$float": str(text)}:
+                return float(text)
+            case {"nbits": nbits, "set": list(positions)}:
+                return Bitmap(nbits=nbits, set=positions)
+    except ValueError:
+        raise EncodeError("the special form is misspelled", field=path) from None
+    return data
+
+
+def _record(data: Any, node: nodes.Struct, path: str) -> Any:
+    prefix = path and f"{path}."
+    given = {"": data}
+    for shape in reversed(node.shapes):
+        members, inner = (
+            given[shape.attribute],
+            prefix + (shape.attribute and f"{shape.attribute}."),
+        )
+        if not isinstance(members, dict):
+            raise EncodeError(f"needs an object, not {_described(members)}", field=inner[:-1])
+        for name, value in members.items():
+            if name not in shape.sent and name not in shape.unsent:
+                raise EncodeError("there is no such field", field=inner + name[:80])
+            if name in shape.unsent and value is not None:
+                reason = "this release does not send it, so it must be null"
+                raise EncodeError(reason, field=inner + name)
+        for member, name in shape.sent.items():
+            if member not in members:
+                raise EncodeError("the field is missing", field=inner + member)
+            given[name] = members[member]
+    values: dict[str, Any] = {}
+    for field in filter(lambda field: field.name, node.fields):
+        kind = field.node
+        if isinstance(kind, nodes.Choice):
+            kind = kind.pick(values[kind.on]) or nodes.NOTHING
+        values[field.name] = from_json(given[field.name], kind, prefix + field.name)
+    return node.assemble(values)

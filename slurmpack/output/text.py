@@ -1,0 +1,36 @@
+"""Records for a person: one line each, or every field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmpack.output.summaries import summarise
+from slurmpack.output.units import local_time
+from slurmpack.output.values import HIDDEN, body_fields, value_text
+from slurmpack.sources.record import Record
+from slurmpack.terminal import printable
+
+_NO_TIME = "-".ljust(len("2026-01-01T00:00:00"))
+
+
+def one_line(record: Record) -> str:
+    time = record.event_time
+    route = record.sender and f"{record.sender} > {record.receiver}"
+    parts = (_NO_TIME if time is None else local_time(time), route, record.type, summarise(record))
+    return printable(" ".join(filter(None, parts)))
+
+
+def origin_line(record: Record) -> str:
+    return printable(
+        f"  # {record.source}, offset {record.offset}, release {record.release}, "
+        f"{len(record.raw)} bytes"
+    )
+
+
+def every_field(record: Record, show_secrets: bool) -> Iterator[str]:
+    yield one_line(record)
+    yield origin_line(record)
+    if record.body is None and record.raw:
+        yield f"  raw = {record.raw.hex() if show_secrets else HIDDEN}"
+    for path, value, node in body_fields(record, show_secrets):
+        yield f"  {path} = {HIDDEN if value is HIDDEN else value_text(value, node)}"

@@ -1,0 +1,142 @@
+"""Unwraps each input and finds its kind. Content decides, never the name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+from slurmpack import limits
+from slurmpack.errors import DecodeError, UnreadableInputError
+from slurmpack.sources import compression, files, queue
+from slurmpack.sources.record import Note, Options, Problem
+from slurmpack.sources.stream import Input
+
+Kind = Literal["queue", "capture", "archive", "strace", "stepd_stream", "message"]
+
+_LISTED_NAMES = 3
+_FOREIGN = {
+    rb"\0\0\0\x11PROTOCOL_VERSION\0|\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
+    rb"[\x1b-\x40]\0\0\0\0\0[\x50-\xff]": "another of slurmctld's state files",
+    rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "JSON Lines from `decode`, which `encode` reads",
+    rb"PK\x03\x04": "a zip file: unpack it first",
+    rb"PAR1": "a Parquet file",
+}
+
+
+class Recognised(NamedTuple):
+    kind: Kind
+    source: Input
+
+
+def module_of(kind: Kind) -> Any:
+    """A kind's module has `recognises(input)`, and a `Reader(options)` for the whole run.
+
+    A reader yields events from `read(input)` for each input, and from `finish()` at the end.
+    """
+    return import_module(f"slurmpack.sources.{kind}")
+
+
+def recognised_inputs(
+    sources: Iterable[files.Source], options: Options
+) -> Iterator[Recognised | Problem]:
+    """Each input must be read before the next is asked for."""
+    for source in sources:
+        skipped: list[str] = []
+        is_fruitful = False
+        for item in _unwrap_each(files.opened(source), options):
+            if isinstance(item, str):
+                skipped.append(item)
+            else:
+                is_fruitful = True
+                yield item
+        names = ", ".join(skipped[:_LISTED_NAMES]) + ", ..." * (len(skipped) > _LISTED_NAMES)
+        if not is_fruitful:
+            seen = f" (it has {names})" if skipped else ""
+            yield UnreadableInputError(f"{source}: holds nothing that slurmpack reads{seen}")
+        elif skipped:
+            yield Note(f"skipped {len(skipped)} unrelated file{'s' * (len(skipped) > 1)}: {names}")
+
+
+def _unwrap_each(
+    inputs: Iterable[Input | Problem], options: Options
+) -> Iterator[Recognised | Problem | str]:
+    """A bare name is that of an unrelated file in a folder or tarball."""
+    for source in inputs:
+        if isinstance(source, Input):
+            yield from _unwrap(source, options)
+        else:
+            yield source
+
+
+def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | str]:
+    if source.depth > limits.NESTING.value:
+        yield UnreadableInputError(f"{source.name}: {limits.NESTING.refusal()}")
+    elif (content := compression.unpacked(source)) is not None:
+        yield from _unwrap(_inside(source, content), options)
+    elif kind := _binary_kind(source):
+        yield Recognised(kind, source)
+    elif files.is_tarball(source):
+        yield from _unwrap_each(files.tar_members(source), options)
+    elif module_of("strace").recognises(source):
+        yield Recognised("strace", source)
+    elif (content := _dumped_bytes(source)) is not None:
+        yield from _unwrap(_inside(source, content), options)
+    elif kind := _headless_kind(source, options):
+        yield Recognised(kind, source)
+    elif not source.named:
+        yield source.name
+        # A file that happens to look like a hex dump is not damaged, only unrelated.
+        if source.fault and "hex dump" in source.fault.reason:
+            return
+    elif not source.fault:
+        yield UnreadableInputError(f"{source.name}: {_what_it_is(source)}")
+    else:
+        yield UnreadableInputError(str(source.fault))
+        return
+    if source.fault:
+        yield _fault_of(source, source.fault)
+
+
+def _fault_of(source: Input, fault: DecodeError) -> Problem:
+    return UnreadableInputError(str(fault)) if source.named and not fault.offset else fault
+
+
+def _inside(outer: Input, content: Iterator[bytes]) -> Input:
+    return Input(outer.name, content, parent=outer, named=outer.named)
+
+
+def _dumped_bytes(source: Input) -> Iterator[bytes] | None:
+    from slurmpack.sources import hexdump
+
+    return hexdump.dumped_bytes(source) if hexdump.is_hex_dump(source) else None
+
+
+def _binary_kind(source: Input) -> Kind | None:
+    """These look at few bytes, so that a live capture is not kept waiting."""
+    if queue.recognises(source):
+        return "queue" if source.peek(1) or not source.fault else None
+    kinds: tuple[Kind, ...] = ("capture", "archive")
+    return next((kind for kind in kinds if module_of(kind).recognises(source)), None)
+
+
+def _headless_kind(source: Input, options: Options) -> Kind | None:
+    """The kinds with no signature of their own."""
+    is_described = source.named and options.release and options.message_type and source.peek(1)
+    if is_described and module_of("message").is_sound(source, options):
+        return "message"
+    if module_of("stepd_stream").recognises(source):
+        return "stepd_stream"
+    if queue.recognises_damaged(source):
+        return "queue"
+    return "message" if is_described else None
+
+
+def _what_it_is(source: Input) -> str:
+    head = source.peek(64)
+    known = next((what for start, what in _FOREIGN.items() if re.match(start, head)), None)
+    ours = "not a queue, archive, packet capture or trace"
+    if known:
+        return f"{ours}; it looks like {known}"
+    return f"{ours}; if it is one message, name its --type and --release"

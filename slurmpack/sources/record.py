@@ -1,0 +1,102 @@
+"""What every source yields: records, and what it has to say about the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from slurmpack.errors import DecodeError, UnreadableInputError
+from slurmpack.messages.catalog import Channel, find, optional_codec
+from slurmpack.wire.codec import Codec
+from slurmpack.wire.releases import Release
+from slurmpack.wire.step_ids import StepId
+
+FORMAT_VERSION = 1
+
+
+@dataclass(kw_only=True, slots=True, repr=False)
+class Record:
+    """One message, and where it was found. Each of its JSON keys is an attribute."""
+
+    format_version: ClassVar[int] = FORMAT_VERSION
+    type: str
+    channel: Channel
+    release: Release
+    source: str
+    offset: int
+    time: float | None = None
+    """Capture time in epoch seconds."""
+    body: Any
+    """None only where the type has no schema."""
+    raw: bytes
+    """The body's bytes, with no type prefix and no header."""
+    type_number: int | None = None
+    sender: str | None = None
+    receiver: str | None = None
+    step_id: StepId | None = None
+    """The step concerned, where something other than the body tells it."""
+    file: Mapping[str, Any] | None = None
+    """What `encode` needs of the file: its `kind`, and its byte order or header."""
+    extra: dict[str, Any] | None = None
+    """The keys that only one kind of source has."""
+
+    @property
+    def event_time(self) -> float | None:
+        """The capture time or, where there is none, the time of the event in the message."""
+        if self.time is not None:
+            return self.time
+        found = find(type(self.body))
+        return found.time_of(self.body) if found else None
+
+    def __repr__(self) -> str:
+        place = f"{self.source!r} at {self.offset}"
+        return f"<Record {self.type} of {self.release} from {place}: {self.body!r}>"
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name != "extra" and self.extra and name in self.extra:
+                return self.extra[name]
+            raise AttributeError(f"this record has no attribute {name!r}")
+
+
+class Note(NamedTuple):
+    """Something that the user should know, and that is not damage."""
+
+    text: str
+    source: str | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        place = (self.source, None if self.offset is None else f"offset {self.offset}")
+        return ": ".join(filter(None, (*place, self.text)))
+
+
+Problem = DecodeError | UnreadableInputError | Note
+Event = Record | Problem
+
+
+class Options(NamedTuple):
+    """What the user said about input that doesn't describe itself."""
+
+    release: Release | None = None
+    message_type: str | None = None
+
+
+def codec_of(record: Record) -> Codec[Any] | None:
+    cls: Any = type(record.body)
+    return optional_codec(cls, record.release)
+
+
+def decode_body(
+    type_: str, release: Release, raw: bytes, *, source: str, offset: int, body_offset: int
+) -> Any:
+    """The body, or None with no schema. An error gets its place in the file."""
+    codec = optional_codec(type_, release)
+    try:
+        return codec.decode(raw) if codec else None
+    except DecodeError as error:
+        error.source, error.record_offset, error.raw = source, offset, raw
+        error.offset = body_offset + (error.offset or 0)
+        raise
