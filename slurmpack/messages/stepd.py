@@ -1,1 +1,268 @@
-"""What slurmd and slurmstepd say to each other."""
+"""What slurmd and slurmstepd say to each other.
+
+These declarations give the fields and their order. On the socket, `slurmpack.stepd.Exchange`
+puts the integers in host order, and a length before each jobacctinfo.
+Slurm has no names for the replies, so the RESPONSE_ names are ours.
+"""
+
+from __future__ import annotations
+
+from slurmpack.messages.catalog import message
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.wire import (
+    I32,
+    U16,
+    U32,
+    U64,
+    Array,
+    Bool,
+    Maybe,
+    Mem,
+    StepId,
+    StepNumber,
+    Str,
+    Switch,
+    V,
+    formerly,
+    gated,
+    record,
+    wire,
+)
+
+
+@message("REQUEST_CONNECT", channel="stepd")
+class RequestConnect:
+    """stepd_connect. Up to 18.08 the version is 0, and a packed credential follows."""
+
+    protocol_version: int = wire(I32)
+    credential: bytes | None = wire(Switch("protocol_version", {0: Mem}), secret=True)
+
+
+@message("RESPONSE_CONNECT", channel="stepd")
+class ResponseConnect:
+    """The slurmstepd's own version: 0 in 14.03, and negative for a refusal."""
+
+    protocol_version: int = wire(I32)
+
+
+@message("REQUEST_STEP_COMPLETION", channel="stepd")
+class RequestStepCompletion:
+    """stepd_completion. The range is of node ranks. Slurm's name had `_V2` up to 20.11."""
+
+    version: int | None = gated(I32, until=V.v14_11)
+    range_first: int = wire(I32)
+    range_last: int = wire(I32)
+    step_rc: int = wire(I32)
+    step_id: int | None = gated(U32, since=V.v24_05)
+    send_to_stepmgr: bool | None = gated(Bool, since=V.v24_05)
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+
+
+@message("RESPONSE_STEP_RC", channel="stepd")
+class ResponseStepRc:
+    """The answer to a completion, a signal and their like."""
+
+    rc: int = wire(I32)
+    errno: int = wire(I32)
+
+
+@message("REQUEST_STEP_STAT", channel="stepd")
+class RequestStepStat:
+    """stepd_stat_jobacct."""
+
+
+@message("RESPONSE_STEP_STAT", channel="stepd")
+class ResponseStepStat:
+    """The usage of the step's tasks on this node."""
+
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    num_tasks: int = wire(I32)
+
+
+@message("REQUEST_JOB_USAGE", channel="stepd", since=V.v26_05)
+class RequestJobUsage:
+    """stepd_job_usage."""
+
+
+@message("RESPONSE_JOB_USAGE", channel="stepd", since=V.v26_05)
+class ResponseJobUsage:
+    """jobacctinfo_setinfo, to a pipe."""
+
+    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+
+
+@message("REQUEST_STATE", channel="stepd")
+class RequestState:
+    """stepd_state."""
+
+
+@message("RESPONSE_STATE", channel="stepd")
+class ResponseState:
+    """slurmstepd_state_t, whose numbers changed in 23.11."""
+
+    state: int = wire(I32)
+
+
+@message("REQUEST_STEP_UID", channel="stepd", since=V.v14_11)
+class RequestStepUid:
+    """stepd_get_uid."""
+
+
+@message("RESPONSE_STEP_UID", channel="stepd", since=V.v14_11)
+class ResponseStepUid:
+    uid: int = wire(U32)
+
+
+@message("REQUEST_STEP_NODEID", channel="stepd", since=V.v14_11)
+class RequestStepNodeid:
+    """stepd_get_nodeid."""
+
+
+@message("RESPONSE_STEP_NODEID", channel="stepd", since=V.v14_11)
+class ResponseStepNodeid:
+    nodeid: int = wire(U32)
+
+
+@message("REQUEST_STEP_LIST_PIDS", channel="stepd")
+class RequestStepListPids:
+    """stepd_list_pids."""
+
+
+@message("RESPONSE_STEP_LIST_PIDS", channel="stepd")
+class ResponseStepListPids:
+    pids: list[int] = wire(Array(U32))
+
+
+@message("REQUEST_INFO", channel="stepd", until=V.v21_08)
+class RequestInfo:
+    """stepd_get_info."""
+
+
+@message("RESPONSE_INFO", channel="stepd", until=V.v21_08)
+class ResponseInfo:
+    """slurmstepd_info_t."""
+
+    uid: int = wire(U32)
+    step_id: StepId = wire(StepId, since=V.v21_08)
+    _job = formerly("step_id.job_id", U32, until=V.v21_08)
+    _step = formerly("step_id.step_id", StepNumber, until=V.v21_08)
+    protocol_version: int = wire(U16)
+    nodeid: int = wire(U32)
+    job_mem_limit: int = wire(U64, before={V.v17_02: U32})
+    step_mem_limit: int = wire(U64, before={V.v17_02: U32})
+    _component = formerly("step_id.step_het_comp", U32, since=V.v20_11, until=V.v21_08)
+
+
+@message("REQUEST_SIGNAL_CONTAINER", channel="stepd")
+class RequestSignalContainer:
+    """stepd_signal_container."""
+
+    signal: int = wire(I32)
+    flags: int | None = gated(I32, since=V.v17_11)
+    details: str | None = gated(Str, since=V.v22_05)
+    req_uid: int | None = gated(U32, since=V.v18_08)
+
+
+@message("REQUEST_STEP_SUSPEND", channel="stepd")
+class RequestStepSuspend:
+    """stepd_suspend."""
+
+    job_core_spec: int | None = gated(U16, since=V.v14_11, until=V.v23_11)
+
+
+@message("REQUEST_STEP_RESUME", channel="stepd")
+class RequestStepResume:
+    """stepd_resume."""
+
+    job_core_spec: int | None = gated(U16, since=V.v14_11, until=V.v23_11)
+
+
+@message("REQUEST_STEP_TERMINATE", channel="stepd")
+class RequestStepTerminate:
+    """stepd_terminate."""
+
+
+@message("REQUEST_STEP_RECONFIGURE", channel="stepd")
+class RequestStepReconfigure:
+    """stepd_reconfig."""
+
+    reconf: bytes | None = gated(Mem, since=V.v23_11, secret=True)
+
+
+@message("REQUEST_PID_IN_CONTAINER", channel="stepd")
+class RequestPidInContainer:
+    """stepd_pid_in_container."""
+
+    pid: int = wire(I32)
+
+
+@message("RESPONSE_PID_IN_CONTAINER", channel="stepd")
+class ResponsePidInContainer:
+    rc: bool = wire(Bool)
+
+
+@message("REQUEST_DAEMON_PID", channel="stepd")
+class RequestDaemonPid:
+    """stepd_daemon_pid."""
+
+
+@message("RESPONSE_DAEMON_PID", channel="stepd")
+class ResponseDaemonPid:
+    pid: int = wire(I32)
+
+
+@message("REQUEST_STEP_TASK_INFO", channel="stepd")
+class RequestStepTaskInfo:
+    """stepd_task_info."""
+
+
+@record
+class StepdTaskInfo:
+    """slurmstepd_task_info_t."""
+
+    id: int = wire(I32)
+    gtid: int = wire(U32)
+    pid: int = wire(I32)
+    exited: bool = wire(Bool)
+    estatus: int = wire(I32)
+
+
+@message("RESPONSE_STEP_TASK_INFO", channel="stepd")
+class ResponseStepTaskInfo:
+    tasks: list[StepdTaskInfo] = wire(Array(StepdTaskInfo))
+
+
+@message("REQUEST_SLUID", channel="stepd", since=V.v25_11)
+class RequestSluid:
+    """stepd_sluid."""
+
+
+@message("RESPONSE_SLUID", channel="stepd", since=V.v25_11)
+class ResponseSluid:
+    sluid: int = wire(U64)
+
+
+@message("REQUEST_STEP_MEM_LIMITS", channel="stepd", since=V.v14_11)
+class RequestStepMemLimits:
+    """stepd_get_mem_limits. From 17.02 to 25.11 slurmd reads only half of the reply."""
+
+
+@message("REQUEST_STEP_UPDATE_MEM_LIMITS", channel="stepd", since=V.v26_05)
+class RequestStepUpdateMemLimits:
+    """stepd_update_mem_limit."""
+
+    job_mem_per_node: int = wire(U64)
+
+
+@message("REQUEST_ADD_EXTERN_PID", channel="stepd", since=V.v15_08)
+class RequestAddExternPid:
+    """stepd_add_extern_pid."""
+
+    pid: int = wire(I32)
+
+
+@message("RESPONSE_STEP_BARE_RC", channel="stepd")
+class ResponseStepBareRc:
+    """The answer to the few requests that get no errno."""
+
+    rc: int = wire(I32)

@@ -1,0 +1,208 @@
+"""What a client says and expects, shared by the blocking and the asyncio one."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import Any, TypeVar
+
+from slurmpack.errors import DecodeError
+from slurmpack.messages import stepd as messages
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.stepd import codes
+from slurmpack.stepd.credentials import munge_token, packed_credential
+from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
+from slurmpack.stepd.exchange import Exchange
+from slurmpack.stepd.host_order import ByteOrder
+from slurmpack.stepd.sockets import SocketPath, reason_of, step_socket
+from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
+
+T = TypeVar("T")
+DEFAULT_TIMEOUT = 10.0
+
+
+class Action(Enum):
+    OPEN = auto()
+    RECEIVE = auto()
+    GET_TOKEN = auto()
+
+
+Steps = Generator[Action | bytes, Any, T]
+"""Yields what the driver must do, or bytes for it to send, and gets the outcome back."""
+
+
+class Conversation:
+    def __init__(
+        self,
+        socket_path: SocketPath,
+        release: ReleaseLike | None = None,
+        *,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        credential: str | bytes | None = None,
+        byte_order: ByteOrder = sys.byteorder,
+    ) -> None:
+        self.socket_path, self.timeout = os.fspath(socket_path), timeout
+        self._expected = None if release is None else as_release(release)
+        self._token = None if credential is None else os.fsdecode(credential).strip()
+        self._munge_failure = ""
+        self._exchange = Exchange(byte_order=byte_order)
+        self._socket: socket.socket | None = None
+
+    @property
+    def release(self) -> Release:
+        """The slurmstepd's, as learnt on connecting."""
+        if self._exchange.release is None:
+            raise self._not_connected()
+        return self._exchange.release
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+    def _not_connected(self) -> StepdError:
+        return StepdError(f"{self.socket_path}: not connected: use `with`, or call connect()")
+
+    def _new_socket(self) -> socket.socket:
+        self.close()
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        return self._socket
+
+    def _deadline(self) -> float | None:
+        return None if self.timeout is None else time.monotonic() + self.timeout
+
+    def _fetch_token(self, timeout: float | None) -> str:
+        """Without MUNGE we still try, since a FakeStepd takes any credential."""
+        try:
+            return munge_token(timeout)
+        except StepdError as error:
+            self._munge_failure = f"; it had no credential, because {error}"
+            return ""
+
+    def _connecting(self) -> Steps[None]:
+        self._munge_failure = ""
+        if self._expected is None or self._expected >= V.v19_05:
+            version = (self._expected or RELEASES[-1]).protocol_version
+            try:
+                return (yield from self._greeting(version, None))
+            except StepdRefusedError:
+                if self._expected is not None:
+                    raise
+        token = self._token if self._token is not None else (yield Action.GET_TOKEN)
+        return (yield from self._greeting(0, packed_credential(token)))
+
+    def _greeting(self, version: int, credential: bytes | None) -> Steps[None]:
+        self._exchange = Exchange(byte_order=self._exchange.byte_order)
+        yield Action.OPEN
+        request = messages.RequestConnect(protocol_version=version, credential=credential)
+        rc = (yield from self._asking(request)).protocol_version
+        if rc < 0:
+            self.close()
+            text = f"{self.socket_path}: the handshake was refused (rc {rc}){self._munge_failure}"
+            raise StepdRefusedError(text, rc)
+
+    def _asking(self, request: object) -> Steps[Any]:
+        if self._socket is None:
+            raise self._not_connected()
+        exchange = self._exchange
+        yield exchange.send(request)
+        while not (event := next(exchange.events(), None)):
+            data = yield Action.RECEIVE
+            if not data:
+                got = exchange.buffered("stepd")
+                when = f"after {got} bytes of the reply" if got else "without a reply"
+                raise self._failure(StepdError, f"the connection was closed {when}")
+            exchange.feed("stepd", data)
+        if exchange.buffered("stepd"):
+            self.close()
+            raise StepdError(f"{self.socket_path}: {event.type} is followed by unasked-for bytes")
+        return event.body
+
+    def _completing(
+        self,
+        range_first: int,
+        range_last: int,
+        step_rc: int,
+        jobacct: JobacctInfo | None,
+        step_id: int | StepId | None,
+        send_to_stepmgr: bool,
+    ) -> Steps[None]:
+        release = self.release
+        if send_to_stepmgr and step_id is None and release >= V.v24_05:
+            raise ValueError("send_to_stepmgr needs step_id: the step manager serves every step")
+        request = messages.RequestStepCompletion(
+            version=release.protocol_version if release < V.v14_11 else None,
+            range_first=range_first,
+            range_last=range_last,
+            step_rc=step_rc,
+            step_id=self._step_number(step_id) if release >= V.v24_05 else None,
+            send_to_stepmgr=send_to_stepmgr if release >= V.v24_05 or send_to_stepmgr else None,
+            jobacct=jobacct,
+        )
+        reply = yield from self._asking(request)
+        if reply.rc:
+            text = f"{self.socket_path}: the completion was refused: rc {reply.rc}, "
+            raise StepdRefusedError(text + errno_text(reply.errno), reply.rc, reply.errno)
+
+    def _step_number(self, step_id: int | StepId | None) -> int | None:
+        if step_id is None:
+            named = step_socket(self.socket_path)
+            return named.step_id.step_id if named else NO_VAL
+        return step_id.step_id if isinstance(step_id, StepId) else step_id
+
+    def _asking_state(self) -> Steps[str]:
+        reply = yield from self._asking(messages.RequestState())
+        return codes.state_name(reply.state, self.release)
+
+    def _asking_identity(self, request: object, field: str) -> Steps[int]:
+        reply = yield from self._asking(
+            messages.RequestInfo() if self.release == V.v14_03 else request
+        )
+        return int(getattr(reply, field))
+
+    def _asking_pids(self) -> Steps[list[int]]:
+        return list((yield from self._asking(messages.RequestStepListPids())).pids)
+
+    @contextmanager
+    def _reporting_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except StepdError:
+            raise
+        except TimeoutError:
+            raise self._failure(StepdTimeoutError, f"timed out after {self.timeout:g} s") from None
+        except OSError as error:
+            raise self._failure(StepdError, reason_of(error)) from error
+        except DecodeError as error:
+            error.source = self.socket_path
+            raise
+        finally:
+            # A late reply must never pass for the answer to the next request.
+            if self._exchange.pending_type:
+                self.close()
+
+    def _failure(self, kind: type[StepdError], reason: str) -> StepdError:
+        exchange = self._exchange
+        if exchange.turn == "client":
+            return kind(f"{self.socket_path}: can't connect: {reason}")
+        hints = {
+            "RESPONSE_STEP_RC": "; the completion may have been counted, and was not sent again",
+            "RESPONSE_STEP_STAT": "; only root, SlurmUser and the job's owner may ask",
+        }
+        is_stall = kind is StepdTimeoutError and exchange.pending_type == "RESPONSE_STEP_STAT"
+        hint = "" if is_stall else hints.get(exchange.pending_type or "", "")
+        return kind(f"{self.socket_path}: waiting for {exchange.pending_type}: {reason}{hint}")
+
+
+def time_left(deadline: float | None) -> float | None:
+    if deadline is None:
+        return None
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left

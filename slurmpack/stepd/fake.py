@@ -1,0 +1,208 @@
+"""A slurmstepd for tests, on a real Unix socket."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from slurmpack.errors import DecodeError, SlurmpackError, UnknownTypeError
+from slurmpack.messages import stepd as messages
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.stepd import codes
+from slurmpack.stepd.conversation import DEFAULT_TIMEOUT, time_left
+from slurmpack.stepd.errors import StepdError, StepdTimeoutError
+from slurmpack.stepd.exchange import Event, Exchange
+from slurmpack.stepd.host_order import ByteOrder
+from slurmpack.stepd.listener import Listener
+from slurmpack.stepd.sockets import RECEIVE_SIZE, SocketPath, step_socket
+from slurmpack.stepd.step import REFUSED, Step
+from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
+
+
+@dataclass(kw_only=True)
+class _Fault:
+    on: str = ""
+    errno: int | None = None
+    delay: float = 0
+    hang: bool = False
+    short_reply: int | None = None
+    times: int | None = None
+
+
+class FakeStepd(Step):
+    """Behaves like that release's slurmstepd, and records what it gets. `with` starts it.
+
+    `usage` is its answer to a stat. It waits for the `children` ranks that follow `rank`, or for
+    any rank if that is None. A client that stalls within a request is dropped after `timeout`.
+    """
+
+    def __init__(
+        self,
+        socket_path: SocketPath,
+        release: ReleaseLike = RELEASES[-1],
+        *,
+        usage: JobacctInfo | None = None,
+        rank: int = 0,
+        children: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        byte_order: ByteOrder = sys.byteorder,
+        on_event: Callable[[Event | SlurmpackError], object] | None = None,
+    ) -> None:
+        named = step_socket(socket_path, as_release(release))
+        super().__init__(
+            as_release(release), named.step_id if named else None, usage, rank, children
+        )
+        self.socket_path, self.timeout = os.fspath(socket_path), timeout
+        self.requests: list[Any] = []
+        """Every request's body, handshakes included, in the order received."""
+        self.errors: list[SlurmpackError] = []
+        """Why each dropped client was dropped."""
+        self._byte_order, self._on_event = byte_order, on_event
+        self._faults: list[_Fault] = []
+        self._changed = threading.Condition()
+        self._listener: Listener | None = None
+
+    def __enter__(self) -> FakeStepd:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> FakeStepd:
+        with self._changed:
+            self._listener = self._listener or Listener(self.socket_path, self._serve)
+        return self
+
+    def close(self) -> None:
+        """Drop every client and remove the socket. What was recorded stays."""
+        if self._listener:
+            self._listener.close()
+        self._listener = None
+
+    @property
+    def completions(self) -> list[messages.RequestStepCompletion]:
+        """All that were received, the refused and the repeated ones too."""
+        return [each for each in self.requests if isinstance(each, messages.RequestStepCompletion)]
+
+    def wait_for_completions(
+        self, count: int = 1, timeout: float = DEFAULT_TIMEOUT
+    ) -> list[messages.RequestStepCompletion]:
+        with self._changed:
+            if not self._changed.wait_for(lambda: len(self.completions) >= count, timeout):
+                got = f"{len(self.completions)} of {count} completions in {timeout:g} s"
+                raise StepdTimeoutError(f"{self.socket_path}: got {got}")
+            return self.completions
+
+    def inject(
+        self,
+        on: str = codes.COMPLETION.name,
+        *,
+        errno: int | None = None,
+        delay: float = 0,
+        hang: bool = False,
+        short_reply: int | None = None,
+        close: bool = False,
+        times: int | None = 1,
+    ) -> None:
+        """Script a fault for the next `times` requests of the type `on`, or with None for all.
+
+        `errno` refuses the request. The others spoil only the reply, so the request still counts:
+        `short_reply` sends that many bytes and closes, and `close` sends none.
+        """
+        requests = codes.requests_by_name(self.release) | {codes.CONNECT.name: codes.CONNECT}
+        if on not in requests:
+            raise UnknownTypeError(f"a {self.release} slurmstepd has no request {on!r}")
+        if errno is not None and requests[on].reply not in _REFUSABLE:
+            raise ValueError(f"the reply to {on} has no errno")
+        short_reply = 0 if close and short_reply is None else short_reply
+        fault = _Fault(
+            on=on, errno=errno, delay=delay, hang=hang, short_reply=short_reply, times=times
+        )
+        with self._changed:
+            self._faults.append(fault)
+
+    def _serve(self, client: socket.socket) -> None:
+        exchange = Exchange(self.release, byte_order=self._byte_order)
+        try:
+            while (request := self._receive(client, exchange)) is not None:
+                if not self._reply(client, exchange, request):
+                    break
+        except TimeoutError:
+            self._drop(StepdTimeoutError(f"a client stalled for {self.timeout:g} s"))
+        except DecodeError as error:
+            error.source = self.socket_path
+            self._drop(error)
+        except SlurmpackError as error:
+            self._drop(error)
+        except OSError:
+            self._drop(StepdError("a client left without taking its reply"))
+
+    def _receive(self, client: socket.socket, exchange: Exchange) -> Event | None:
+        """None when the client has left. Between requests it may be silent for ever."""
+        deadline = None
+        while not (event := next(exchange.events(), None)):
+            if exchange.bytes_needed is None:
+                raise StepdError(f"FakeStepd does not imitate {exchange.pending_type}")
+            if deadline is None and (exchange.pending_type or exchange.buffered("client")):
+                deadline = time.monotonic() + self.timeout
+            client.settimeout(time_left(deadline))
+            if not (data := client.recv(RECEIVE_SIZE)):
+                exchange.end()
+                return next(exchange.events(), None)
+            exchange.feed("client", data)
+        return event
+
+    def _reply(self, client: socket.socket, exchange: Exchange, request: Event) -> bool:
+        """Returns whether to go on with this client."""
+        with self._changed:
+            stopping = self._listener.stopping if self._listener else threading.Event()
+            fault = self._next_fault(request.type)
+            if fault.errno is None:
+                reply = self._answer(request.type, request.body)
+            else:
+                reply = _refusal(request.type, fault.errno)
+            self.requests.append(request.body)
+            self._report(request)
+        if reply is None:
+            raise StepdError(f"FakeStepd does not imitate {request.type}")
+        data = exchange.send(reply)
+        if fault.hang:
+            client.settimeout(None)
+            while client.recv(RECEIVE_SIZE):
+                pass
+        if fault.hang or stopping.wait(fault.delay):
+            return False
+        client.settimeout(self.timeout)
+        client.sendall(data[: fault.short_reply])
+        return fault.short_reply is None and exchange.pending_type is None
+
+    def _next_fault(self, name: str) -> _Fault:
+        fault = next((f for f in self._faults if f.on == name and f.times != 0), _Fault())
+        if fault.times:
+            fault.times -= 1
+        return fault
+
+    def _drop(self, error: SlurmpackError) -> None:
+        with self._changed:
+            self.errors.append(error)
+            self._report(error)
+
+    def _report(self, event: Event | SlurmpackError) -> None:
+        self._changed.notify_all()
+        if self._on_event:
+            self._on_event(event)
+
+
+_REFUSABLE = (codes.CONNECT.reply, codes.COMPLETION.reply)
+
+
+def _refusal(name: str, errno: int) -> object:
+    if name == codes.CONNECT.name:
+        return messages.ResponseConnect(protocol_version=REFUSED)
+    return messages.ResponseStepRc(rc=REFUSED, errno=errno)

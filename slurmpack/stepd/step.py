@@ -1,0 +1,134 @@
+"""What a slurmstepd knows of its step, and how it answers. No I/O."""
+
+from __future__ import annotations
+
+import errno
+import os
+from typing import Any
+
+from slurmpack.messages import stepd as messages
+from slurmpack.messages import tres
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.stepd import codes
+from slurmpack.stepd.host_order import usage_codec
+from slurmpack.stepd.merging import merge_usage
+from slurmpack.stepd.usage import new_usage
+from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire.releases import Release, V, accepted_by
+
+REFUSED = -1
+
+
+class Step:
+    def __init__(
+        self,
+        release: Release,
+        step_id: StepId | None,
+        usage: JobacctInfo | None,
+        rank: int,
+        children: int | None,
+    ) -> None:
+        self.release, self.rank, self.children = release, rank, children
+        component = NO_VAL if release >= V.v20_11 else None
+        self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=component)
+        self.usage: JobacctInfo | None = usage or _idle_usage(release)
+        self.uid, self.pids, self.state = os.getuid(), [os.getpid()], "running"
+        self.waits_for_children = True
+        self.step_rc = 0
+        self.merged_usage = new_usage(release, tres_ids=self.usage.tres_ids)
+        self._completed: list[range] = []
+        usage_codec(release).encode(messages.ResponseJobUsage(jobacct=self.usage))
+
+    @property
+    def pending_ranks(self) -> list[int]:
+        """The children that have not reported yet."""
+        ranks = range(self.rank + 1, self.rank + 1 + (self.children or 0))
+        return [rank for rank in ranks if not any(rank in done for done in self._completed)]
+
+    def _answer(self, name: str, request: Any) -> object | None:
+        """None for a request that is not imitated."""
+        match request:
+            case messages.RequestConnect():
+                return messages.ResponseConnect(protocol_version=self._greeting(request))
+            case messages.RequestStepCompletion():
+                problem = self._complete(request)
+                return messages.ResponseStepRc(rc=REFUSED if problem else 0, errno=problem)
+            case messages.RequestStepStat():
+                return messages.ResponseStepStat(jobacct=self.usage, num_tasks=len(self.pids))
+            case messages.RequestJobUsage():
+                return messages.ResponseJobUsage(jobacct=self.usage)
+            case messages.RequestState():
+                state = codes.state_names(self.release).index(self.state)
+                return messages.ResponseState(state=state)
+            case messages.RequestStepUid():
+                return messages.ResponseStepUid(uid=self.uid)
+            case messages.RequestStepNodeid():
+                return messages.ResponseStepNodeid(nodeid=max(self.rank, 0))
+            case messages.RequestStepListPids():
+                return messages.ResponseStepListPids(pids=self.pids)
+            case messages.RequestPidInContainer():
+                return messages.ResponsePidInContainer(rc=request.pid in self.pids)
+            case messages.RequestDaemonPid():
+                return messages.ResponseDaemonPid(pid=os.getpid())
+            case messages.RequestInfo():
+                return self._info()
+        if codes.requests_by_name(self.release)[name].reply == codes.COMPLETION.reply:
+            return messages.ResponseStepRc(rc=0, errno=0)
+        return None
+
+    def _greeting(self, request: messages.RequestConnect) -> int:
+        if request.protocol_version == 0:
+            is_welcome = self.release < V.v20_11
+        else:
+            oldest = accepted_by(self.release)[0].protocol_version
+            is_welcome = self.release >= V.v19_05 and request.protocol_version >= oldest
+        version = 0 if self.release == V.v14_03 else self.release.protocol_version
+        return version if is_welcome else REFUSED
+
+    def _complete(self, request: messages.RequestStepCompletion) -> int:
+        """Returns the errno."""
+        if request.send_to_stepmgr:
+            return 0
+        if not self.waits_for_children:
+            return errno.ETIMEDOUT
+        ranks = range(request.range_first, request.range_last + 1)
+        if self.rank >= 0 and self.children != 0:
+            if self.children and not (ranks and self._is_child(ranks[0], ranks[-1])):
+                # A real slurmstepd would write outside its bitmap.
+                return errno.EINVAL
+            if self.release >= V.v20_11 and self._repeats(ranks):
+                return 0
+            self._completed.append(ranks)
+        self.step_rc = max(self.step_rc, request.step_rc)
+        self.merged_usage = merge_usage(self.merged_usage, request.jobacct, release=self.release)
+        return 0
+
+    def _is_child(self, first: int, last: int) -> bool:
+        return self.rank < first and last <= self.rank + (self.children or 0)
+
+    def _repeats(self, ranks: range) -> bool:
+        return any(
+            max(ranks.start, done.start) < min(ranks.stop, done.stop) for done in self._completed
+        )
+
+    def _info(self) -> messages.ResponseInfo:
+        return messages.ResponseInfo(
+            uid=self.uid,
+            step_id=self.step_id,
+            protocol_version=self.release.protocol_version,
+            nodeid=max(self.rank, 0),
+            job_mem_limit=0,
+            step_mem_limit=0,
+        )
+
+
+def _idle_usage(release: Release) -> JobacctInfo:
+    """A stat reply, unlike a completion, names its TRES."""
+    usage = new_usage(release)
+    if usage.tres_ids is not None:
+        names = ((tres_id, *name.partition("/")) for tres_id, name in tres.BUILT_IN_NAMES.items())
+        usage.tres_list = [
+            tres.TresRec(alloc_secs=0, count=0, id=tres_id, name=name or None, type=kind)
+            for tres_id, kind, _, name in names
+        ]
+    return usage
