@@ -105,6 +105,7 @@ class StepRec:
     container: str | None = gated(Str, since=V.v21_08)
     elapsed: int = wire(U32)
     end: int = wire(Time)
+    # Signed in C, but read unsigned like every other wait status, so that unset is NO_VAL.
     exitcode: int = wire(U32)
     nnodes: int = wire(U32)
     nodes: str | None = wire(Str)

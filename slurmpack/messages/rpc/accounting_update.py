@@ -16,8 +16,9 @@ from slurmpack.messages.tres import TresRec
 from slurmpack.wire import U16, Array, List, Maybe, Switch, V, record, wire
 from slurmpack.wire.declare import Kind, varying
 from slurmpack.wire.primitives import Nothing
+from slurmpack.wire.releases import Release
 
-UPDATE_TYPES: dict[int, tuple[str, Kind[Any]]] = {
+_UPDATE_TYPES: dict[int, tuple[str, Kind[Any]]] = {
     1: ("ADD_USER", List(USER_REC)),
     2: ("ADD_ASSOC", List(AssocRec)),
     3: ("ADD_COORD", List(USER_REC)),
@@ -45,13 +46,19 @@ UPDATE_TYPES: dict[int, tuple[str, Kind[Any]]] = {
 }
 
 
+def update_name(number: int, release: Release) -> str:
+    """Slurm's name for an UpdateObject's `type`, without its prefix."""
+    name = _UPDATE_TYPES[number][0]
+    return "REMOVE_QOS_USAGE" if name == "UPDATE_QOS_USAGE" and release < V.v23_11 else name
+
+
 @record
 class UpdateObject:
     """slurmdb_pack_update_object. `type` says what happened, and so what the objects are."""
 
     type: int = wire(U16)
     objects: list[Any] | None = wire(
-        Switch("type", {number: kind for number, (_, kind) in UPDATE_TYPES.items()}, default=None)
+        Switch("type", {number: kind for number, (_, kind) in _UPDATE_TYPES.items()}, default=None)
     )
 
 
