@@ -49,8 +49,8 @@ def explain_damage(error: DecodeError, show_secrets: bool) -> Iterator[str]:
 
 
 def _labelled_rows(raw: bytes, spans: list[Span], show_secrets: bool) -> Iterator[str]:
-    outer_first = sorted(spans[::-1], key=lambda span: (span.start, -span.end))
-    ordered = [span for span in outer_first if span.end > span.start]
+    ordered = [span for span in reversed(spans) if span.end > span.start]
+    ordered.sort(key=lambda span: (span.start, -span.end))
     position = 0
     for span, following in zip(ordered, [*ordered[1:], None], strict=False):
         if span.start < position:

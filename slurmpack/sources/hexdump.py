@@ -10,17 +10,16 @@ from slurmpack.errors import DecodeError
 from slurmpack.sources.stream import Input
 
 _LOOK_AHEAD = 4096
-_QUOTING = re.compile(r"^[\s>]+|\s+$")
-_XXD = re.compile(r"([0-9a-f]{4,16}):\s((?:\s?[0-9a-f]{2})+)(?:\s\s.*|\s\S{1,16})?", re.I)
+_XXD = re.compile(r"([0-9a-f]{4,16}):\s((?:\s?[0-9a-f]{2}){1,256})(?:\s\s.*|\s\S{1,16})?", re.I)
 _CANONICAL = re.compile(r"([0-9a-f]{6,16})((?:\s{1,2}[0-9a-f]{2}){1,32})(?:\s+[|>].*)?", re.I)
-_WORDS = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4,6})+", re.I)
-_PLAIN = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]+(?![0-9a-f])[\s,:]*)+", re.I)
-_NOT_DIGITS = re.compile(r"0x|\\x|[\s,:]", re.I)
+_WORDS = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4,6}){1,16}", re.I)
+_PLAIN = re.compile(r"(?:\\x)?[0-9a-f][0-9a-fx\\\s,:]*", re.I)
+_SEPARATORS = ("0x", "0X", "\\x", ",", ":")
 _PROMPT = re.compile(r"(\S*|\[.*\]|\(.*\) \S*|PS .*) ?[$#%>]( .*)?|(```|~~~|\{code|\{noformat|#).*")
 
 
 def _text(line: bytes) -> str:
-    return _QUOTING.sub("", line.decode("utf-8", "replace").replace("\xa0", " ").lstrip("\ufeff"))
+    return line.decode("utf-8", "replace").replace("\xa0", " ").lstrip("\ufeff \t>").rstrip()
 
 
 def _is_data(line: str) -> bool:
@@ -32,7 +31,7 @@ def is_hex_dump(source: Input) -> bool:
     if b"\0" in head:
         return False
     lines = [_text(line) for line in head.splitlines()]
-    if len(head) == _LOOK_AHEAD and len(lines) > 1:
+    if len(head) == _LOOK_AHEAD and not _is_data(lines[-1]):
         lines.pop()
     data = sum(len(line) for line in lines if _is_data(line))
     other = sum(len(line) for line in lines if not _is_data(line) and not _PROMPT.fullmatch(line))
@@ -84,11 +83,21 @@ class _Parser:
         elif _WORDS.fullmatch(line):
             raise ValueError("shows words, whose byte order is unknown: use `hexdump -C` or `xxd`")
         else:
-            digits = self.odd_digit + _NOT_DIGITS.sub("", line)
-            whole = len(digits) & ~1
-            data, self.odd_digit = bytes.fromhex(digits[:whole]), digits[whole:]
+            data = self._plain(line)
         self.size += len(data)
         return data
+
+    def _plain(self, line: str) -> bytes:
+        """A line may be wrapped in the middle of a byte."""
+        for separator in _SEPARATORS:
+            line = line.replace(separator, " ")
+        digits = self.odd_digit + line.strip()
+        whole = len(digits) - (len(digits) - digits.rfind(" ") - 1) % 2
+        self.odd_digit = digits[whole:]
+        try:
+            return bytes.fromhex(digits[:whole])
+        except ValueError:
+            raise ValueError("is not pairs of hexadecimal digits") from None
 
     def _at(self, address: str, data: bytes) -> bytes:
         if self._first_address is None:

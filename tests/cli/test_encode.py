@@ -1,0 +1,129 @@
+import gzip
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import slurmpack
+from slurmpack.messages.catalog import all_types, codec_for
+from slurmpack.output.json_values import from_json
+from slurmpack.output.jsonl import dumps
+from slurmpack.sources.queue_framing import framed, version_payload
+from slurmpack.testing.strategies import values_of
+from tests.recordings import capture, each_capture
+
+EVERYTHING = ("--format", "jsonl", "--show-secrets")
+
+
+@pytest.fixture
+def queue():
+    return capture("22.05") / "dbd.messages"
+
+
+@pytest.fixture
+def lines(cli, queue):
+    return cli("decode", queue, *EVERYTHING).out
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@each_capture()
+def test_decode_then_encode_gives_the_same_file(cli, out, name):
+    queue = capture(name) / "dbd.messages"
+    lines = cli("decode", queue, *EVERYTHING).out
+    assert cli("encode", "-", "-o", out, stdin=lines.encode()) == (0, "", "")
+    assert out.read_bytes() == queue.read_bytes()
+
+
+def test_byte_order_unknown_types_and_an_unknown_version_survive(cli, queue, out):
+    payloads = (version_payload(11776), b"\x05\xa2" + next(slurmpack.read(queue)).raw, b"\x27\x0f?")
+    data = b"".join(framed(payload, "big") for payload in payloads)
+    lines = cli("decode", "-", "--release=22.05", *EVERYTHING, stdin=data).out
+    assert cli("encode", "-", "-o", out, stdin=lines.encode()).status == 0
+    assert out.read_bytes() == data
+
+    hidden = cli("decode", "-", "--release=22.05", "--format=jsonl", stdin=data).out
+    outcome = cli("encode", "-", "-o", out, "--force", stdin=hidden.encode())
+    assert outcome.status == 2
+    assert "line 2: UNKNOWN_9999 (release 22.05): field raw: the value is hidden" in outcome.err
+    assert out.read_bytes() == data
+
+
+@pytest.mark.parametrize("kind", all_types(), ids=lambda kind: kind.name)
+def test_any_message_survives_json(kind):
+    codecs = [codec_for(kind.name, release) for release in (kind.releases[0], kind.releases[-1])]
+
+    @settings(max_examples=3)
+    @given(st.tuples(*(values_of(codec.layout) for codec in codecs)))
+    def check(messages):
+        for codec, message in zip(codecs, messages, strict=True):
+            restored = from_json(json.loads(dumps(message)), codec.layout)
+            assert codec.encode(restored) == codec.encode(message)
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: f"\n  {text}".replace("\n", "\n\n  ").rstrip().encode(),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: "\n".join(
+            json.dumps(json.loads(line), sort_keys=True) for line in text.splitlines()
+        ).encode(),
+    ],
+)
+def test_an_editors_habits_change_nothing(cli, queue, lines, out, edit):
+    assert cli("encode", "-", "-o", out, stdin=edit(lines)).status == 0
+    assert out.read_bytes() == queue.read_bytes()
+
+
+def test_an_edit_reaches_the_file(cli, lines, out):
+    cli("encode", "-", "-o", out, stdin=lines.replace('"name":"batch"', '"name":"é"', 1).encode())
+    assert [record.body.name for record in slurmpack.read(out) if record.offset == 20] == ["é"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"db_index":0', '"db_index":1e19', "field db_index: needs an integer, not a float"),
+        ('"db_index":0', f'"db_index":{1 << 64}', "field db_index"),
+        ('"db_index":0', '"db_index":true', "field db_index: needs an integer"),
+        ('"db_index":0', '"db_index":"0"', "field db_index: needs an integer"),
+        ('"assoc_id":5', '"assoc_id":-1', "field assoc_id: the number is outside"),
+        ('"assoc_id":5,', "", "field assoc_id: the field is missing"),
+        ('"assoc_id"', '"asoc_id"', "field asoc_id: there is no such field"),
+        ('"cwd":null', '"cwd":"/"', "field cwd: this release does not send it"),
+        ('"name":"batch"', '"name":{"$text":"zz"}', "field name: the special form is misspelled"),
+        ('"format_version":1', '"format_version":2', "a later slurmpack may read it"),
+        ('"byte_order":"little"', '"byte_order":[]', "field file.byte_order"),
+        ('"type":', '"type"', "not JSON at column"),
+    ],
+)
+def test_a_bad_line_is_named_and_nothing_is_written(cli, lines, out, old, new, complaint):
+    outcome = cli("encode", "-", "-o", out, stdin=lines.replace(old, new, 1).encode())
+    assert outcome.status == 2
+    assert "-: line 1: " in outcome.err
+    assert complaint in outcome.err
+    assert list(out.parent.iterdir()) == []
+
+
+def test_releases_do_not_mix(cli, lines, out):
+    other = cli("decode", capture("23.02") / "dbd.messages", *EVERYTHING).out
+    outcome = cli("encode", "-", "-o", out, stdin=(lines + other).encode())
+    assert (outcome.status, out.exists()) == (2, False)
+    assert "one file has one release" in outcome.err
+
+
+def test_the_input_is_never_the_output(cli, lines, tmp_path, out):
+    source = tmp_path / "queue.jsonl"
+    source.write_text(lines)
+    out.symlink_to(source)
+    outcome = cli("encode", source, "-o", out, "--force")
+    assert (outcome.status, source.read_text()) == (2, lines)

@@ -1,0 +1,53 @@
+"""Properties of every distinct layout, on generated messages."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slurmpack import DecodeError, TruncatedError
+from slurmpack.messages.catalog import all_types, codec_for
+from slurmpack.testing.strategies import values_of
+from slurmpack.wire.declare import layout
+
+
+def distinct_layouts():
+    found = {}
+    for kind in all_types():
+        for release in kind.releases:
+            found.setdefault(layout(kind.cls, release).fields, (kind.name, release))
+    return [pytest.param(*first, id="-".join(first)) for first in found.values()]
+
+
+def outcome(parse, data):
+    try:
+        return parse(data)
+    except DecodeError:
+        return DecodeError
+
+
+@pytest.mark.parametrize(("name", "release"), distinct_layouts())
+def test_layout_round_trips_and_both_decoders_agree(name, release):
+    codec = codec_for(name, release)
+
+    @settings(max_examples=6)
+    @given(values_of(codec.layout), st.randoms(use_true_random=True))
+    def check(message, random):
+        body = codec.encode(message)
+        assert codec.schema.build(message) == body
+        assert codec.attempt(body) == codec.schema.parse(body) == message
+
+        assert [size for size in range(len(body)) if codec.attempt(body[:size])] == []
+        assert codec.attempt(body + b"\0") is None
+        for size in random.sample(range(len(body)), min(len(body), 3)):
+            with pytest.raises(TruncatedError):
+                codec.decode(body[:size])
+
+        for position in random.sample(range(len(body)), min(len(body), 4)):
+            damaged = bytearray(body)
+            damaged[position] = random.choice((0, 1, 2, 0x80, 0xFF))
+            damaged = bytes(damaged)
+            fast = codec.attempt(damaged)
+            assert outcome(codec.schema.parse, damaged) == (DecodeError if fast is None else fast)
+            assert fast is None or codec.encode(fast) == damaged
+
+    check()
