@@ -1,0 +1,1 @@
+"""Counts, sizes, errors and reply times of records, by group."""

@@ -1,0 +1,91 @@
+"""What messages can be grouped by."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from slurmpack.sources.record import Record
+from slurmpack.wire.sentinels import known32
+
+DIMENSIONS = ("type", "client", "server", "release", "user", "job", "interval")
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Association(NamedTuple):
+    """Stands in for a user until the end, when a job start may have told whose it is."""
+
+    id: int
+
+
+def parse_dimensions(text: str) -> list[str]:
+    names = [word.strip().lower() for word in text.split(",")]
+    for name in names:
+        if name not in DIMENSIONS:
+            raise ValueError(f"{name!r} is not one of {', '.join(DIMENSIONS)}")
+    return names
+
+
+def parse_interval(text: str) -> int:
+    match = re.fullmatch(r"([1-9][0-9]{0,5})([smhd]?)", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a length such as 10s, 5m, 1h or 1d")
+    return int(match[1]) * _UNIT_SECONDS[match[2]]
+
+
+def host_of(endpoint: str) -> str:
+    """The address in `host:port` or `[host]:port`."""
+    return endpoint.rpartition(":")[0].strip("[]") or endpoint
+
+
+def owner_of(body: object) -> tuple[int | None, int | None]:
+    """The uid and the association of the job that a body is about."""
+    association = getattr(body, "assoc_id", None) or getattr(body, "id_assoc", None)
+    uid = getattr(body, "uid", getattr(body, "id_user", None))
+    return (
+        known32(uid) if isinstance(uid, int) else None,
+        known32(association) if isinstance(association, int) else None,
+    )
+
+
+def _user(record: Record) -> int | Association | None:
+    uid, association = owner_of(record.body)
+    if uid is not None:
+        return uid
+    return Association(association) if association else (record.extra or {}).get("uid")
+
+
+def _job(record: Record) -> int | None:
+    body = record.body
+    holder = getattr(body, "step_id", None) or record.step_id or body
+    job_id = getattr(holder, "job_id", None) or getattr(body, "id_job", None)
+    return known32(job_id) if isinstance(job_id, int) else None
+
+
+def _interval(seconds: int, record: Record) -> int | None:
+    moment = record.event_time
+    return None if moment is None else interval_start(int(moment), seconds)
+
+
+def interval_start(moment: int, seconds: int) -> int | None:
+    """Hours and days begin where they do in the zone of TZ. None for an impossible date."""
+    try:
+        return moment - (moment + time.localtime(moment).tm_gmtoff) % seconds
+    except (OverflowError, OSError, ValueError):
+        return None
+
+
+def reader_of(dimension: str, interval: int) -> Callable[[Record], Any]:
+    readers: dict[str, Callable[[Record], Any]] = {
+        "type": lambda record: record.type,
+        "client": lambda record: record.sender and host_of(record.sender),
+        "server": lambda record: record.receiver,
+        "release": lambda record: record.release,
+        "user": _user,
+        "job": _job,
+        "interval": partial(_interval, interval),
+    }
+    return readers[dimension]

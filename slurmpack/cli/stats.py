@@ -1,0 +1,106 @@
+"""Count messages, with their bytes, errors and reply times, and summarise queues.
+
+With no --by there is a table each by type, client, release, user and job.
+
+examples:
+  slurmpack stats dbd.messages
+  slurmpack stats slurm.pcap --by server,client,type --top 10    # who is flooding slurmctld?
+  slurmpack stats slurm.pcap --by type --sort time               # which query is slow?
+  slurmpack stats slurm.pcap --by client,release                 # who runs the wrong release?
+  slurmpack stats slurm.pcap --by interval,type --interval 10s --plot load.png
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from slurmpack.accounting.statistics import report
+from slurmpack.accounting.statistics.counter import Statistics
+from slurmpack.accounting.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
+from slurmpack.accounting.statistics.report import Table
+from slurmpack.cli.common import Run, add_filters, add_force, add_inputs, argument_type
+from slurmpack.cli.main import UNUSABLE
+from slurmpack.errors import SlurmpackError
+from slurmpack.output.plots import check_plot_path
+from slurmpack.sources.reading import events
+
+_OVERVIEW_ROWS = 10
+_USUAL_INTERVAL = 60
+
+
+@argument_type
+def _row_count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_inputs(parser)
+    parser.add_argument(
+        "--by",
+        type=argument_type(parse_dimensions),
+        action="extend",
+        default=[],
+        metavar="LIST",
+        help=f"one table, with a row for each combination of these: {', '.join(DIMENSIONS)}",
+    )
+    parser.add_argument(
+        "--interval",
+        type=argument_type(parse_interval),
+        metavar="LENGTH",
+        help="for --by interval, such as 10s, 5m, 1h or 1d (default: 1m)",
+    )
+    parser.add_argument(
+        "--sort",
+        choices=report.ORDERS,
+        help="largest first; time is all reply times added up (default: count)",
+    )
+    parser.add_argument("--top", type=_row_count, metavar="N", help="only the N largest groups")
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+    parser.add_argument("--plot", metavar="FILE", help="draw the first table: .png, .svg or .pdf")
+    add_force(parser)
+    add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    reading = Run(args)
+    statistics, tables = counted(args, reading)
+    if reading.status == UNUSABLE and not tables[0].rows:
+        return UNUSABLE
+    if args.format == "json":
+        from slurmpack.output.jsonl import dumps
+
+        sys.stdout.buffer.write(dumps(report.document(statistics, tables)))
+    else:
+        from slurmpack.accounting.statistics.text import report_lines
+
+        sys.stdout.writelines(f"{line}\n" for line in report_lines(statistics, tables))
+    draw(args, statistics, tables[0])
+    return reading.status
+
+
+def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Table]]:
+    if args.interval and "interval" not in args.by:
+        raise SlurmpackError("--interval needs --by interval")
+    if args.plot:
+        check_plot_path(args.plot, inputs=args.paths, force=args.force)
+    groupings = [tuple(dict.fromkeys(args.by))] if args.by else report.OVERVIEW
+    statistics = Statistics(groupings, args.interval or _USUAL_INTERVAL)
+    for record in reading.records(statistics.watching(events(reading.paths, reading.options))):
+        statistics.add(record)
+    first, *others = groupings
+    tables = [report.table(statistics, first, args.sort, args.top)]
+    top = args.top or (_OVERVIEW_ROWS if args.format == "text" else None)
+    for by in others:
+        if any(key != (None,) for key in statistics.groups[by]):
+            tables.append(report.table(statistics, by, args.sort, top))
+    return statistics, tables
+
+
+def draw(args: argparse.Namespace, statistics: Statistics, table: Table) -> None:
+    if args.plot:
+        from slurmpack.accounting.statistics import plot
+
+        plot.draw(table, statistics.interval, args.plot)

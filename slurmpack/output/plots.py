@@ -1,0 +1,77 @@
+"""Figures as image files. matplotlib is loaded only when one is asked for."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from slurmpack.errors import OutputError
+from slurmpack.extras import require
+from slurmpack.output.atomic import atomic_file, refuse_overwriting
+from slurmpack.terminal import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_FORMATS = ("png", "svg", "pdf")
+_LONGEST_LABEL = 60
+_YEAR_3000 = 32_503_680_000
+
+
+def check_plot_path(path: str, *, inputs: Sequence[str], force: bool) -> None:
+    """Call before reading, so that a long run doesn't end in a refusal."""
+    if _format_of(path) not in _FORMATS:
+        raise OutputError(f"{path}: a plot's name ends in .{', .'.join(_FORMATS)}")
+    require("matplotlib", extra="plot", purpose="a plot")
+    refuse_overwriting(path, inputs=inputs, force=force)
+
+
+def _format_of(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+@contextmanager
+def saved_figure(path: str, width: float, height: float) -> Iterator[Figure]:
+    """Sizes are in inches. No window opens, and no label is read as TeX."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    settings = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure
+        with atomic_file(path, None) as file:
+            figure.savefig(file, format=_format_of(path), dpi=110)
+
+
+def short_label(text: str) -> str:
+    text = printable(text)
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
+
+
+def can_be_drawn(epoch: float | None) -> bool:
+    return epoch is not None and 0 <= epoch < _YEAR_3000
+
+
+def time_position(epoch: float) -> float:
+    """Where a moment lies on an axis that `show_times` labels."""
+    from matplotlib.dates import date2num
+
+    return float(date2num(datetime.fromtimestamp(epoch).astimezone()))  # type: ignore[no-untyped-call]
+
+
+def show_times(axes: Axes, epoch: float) -> None:
+    """Labels the x axis in the zone that TZ gives at `epoch`."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    zone = datetime.fromtimestamp(epoch).astimezone().tzinfo
+    locator = AutoDateLocator(zone, minticks=3)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+    axes.set_xlabel(f"time ({zone})")
