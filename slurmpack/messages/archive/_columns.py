@@ -1,0 +1,80 @@
+"""Numeric columns. An archive holds each as the text that SQL gave, and NULL as no text.
+
+Text that is not such a number stays text, so nothing is lost. The file reader takes it for
+damage: in the rows that it delivers, a numeric column is a number or None.
+"""
+
+from __future__ import annotations
+
+import decimal
+import math
+import re
+from typing import Any
+
+from slurmpack.wire.conversions import ExactFloat, require_number
+from slurmpack.wire.declare import WireType
+from slurmpack.wire.nodes import Conversion, Int
+from slurmpack.wire.primitives import Str, converted
+
+
+class IntegerText(Conversion):
+    """Digits with no padding and no plus sign, for a value that `holder` can hold."""
+
+    name, value_type = "integer text", int
+
+    def __init__(self, holder: Int) -> None:
+        self.holder = holder
+        self._low, self._high = holder.bounds
+
+    def to_value(self, wire: str | None) -> int | str | None:
+        if wire is None:
+            return None
+        try:
+            value = int(wire)
+        except ValueError:
+            return wire
+        return value if str(value) == wire and self._low <= value <= self._high else wire
+
+    def to_wire(self, value: Any) -> str | None:
+        if value is None or isinstance(value, str):
+            return value
+        if not isinstance(value, int):
+            raise TypeError(f"needs an integer, not {type(value).__name__}")
+        if not self._low <= value <= self._high:
+            raise ValueError(f"needs a number from {self._low} to {self._high}")
+        return f"{value:d}"
+
+
+class DecimalText(Conversion):
+    """An SQL double: `85952`, `0.004772`, `1.8446744073709552e19`."""
+
+    name, value_type = "decimal text", float
+    _SPELLING = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+
+    def to_value(self, wire: str | None) -> float | str | None:
+        if wire is None or not self._SPELLING.fullmatch(wire) or math.isinf(value := float(wire)):
+            return wire
+        return value if _as_sql_spells(value) == wire else ExactFloat(value, wire)
+
+    def to_wire(self, value: Any) -> str | None:
+        if value is None or isinstance(value, str):
+            return value
+        is_exact = isinstance(value, ExactFloat) and isinstance(value.wire, str)
+        if is_exact and self.to_value(value.wire) == float(value):
+            return str(value.wire)
+        if not math.isfinite(number := require_number(value)):
+            raise ValueError("needs a finite number")
+        return _as_sql_spells(number)
+
+
+def _as_sql_spells(value: float) -> str:
+    text = repr(value)
+    if value and not 1e-15 <= abs(value) < 1e15:
+        return f"{decimal.Decimal(text).normalize():e}".replace("+", "")
+    return f"{decimal.Decimal(text):f}" if "e" in text else text.removesuffix(".0")
+
+
+Integer: WireType[int | None] = converted(Str, IntegerText(Int(8, signed=True)))
+Unsigned: WireType[int | None] = converted(Str, IntegerText(Int(8)))
+Timestamp: WireType[int | None] = converted(Str, IntegerText(Int(8, signed=True, is_time=True)))
+Decimal: WireType[float | None] = converted(Str, DecimalText())
