@@ -164,6 +164,11 @@ def secret_fields(cls: type) -> dict[str, nodes.Secret]:
     return {name: line.secret for name, line in _ATTRIBUTES[cls].items() if line.secret}
 
 
+def line_numbers(cls: type, release: Release) -> list[int]:
+    """For each field of the release's layout, its place among the lines of all releases."""
+    return [number for number, line in enumerate(_LINES[cls]) if release in line.releases]
+
+
 @cache
 def _layout(cls: Any, release: Release) -> nodes.Struct:
     fields, loose = [], {}
