@@ -39,9 +39,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sound_records(source: Input) -> Iterator[Record]:
-    refused = 0
+    sound = refused = 0
     for item in records_in(source):
         if isinstance(item, Record):
+            sound += 1
             yield item
         elif (refused := refused + 1) <= _MOST_COMPLAINTS:
             complain(item)
@@ -49,3 +50,5 @@ def _sound_records(source: Input) -> Iterator[Record]:
         raise fault
     if refused:
         raise EncodeError(f"{refused} line(s) refused, so nothing was written")
+    if not sound:
+        complain(f"note: {source.name} has no records, so the output is an empty queue")

@@ -17,11 +17,13 @@ from slurmpack.sources.stream import Input
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import Release, as_release
 
+_REMARKS = (b"#", b"//", b"```")
+
 
 def records_in(source: Input) -> Iterator[Record | EncodeError]:
     """A record's `source` is its file and line."""
     for number, (offset, line) in enumerate(source.lines(), start=1):
-        if not line.strip():
+        if not line.strip() or line.lstrip().startswith(_REMARKS):
             continue
         place = f"{source.name}: line {number}"
         try:
@@ -37,12 +39,15 @@ def _entry(line: bytes) -> dict[str, Any]:
     try:
         entry = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        hint = "; JSON Lines has one whole record a line (jq -c)" * (line.strip() in (b"{", b"["))
+        is_part = not line.rstrip().endswith(b"}") or not line.lstrip().startswith(b"{")
+        hint = "; JSON Lines has one whole record a line, as from `jq -c`" * is_part
         raise EncodeError(f"not JSON at column {error.colno}: {error.msg}{hint}") from None
     if not isinstance(entry, dict):
         raise EncodeError("not a JSON object")
     if entry.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise EncodeError(f"format_version is not {FORMAT_VERSION}: a later slurmpack may read it")
+        raise EncodeError(
+            f"format_version is not the number {FORMAT_VERSION}: a later slurmpack may read it"
+        )
     for key in ("type", "release"):
         if not isinstance(entry.get(key), str):
             raise EncodeError(f'the key "{key}" is missing, or is not text')

@@ -10,6 +10,7 @@ from slurmpack.errors import DecodeError
 from slurmpack.sources.stream import Input
 
 _LOOK_AHEAD = 4096
+_COLOURS_AND_NULS = re.compile(rb"\x1b\[[0-9;]*[mK]|\0+$")
 _XXD = re.compile(r"([0-9a-f]{4,16}):\s((?:\s?[0-9a-f]{2}){1,256})(?:\s\s.*|\s\S{1,16})?", re.I)
 _CANONICAL = re.compile(r"([0-9a-f]{6,16})((?:\s{1,2}[0-9a-f]{2}){1,32})(?:\s+[|>].*)?", re.I)
 _WORDS = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4,6}){1,16}", re.I)
@@ -19,7 +20,8 @@ _PROMPT = re.compile(r"(\S*|\[.*\]|\(.*\) \S*|PS .*) ?[$#%>]( .*)?|(```|~~~|\{co
 
 
 def _text(line: bytes) -> str:
-    return line.decode("utf-8", "replace").replace("\xa0", " ").lstrip("\ufeff \t>").rstrip()
+    text = _COLOURS_AND_NULS.sub(b"", line).decode("utf-8", "replace")
+    return text.replace("\xa0", " ").lstrip("\ufeff \t>").rstrip()
 
 
 def _is_data(line: str) -> bool:
@@ -28,7 +30,7 @@ def _is_data(line: str) -> bool:
 
 def is_hex_dump(source: Input) -> bool:
     head = source.peek(_LOOK_AHEAD)
-    if b"\0" in head:
+    if b"\0\0" in head:
         return False
     lines = [_text(line) for line in head.splitlines()]
     if len(head) == _LOOK_AHEAD and not _is_data(lines[-1]):
@@ -69,6 +71,8 @@ class _Parser:
 
     def parse(self, line: str) -> bytes:
         if line == "*":
+            if self._first_address is None:
+                raise ValueError("is a `*`, and no addresses say how much it stands for")
             self.repeats = True
             return b""
         is_plain = self.size and self._first_address is None

@@ -21,7 +21,10 @@ class Reader:
         self._options = options
 
     def read(self, source: Input) -> Iterator[Event]:
-        yield _read(source, self._options)
+        event = _read(source, self._options)
+        # The fault is reported anyway, and is the real cause of anything wrong with the message.
+        if not source.fault:
+            yield event
 
     def finish(self) -> Iterator[Event]:
         return iter(())

@@ -70,8 +70,10 @@ class Input:
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """Each line's offset and text, without line ends or a byte-order mark."""
         longest, offset, pending = limits.LINE_BYTES.value, self.position, bytearray()
+        line_end = b""
         while chunk := self.read_some():
-            *ends, rest = chunk.split(b"\n")
+            line_end = line_end or _line_end_in(chunk)
+            *ends, rest = chunk.split(line_end or b"\n")
             for line in ends:
                 if pending:
                     line = bytes(pending) + line
@@ -115,6 +117,11 @@ class Input:
         error.source = self.name
         error.offset = offset if error.offset is None else error.offset
         self.fault = error
+
+
+def _line_end_in(chunk: bytes) -> bytes:
+    """Empty while there is no telling."""
+    return b"\n" if b"\n" in chunk else b"\r" if b"\r" in chunk.rstrip(b"\r") else b""
 
 
 def _bare(line: bytes) -> bytes:

@@ -72,6 +72,7 @@ def test_any_message_survives_json(kind):
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: f"```json\n# step 7 removed\n{text}```\n".encode(),
         lambda text: f"\n  {text}".replace("\n", "\n\n  ").rstrip().encode(),
         lambda text: gzip.compress(text.encode()),
         lambda text: "\n".join(

@@ -53,6 +53,8 @@ DUMPS = {
 PASTINGS = {
     "clean": str.encode,
     "CRLF and BOM": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "coloured": lambda text: text.replace("ff", "\x1b[1;34mff\x1b[0m").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
     "quoted": lambda text: textwrap.indent(text, "> ").encode(),
@@ -105,6 +107,7 @@ def without_line(text, index, replacement=""):
     [
         (lambda body: without_line(xxd(body), 5), "line 6 of the hex dump doesn't follow on"),
         (lambda body: without_line(xxd(body), 5, "[...]\n"), "line 6 of the hex dump is not hex"),
+        (lambda body: f"{body[:16].hex(' ')}\n*\n{body[16:].hex(' ')}", "no addresses"),
         (lambda body: body.hex()[:-1], "middle of a byte"),
         (lambda body: "0000000 0000 0500 0000 0000\n", "hexdump -C"),
         (lambda body: "00000000: 64636261 68676665  abcdefgh\n", "without `-e`"),

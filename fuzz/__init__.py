@@ -1,0 +1,1 @@
+"""Fuzzing: see docs/contributing.md."""
