@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from slurmpack import limits
-from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
+from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.numbers import names_by_number, type_name
-from slurmpack.sources.inference import attempt_payload, infer_release
 from slurmpack.sources.queue_framing import (
     FRAMING_BYTES,
     MAGIC,
@@ -18,34 +18,43 @@ from slurmpack.sources.queue_framing import (
     Gap,
     version_in,
 )
-from slurmpack.sources.record import Event, Note, Options, Record, decode_body
+from slurmpack.sources.queue_release import (
+    SAMPLED_BYTES,
+    ReleaseTracker,
+    decodes_in_any_release,
+    frames_in,
+)
+from slurmpack.sources.record import Event, Note, Options, Problem, Record, decode_body
 from slurmpack.sources.stream import Input
-from slurmpack.wire.releases import RELEASES, Release, as_release
+from slurmpack.wire.releases import Release
 
-_SEARCHED_BYTES = 1 << 20
-_SAMPLED_RECORDS = 200
-_RELEASE_HINT = "name a release with --release to read it by that release's layouts"
+_CUT_VERSION_RECORD = re.compile(rb"(?:[\x0c\r]\0\0\0|\0\0\0[\x0c\r])\0{0,3}(?:[\b\t](?:VE?)?)?")
+_LONGEST_VERSION_PAYLOAD = 13
 
 
 def recognises(source: Input) -> bool:
     head = source.peek(11)
-    return not head or (head[4:7] == b"\0\0\0" and head[8:] == b"VER")
+    if len(head) < 11:
+        return not head or bool(_CUT_VERSION_RECORD.fullmatch(head))
+    return head[4:7] == b"\0\0\0" and head[8:] == b"VER"
 
 
 def recognises_damaged(source: Input) -> bool:
     """Whether it holds a queue's records, though it doesn't start as a queue does."""
-    head = source.peek(_SEARCHED_BYTES)
-    return any(magic in head for magic in MAGIC.values()) and any(_sample(head))
+    head = source.peek(SAMPLED_BYTES)
+    if _holds_a_record(head):
+        return True
+    # A stream can't be read twice, but a file that the user named is worth a second opening.
+    if source.named and source.name != "-" and (source.size or 0) > len(head):
+        with suppress(OSError), open(source.name, "rb") as file:
+            while chunk := file.read(SAMPLED_BYTES):
+                if _holds_a_record(head := head[-(1 << 16) :] + chunk):
+                    return True
+    return False
 
 
-def _decodes_in_any_release(payload: bytes) -> bool:
-    return any(attempt_payload(payload, release) is not None for release in RELEASES)
-
-
-def _sample(data: bytes) -> Iterator[bytes]:
-    scanner = FrameScanner(Input("", [data]), _decodes_in_any_release)
-    payloads = (item.payload for item in scanner if isinstance(item, Frame))
-    return islice(payloads, _SAMPLED_RECORDS)
+def _holds_a_record(data: bytes) -> bool:
+    return any(magic in data for magic in MAGIC.values()) and any(frames_in(data))
 
 
 class Reader:
@@ -59,79 +68,102 @@ class Reader:
         return iter(())
 
 
+class Part(NamedTuple):
+    """A stretch of the file. The parts follow each other, and cover every byte."""
+
+    span: Frame | Gap
+    reading: Record | DecodeError | None
+    """None for a sound version record, and for a message of an unknown release."""
+
+
 class QueueFile:
-    def __init__(self, source: Input, named_release: Release | None) -> None:
-        self._source, self._named_release = source, named_release
-        self._release: Release | None = None
-        self._foreign_version: int | None = None
+    """Iterate over it for events, or over `parts` to learn also where each one lies."""
+
+    def __init__(
+        self,
+        source: Input,
+        named_release: Release | None,
+        on_skipped: Callable[[bytes], object] | None = None,
+    ) -> None:
+        self._name = source.name
+        self._scanner = FrameScanner(source, self._decodes, on_skipped)
+        self.tracker = ReleaseTracker(source.name, named_release, self._scanner)
         self._unknown_types: set[str] = set()
+        self._has_seen_frames = False
 
     def __iter__(self) -> Iterator[Event]:
-        if self._source.peek(1) and version_in(self._first_payload()) is None:
-            yield from self._without_version()
-        scanner = FrameScanner(self._source, self._decodes)
-        for item in scanner:
-            if isinstance(item, Gap):
-                yield self._gap_error(item)
-            elif not item.payload[0] and (version := version_in(item.payload)) is not None:
-                yield from self._take_version(version, item.offset)
-            elif self._release:
-                event = self._message(item, self._release)
-                if isinstance(event, Record) and event.body is not None:
-                    yield event
-                elif not scanner.reject_if_false(item):
-                    yield from self._unknown_type_note(event)
-                    yield event
+        for item in self.parts():
+            if not isinstance(item, Part):
+                yield item
+            elif item.reading is not None:
+                yield item.reading
 
-    def _first_payload(self) -> bytes:
-        head = self._source.peek(8)
-        return self._source.peek(8 + head[-1])[4:]
+    def parts(self) -> Iterator[Part | Problem]:
+        tracker = self.tracker
+        for item in self._scanner:
+            if isinstance(item, Gap):
+                tracker.needs_look = True
+                yield Part(item, self._gap_error(item))
+                continue
+            if not item.payload[0] and (version := version_in(item.payload)) is not None:
+                yield from self._version_record(item, version)
+            else:
+                if tracker.needs_look and (problem := tracker.look_at(item)):
+                    yield problem
+                reading = self._message(item)
+                if isinstance(reading, Record) and reading.body is not None:
+                    yield Part(item, reading)
+                elif self._scanner.reject_if_false(item):
+                    continue
+                else:
+                    yield from self._misfit(item, reading)
+            self._has_seen_frames = True
 
     def _decodes(self, payload: bytes) -> bool:
-        if self._release and attempt_payload(payload, self._release) is not None:
-            return True
-        return _decodes_in_any_release(payload)
+        return self.tracker.decodes(payload)
 
-    def _take_version(self, version: int, offset: int) -> Iterator[Event]:
-        name, named = self._source.name, self._named_release
-        if offset:
-            reason = "a version record belongs at the start: were two files joined?"
-            yield DecodeError(reason, source=name, offset=offset)
-        try:
-            self._release, self._foreign_version = as_release(version), None
-        except UnknownReleaseError as error:
-            self._release, self._foreign_version = named, version
-            if named:
-                yield Note(f"{error}; read as {named}, so values may be wrong", name, offset)
-            else:
-                yield UnreadableInputError(f"{name}: offset {offset}: {error}; {_RELEASE_HINT}")
-        else:
-            if named and named != self._release:
-                yield Note(f"the file says {self._release}, so --release is not used", name)
+    def _error(self, reason: str, frame: Frame) -> DecodeError:
+        error = DecodeError(reason, source=self._name, offset=frame.offset)
+        error.record_offset = frame.offset
+        return error
 
-    def _without_version(self) -> Iterator[Event]:
-        name, lost = self._source.name, "the version record is missing"
-        payloads = []
-        for payload in _sample(self._source.peek(_SEARCHED_BYTES)):
-            if version_in(payload) is not None:
-                break
-            payloads.append(payload)
-        if not payloads:
-            self._release = self._named_release
+    def _version_record(self, frame: Frame, version: int) -> Iterator[Part | Problem]:
+        problem = self.tracker.take_version(version, frame.offset)
+        if isinstance(problem, DecodeError):
+            yield Part(frame, problem)
             return
-        releases, agree = infer_release(payloads)
-        fit = f"the messages fit {' and '.join(releases) or 'no release'}"
-        if self._named_release or agree:
-            self._release = self._named_release or releases[-1]
-            choice = "" if self._named_release or len(releases) == 1 else " (--release overrides)"
-            reason = f"{lost}; {fit}; read as {self._release}{choice}"
-            yield DecodeError(reason, source=name, offset=0)
-        else:
-            yield UnreadableInputError(f"{name}: {lost}, and {fit}; {_RELEASE_HINT}")
+        reason = "a version record belongs at the start: were two files joined?"
+        yield Part(frame, self._error(reason, frame) if self._has_seen_frames else None)
+        if problem:
+            yield problem
 
-    def _message(self, frame: Frame, release: Release) -> Record | DecodeError:
+    def _misfit(
+        self, frame: Frame, reading: Record | DecodeError | None
+    ) -> Iterator[Part | Problem]:
+        """A frame that is no sound message of the release."""
+        payload = frame.payload
+        if len(payload) <= _LONGEST_VERSION_PAYLOAD and (not frame.offset or b"VER" in payload):
+            self.tracker.forget_version()
+            reading = self._error("the version record is damaged", frame)
+        elif payload[:2] == b"\0\0":
+            reading = self._error("zeros in place of the message's type", frame)
+        elif self.tracker.needs_look:
+            reading = self._error("this message fits no release", frame)
+        elif decodes_in_any_release(payload) and (problem := self.tracker.look_at(frame)):
+            yield problem
+            reading = self._message(frame)
+        is_opaque = isinstance(reading, Record) and reading.body is None
+        if is_opaque and isinstance(reading, Record) and reading.type not in self._unknown_types:
+            self._unknown_types.add(reading.type)
+            text = f"{reading.type} has no schema in release {reading.release}; its bytes are kept"
+            yield Note(text, self._name, frame.offset)
+        yield Part(frame, reading)
+
+    def _message(self, frame: Frame) -> Record | DecodeError | None:
+        if (release := self.tracker.release) is None:
+            return None
         offset, payload, byte_order = frame
-        number, raw, source = payload[0] << 8 | payload[1], payload[2:], self._source.name
+        number, raw, source = payload[0] << 8 | payload[1], payload[2:], self._name
         name = type_name("dbd_types", number, release)
         try:
             body = decode_body(
@@ -140,8 +172,8 @@ class QueueFile:
         except DecodeError as error:
             return error
         file: dict[str, Any] = {"kind": "queue", "byte_order": byte_order}
-        if self._foreign_version is not None:
-            file["protocol_version"] = self._foreign_version
+        if self.tracker.foreign_version is not None:
+            file["protocol_version"] = self.tracker.foreign_version
         return Record(
             type=name,
             channel="dbd",
@@ -154,40 +186,40 @@ class QueueFile:
             file=file,
         )
 
-    def _unknown_type_note(self, event: Record | DecodeError) -> Iterator[Note]:
-        if isinstance(event, Record) and event.type not in self._unknown_types:
-            self._unknown_types.add(event.type)
-            text = f"{event.type} has no schema in release {event.release}; its bytes are kept"
-            yield Note(text, event.source, event.offset)
-
     def _gap_error(self, gap: Gap) -> DecodeError:
+        release = self.tracker.release
         stated = int.from_bytes(gap.head[:4], gap.byte_order)
         number = int.from_bytes(gap.head[4:6], "big")
-        name = names_by_number("dbd_types", self._release).get(number) if self._release else None
+        name = names_by_number("dbd_types", release).get(number) if release else None
         error: DecodeError
         if not gap.head.strip(b"\0"):
             error = DecodeError("zeros in place of a record")
-        elif gap.size < 4:
+        elif gap.size < 4 and gap.is_last:
             error = TruncatedError("cut off inside a record's size")
+        elif gap.size < 4:
+            error = DecodeError("stray bytes before a record")
+        elif gap.false_size:
+            error = DecodeError(f"the record's stated {stated} bytes run into a later record")
         elif stated > limits.MESSAGE_BYTES.value and name:
             error = limits.MESSAGE_BYTES.refusal(stated)
         elif stated > limits.MESSAGE_BYTES.value or stated < 2:
             error = DecodeError(f"no record starts here: its size would be {stated}")
         elif gap.is_last and stated + FRAMING_BYTES > gap.size:
             error = TruncatedError(f"cut off: the record needs {stated + FRAMING_BYTES} bytes")
-            error.field = self._field_at_cut(name, gap)
+            error.field = _field_at_cut(name, release, gap)
         else:
             error = DecodeError(f"no magic number ends the record's stated {stated} bytes")
         rest = "to the end" if gap.is_last else f"to the record at offset {gap.offset + gap.size}"
         error.reason += f"; skipped {gap.size} bytes, {rest}"
-        error.source, error.type, error.release = self._source.name, name, self._release
+        error.source, error.type, error.release = self._name, name, release
         error.offset = error.record_offset = gap.offset
         return error
 
-    def _field_at_cut(self, name: str | None, gap: Gap) -> str | None:
-        try:
-            if name and self._release and len(gap.head) == gap.size:
-                decode_body(name, self._release, gap.head[6:], source="", offset=0, body_offset=0)
-        except DecodeError as error:
-            return error.field
-        return None
+
+def _field_at_cut(name: str | None, release: Release | None, gap: Gap) -> str | None:
+    try:
+        if name and release and len(gap.head) == gap.size:
+            decode_body(name, release, gap.head[6:], source="", offset=0, body_offset=0)
+    except DecodeError as error:
+        return error.field
+    return None

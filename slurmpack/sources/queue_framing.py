@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from slurmpack import limits
@@ -13,19 +14,30 @@ from slurmpack.wire.addresses import ByteOrder
 MAGIC: dict[ByteOrder, bytes] = {"little": b"\x19\x32\xad\xde", "big": b"\xde\xad\x32\x19"}
 FRAMING_BYTES = 8
 
+_ORDERS: dict[ByteOrder, tuple[ByteOrder, ...]] = {
+    "little": ("little", "big"),
+    "big": ("big", "little"),
+}
 _VERSION = re.compile(rb"\0\0\0[\x05-\x0e]VER([0-9]{1,10})\0")
-# The first bytes of a payload: a dbd type number, a version, or anything after a magic number.
-_LIKELY_PAYLOAD = re.compile(
-    rb"\x05[\x78-\xff]|\0\0\0[\x05-\x0e]VER|(?<=(?:%s|%s)....)" % tuple(MAGIC.values()), re.S
-)
-_HINT_BYTES = 7
+_TYPE_NUMBER = re.compile(rb"\x05[\x78-\xff]")
+_VERSION_MARK = re.compile(rb"VER[0-9]")
+# A size, then as much of a payload as it takes to see either of those.
+_HINT_BYTES = 12
+# A message with next to no body would "decode" out of any few bytes.
+_SMALLEST_FOUND_PAYLOAD = 6
+_LARGE_PAYLOAD = 1 << 16
 _GAP_HEAD_BYTES = 1 << 16
+_CONVINCING_RUN = 4
 
 
 class Frame(NamedTuple):
     offset: int
     payload: bytes
     byte_order: ByteOrder
+
+    @property
+    def size(self) -> int:
+        return len(self.payload) + FRAMING_BYTES
 
 
 class Gap(NamedTuple):
@@ -37,6 +49,8 @@ class Gap(NamedTuple):
     """Its first bytes."""
     byte_order: ByteOrder
     is_last: bool
+    false_size: int | None = None
+    """If its stated size lands on a later record's magic number: the bytes up to there."""
 
 
 def framed(payload: bytes, byte_order: ByteOrder) -> bytes:
@@ -57,26 +71,35 @@ class FrameScanner:
     """Yields every whole record, and what lies between them.
 
     `decodes` says whether a payload is a sound message. It settles what the framing can't:
-    whether a size that lands on a magic number does so by chance.
+    whether a size that lands on a magic number does so by chance. `on_skipped` gets the
+    bytes of each gap, piece by piece, before the gap is yielded.
     """
 
-    def __init__(self, source: Input, decodes: Callable[[bytes], bool]) -> None:
-        self._source, self._decodes = source, decodes
+    def __init__(
+        self,
+        source: Input,
+        decodes: Callable[[bytes], bool],
+        on_skipped: Callable[[bytes], object] | None = None,
+    ) -> None:
+        self._source, self._decodes, self._on_skipped = source, decodes, on_skipped
         self._buffer = bytearray()
         self._offset = source.position
         self._largest = limits.MESSAGE_BYTES.value
         self._order: ByteOrder = "big" if source.peek(2) == b"\0\0" else "little"
         self._is_rejected = False
+        self._no_boundary_before = 0
+        self._wasted_bytes = 0
 
     def __iter__(self) -> Iterator[Frame | Gap]:
         while self._holds(1):
-            if frame := self._frame_at(0):
+            frame = self._frame_at(0)
+            if frame and not self._is_spliced(frame):
                 self._order, self._is_rejected = frame.byte_order, False
                 yield frame
                 if not self._is_rejected:
                     self._drop(len(frame.payload) + FRAMING_BYTES)
                     continue
-            yield self._skip_to_next_record()
+            yield self._skip_to_next_record(frame)
 
     def reject_if_false(self, frame: Frame) -> bool:
         """For the frame just yielded, if it doesn't decode: is another record inside it?
@@ -84,8 +107,14 @@ class FrameScanner:
         A damaged size, or that of a cut-off record, can land on a later record's magic number.
         If so, the scan goes on with a gap from the frame's start.
         """
-        self._is_rejected = self._next_record(1, len(frame.payload)) is not None
+        self._is_rejected = next(self._records_from(1, frame.size - 4), None) is not None
         return self._is_rejected
+
+    def ahead(self, most: int, *, wait: bool) -> bytes:
+        """The bytes from the frame just yielded on. Without `wait`, only those already read."""
+        if wait:
+            self._holds(most)
+        return bytes(self._buffer[:most])
 
     def _holds(self, size: int) -> bool:
         while len(self._buffer) < size and (chunk := self._source.read_some()):
@@ -96,41 +125,110 @@ class FrameScanner:
         del self._buffer[:size]
         self._offset += size
 
-    def _frame_at(self, start: int) -> Frame | None:
+    def _frame_at(self, start: int, most: int | None = None) -> Frame | None:
         buffer = self._buffer
         self._holds(start + 4)
-        for order in (self._order, "big" if self._order == "little" else "little"):
+        for order in _ORDERS[self._order]:
             size = int.from_bytes(buffer[start : start + 4], order)
             end = start + 4 + size
-            fits = 2 <= size <= self._largest and self._holds(end + 4)
-            if fits and buffer[end : end + 4] == MAGIC[order]:
+            if not 2 <= size <= (most or self._largest) or size > self._largest:
+                continue
+            if size > _LARGE_PAYLOAD and not self._may_be_large(start, end):
+                continue
+            if self._holds(end + 4) and buffer[end : end + 4] == MAGIC[order]:
                 return Frame(self._offset + start, bytes(buffer[start + 4 : end]), order)
         return None
 
-    def _next_record(self, first: int, last: int) -> int | None:
-        """The first start of a believable record, from `first` to `last` in the buffer."""
-        window = bytes(self._buffer[: last + 4 + _HINT_BYTES])
-        for hint in _LIKELY_PAYLOAD.finditer(window, first + 4):
-            start = hint.start() - 4
-            if start <= last and (frame := self._frame_at(start)):
-                follows_magic = window[max(0, start - 4) : start] == MAGIC[frame.byte_order]
-                if follows_magic or version_in(frame.payload) or self._decodes(frame.payload):
-                    return start
-        return None
+    def _may_be_large(self, start: int, end: int) -> bool:
+        """Reads towards `end` only until other records show that the size is wrong."""
+        if self._wasted_bytes > 4 * (self._offset + self._largest):
+            return False  # Input full of large false records must not take quadratic time.
+        magic = MAGIC[self._order]
+        position = max(start + 4, self._no_boundary_before - self._offset)
+        while position < end and self._holds(position + 4):
+            found = self._buffer.find(magic, position, end)
+            if found < 0:
+                position = max(position + 1, min(end, len(self._buffer)) - 3)
+            elif (after := self._frame_at(found + 4, _LARGE_PAYLOAD)) and self._is_sound(after):
+                self._no_boundary_before = self._offset + found
+                return False
+            else:
+                position = found + 1
+        self._no_boundary_before = self._offset + position
+        return True
 
-    def _skip_to_next_record(self) -> Gap:
-        offset, first = self._offset, 1
+    def _is_sound(self, frame: Frame) -> bool:
+        payload = frame.payload
+        if len(payload) >= _SMALLEST_FOUND_PAYLOAD and (
+            version_in(payload) is not None or self._decodes(payload)
+        ):
+            return True
+        self._count_as_wasted(frame)
+        return False
+
+    def _count_as_wasted(self, frame: Frame) -> None:
+        if len(frame.payload) > _LARGE_PAYLOAD:
+            self._wasted_bytes += len(frame.payload)
+
+    def _is_spliced(self, frame: Frame) -> bool:
+        """Whether its magic number belongs to a record that starts inside it.
+
+        The head of a cut-off record and the bytes that follow can make a body that decodes.
+        A record that is only quoted in a string ends before the one around it.
+        """
+        payload = frame.payload
+        if not _TYPE_NUMBER.search(payload, 1) and b"VER" not in payload[-16:]:
+            return False
+        end = frame.offset + frame.size
+        inside = self._records_from(1, len(payload) + 4)
+        return any(inner.offset + inner.size >= end for inner in inside)
+
+    def _records_from(self, first: int, until: int) -> Iterator[Frame]:
+        """The sound records that start in this range of the buffer."""
+        window = bytes(self._buffer[: until + _HINT_BYTES])
+        starts = [hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4)]
+        starts += [hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8)]
+        for start in sorted(starts):
+            if start < until and (frame := self._frame_at(start)) and self._is_sound(frame):
+                yield frame
+
+    def _is_quoted(self, frame: Frame, gap_offset: int, head: bytes) -> bool:
+        """Whether it lies within the body, still whole, of the damaged record at `head`."""
+        start = frame.offset - self._offset
+        for _ in range(_CONVINCING_RUN):
+            if not (following := self._frame_at(start, _LARGE_PAYLOAD)):
+                break
+            start += following.size
+        else:
+            return False
+        run_end = self._offset + start - gap_offset
+        magics = re.compile(re.escape(MAGIC[self._order])).finditer(head, run_end)
+        ends = [4 + int.from_bytes(head[:4], self._order)]
+        ends += [magic.start() for magic in islice(magics, _CONVINCING_RUN)]
+        return any(run_end < end <= len(head) and self._decodes(head[4:end]) for end in ends)
+
+    def _skip_to_next_record(self, false_frame: Frame | None) -> Gap:
+        offset, first, stride = self._offset, 1, 1 << 10
+        if false_frame:
+            self._count_as_wasted(false_frame)
         self._holds(_GAP_HEAD_BYTES)
         head = bytes(self._buffer[:_GAP_HEAD_BYTES])
-        stride = 1 << 10
         while True:
-            has_more = self._holds(stride + 4 + _HINT_BYTES)
-            start = self._next_record(first, stride)
-            if start is not None or not has_more:
+            has_more = self._holds(stride + _HINT_BYTES)
+            candidates = self._records_from(first, stride if has_more else len(self._buffer))
+            found = next((f for f in candidates if not self._is_quoted(f, offset, head)), None)
+            if found or not has_more:
                 break
-            # The four bytes kept may be the magic number before a record.
-            self._drop(stride - 4)
-            first, stride = 4, min(2 * stride, _GAP_HEAD_BYTES)
-        self._drop(len(self._buffer) if start is None else start)
+            self._skip(stride)
+            first, stride = 0, min(2 * stride, _GAP_HEAD_BYTES)
+        self._skip(found.offset - self._offset if found else len(self._buffer))
+        if found and not offset:
+            self._order = found.byte_order
         size = self._offset - offset
-        return Gap(offset, size, head[:size], self._order, is_last=start is None)
+        false_size = false_frame.size if false_frame else None
+        return Gap(offset, size, head[:size], self._order, not found, false_size)
+
+    def _skip(self, size: int) -> None:
+        if self._on_skipped:
+            self._on_skipped(bytes(self._buffer[:size]))
+        self._drop(size)
