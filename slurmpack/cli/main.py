@@ -71,7 +71,7 @@ def complain(message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        _prepare(sys.stdout)
     try:
         status = _run(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()
@@ -85,6 +85,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             return CLEAN
         complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
         return UNUSABLE
+
+
+def _prepare(stdout: io.TextIOWrapper) -> None:
+    stdout.reconfigure(errors="backslashreplace")
+    # Under PYTHONUNBUFFERED each record would be a system call, which may write only a part.
+    if stdout is sys.__stdout__ and isinstance(stdout.buffer, io.RawIOBase):
+        buffer = io.BufferedWriter(io.FileIO(stdout.fileno(), "w", closefd=False), 1 << 16)
+        sys.stdout = io.TextIOWrapper(buffer, stdout.encoding, stdout.errors)
 
 
 def _run(argv: list[str]) -> int:

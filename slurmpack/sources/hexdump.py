@@ -10,7 +10,7 @@ from slurmpack.errors import DecodeError
 from slurmpack.sources.stream import Input
 
 _LOOK_AHEAD = 4096
-_COLOURS_AND_NULS = re.compile(rb"\x1b\[[0-9;]*[mK]|\0+$")
+_COLOURS_AND_NULS = re.compile(rb"\x1b\[?[0-9;]*([mK]|$)|\0+$")
 _XXD = re.compile(r"([0-9a-f]{4,16}):\s((?:\s?[0-9a-f]{2}){1,256})(?:\s\s.*|\s\S{1,16})?", re.I)
 _CANONICAL = re.compile(r"([0-9a-f]{6,16})((?:\s{1,2}[0-9a-f]{2}){1,32})(?:\s+[|>].*)?", re.I)
 _WORDS = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4,6}){1,16}", re.I)
