@@ -21,7 +21,7 @@ T = TypeVar("T")
 Channel = Literal["dbd", "rpc", "stepd", "archive"]
 NUMBER_TABLES: dict[Channel, numbers.Table] = {"dbd": "dbd_types", "rpc": "rpc_types"}
 
-_QUEUE_MODULES = ("dbd.job_events", "dbd.cluster_events")
+_QUEUE_MODULES = ("dbd.job_events", "dbd.cluster_events", "dbd.jobs")
 _FAMILIES = ("dbd", "rpc", "stepd", "archive")
 
 

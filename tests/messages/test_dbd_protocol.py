@@ -90,6 +90,7 @@ def test_passwords_in_a_configuration_are_hidden(cli, tmp_path, type_, release, 
     assert (hidden.status, type_ in hidden.out) == (0, True)
     assert "hunter2" not in hidden.out + repr(reply)
     assert b"hunter2".hex() not in "".join(hidden.out.split())
+    # --explain also serves damaged messages, so it hides all that may be secret.
+    assert ("visible" in hidden.out) == (view not in ((), ("--explain",)))
     if view:
-        assert "visible" in hidden.out
         assert cli(*command, "--show-secrets").out.count("hunter2") >= 3
