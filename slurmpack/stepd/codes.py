@@ -45,6 +45,7 @@ _DECLARED = (
     Request(30, "REQUEST_STEP_UPDATE_MEM_LIMITS", _BARE_RC),
     Request(31, "REQUEST_JOB_USAGE", "RESPONSE_JOB_USAGE"),
 )
+DECLARED_TYPES = {name for r in _DECLARED for name in (r.name, r.reply)} - {OTHER_REPLY}
 # Code, name, the first release with it, and the first without.
 _NAMED_ONLY = (
     (2, "REQUEST_SIGNAL_TASK_LOCAL", None, V.v21_08),
@@ -82,6 +83,11 @@ def requests_by_code(release: Release) -> dict[int, Request]:
 @cache
 def requests_by_name(release: Release) -> dict[str, Request]:
     return {request.name: request for request in requests_by_code(release).values()}
+
+
+def is_version(number: int) -> bool:
+    """Whether it has the form of a protocol version, from 2.5 to well beyond the newest."""
+    return number % 256 == 0 and 25 <= number >> 8 < 100
 
 
 def state_names(release: Release) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from slurmpack.errors import DecodeError
+from slurmpack.errors import DecodeError, UnknownReleaseError
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.stepd import codes
@@ -182,6 +182,8 @@ class Conversation:
         except DecodeError as error:
             error.source = self.socket_path
             raise
+        except UnknownReleaseError as error:
+            raise UnknownReleaseError(f"{self.socket_path}: {error}") from None
         finally:
             # A late reply must never pass for the answer to the next request.
             if self._exchange.pending_type:

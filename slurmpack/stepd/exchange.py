@@ -46,8 +46,6 @@ class Exchange:
     ) -> None:
         if byte_order not in ("little", "big"):
             raise ValueError(f"byte_order is 'little' or 'big', not {byte_order!r}")
-        if connected and release is None:
-            raise UnknownReleaseError("with no handshake to tell it, pass release=")
         self.release: Release | None = None if release is None else as_release(release)
         self.byte_order: ByteOrder = byte_order
         self.turn: Side = "client"
@@ -57,6 +55,7 @@ class Exchange:
         self._offsets: dict[Side, int] = {"client": 0, "stepd": 0}
         self._shortfall = Incomplete(1)
         self._greeting_version = 0
+        self._damaged_size: int | None = None
         self._is_skipping = self._is_ended = False
 
     @property
@@ -123,7 +122,8 @@ class Exchange:
     def skip(self) -> None:
         """Give up on the message that is due: it is damaged, or was not captured.
 
-        It takes all that its sender says until the other side speaks, and is an event with no body.
+        It becomes an event with no body. Unless its end is known, it takes all that its sender
+        says until the other side speaks.
         """
         self._is_skipping = True
 
@@ -141,6 +141,8 @@ class Exchange:
 
     def _next_event(self) -> Event | None:
         buffer = self._buffers[self.turn]
+        if self._is_skipping and self._damaged_size:
+            return self._take(self._damaged_size, None)
         if self.bytes_needed == 0:
             try:
                 return self._parse(buffer)
@@ -157,7 +159,7 @@ class Exchange:
     def _parse(self, buffer: bytearray) -> Event:
         parser = Parser(buffer, self._layouts, self.byte_order)
         if self.turn == "client" and self._request is not codes.CONNECT:
-            self._request = self._request_for(parser.read(INT))
+            self._request = self._request_for(parser)
             if not self._request.has_schema:
                 raise Incomplete(INT_SIZE)
         name = self.pending_type
@@ -165,18 +167,24 @@ class Exchange:
         if name == "RESPONSE_STEP_STAT" and buffer[:INT_SIZE] == bytes(INT_SIZE):
             # With no gather plugin the usage is left out, length and all.
             return self._take(INT_SIZE, ResponseStepStat(jobacct=None, num_tasks=0))
-        if self._request is codes.COMPLETION and self.turn == "client" and self.release == V.v14_03:
-            _require_supported(parser.peek(INT))
-        body = parser.read(codec_for(name, self._layouts).layout)
         try:
-            self._learn_from(name, body)
-        except UnknownReleaseError as error:
-            raise DecodeError(str(error)) from None
+            body = parser.read_message(codec_for(name, self._layouts).layout)
+        except DecodeError:
+            self._damaged_size = parser.position if parser.damage else None
+            raise
+        self._learn_from(name, body)
         return self._take(parser.position, body)
 
-    def _request_for(self, code: int) -> codes.Request:
+    def _request_for(self, parser: Parser) -> codes.Request:
+        code = parser.read(INT)
+        is_completion = code == codes.COMPLETION.code
+        if self.release is None and is_completion and codes.is_version(parser.peek(INT)):
+            self.release = V.v14_03
         if self.release is None:
-            raise DecodeError("the handshake's reply is missing, so the release is not known")
+            raise UnknownReleaseError("no reply to a handshake tells the release")
+        if is_completion and self.release == V.v14_03:
+            # 2.5 and 2.6 shake hands as 14.03 does. A newer client packs for the slurmstepd.
+            as_release(parser.peek(INT))
         if request := codes.requests_by_code(self.release).get(code):
             return request
         raise DecodeError(f"no request has the code {code}")
@@ -202,7 +210,7 @@ class Exchange:
         if self.turn == "stepd" and not is_refusal:
             self._request = None
         self.turn = OTHER_SIDE[self.turn]
-        self._shortfall, self._is_skipping = Incomplete(1), False
+        self._shortfall, self._is_skipping, self._damaged_size = Incomplete(1), False, None
 
     def _located(self, error: DecodeError) -> DecodeError:
         error.record_offset = self._offsets[self.turn]
@@ -213,11 +221,3 @@ class Exchange:
 
 def _is_refused_handshake(name: str, body: Any) -> bool:
     return name == codes.CONNECT.reply and body is not None and body.protocol_version < 0
-
-
-def _require_supported(version: int) -> None:
-    """2.5 and 2.6 shake hands as 14.03 does. A newer client still packs for the slurmstepd."""
-    try:
-        as_release(version)
-    except UnknownReleaseError as error:
-        raise DecodeError(str(error), offset=INT_SIZE, field="version") from None

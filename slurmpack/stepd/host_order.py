@@ -37,6 +37,14 @@ class Parser:
     def __init__(self, data: bytes | bytearray, release: Release, byte_order: ByteOrder) -> None:
         self._data, self._release, self._byte_order = data, release, byte_order
         self.position = 0
+        self.damage: DecodeError | None = None
+        """A fault inside packed usage. It leaves the message's end known."""
+
+    def read_message(self, layout: nodes.Struct) -> Any:
+        message = self.read(layout)
+        if self.damage:
+            raise self.damage
+        return message
 
     def read(self, node: nodes.Node) -> Any:
         match node:
@@ -95,7 +103,8 @@ class Parser:
             return usage_codec(self._release).decode(packed).jobacct
         except DecodeError as error:
             error.offset = start + (error.offset or 0)
-            raise
+            self.damage = error
+            return None
 
     def _converted(self, node: nodes.Converted) -> Any:
         start = self.position

@@ -75,7 +75,8 @@ def read_usage(
     with _Descriptor(file, timeout) as descriptor:
         while True:
             try:
-                whole: ResponseJobUsage = Parser(data, codec.release, byte_order).read(codec.layout)
+                parser = Parser(data, codec.release, byte_order)
+                whole: ResponseJobUsage = parser.read_message(codec.layout)
             except Incomplete as shortfall:
                 needed = shortfall.size
             else:

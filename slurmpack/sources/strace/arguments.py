@@ -1,0 +1,88 @@
+"""The descriptors and the data in a system call's arguments."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from slurmpack.sources.strace.calls import Call
+
+_DESCRIPTOR = re.compile(rb"(\d{1,10})(?:<(.{1,20000}?)>(?=[,) (]|$))?")
+_UNIX_SOCKET = re.compile(rb'(?:UNIX[\w-]*|socket):\[(\d{1,20})(?:->\d+)?(?:,@?"(.*)")?\]', re.S)
+_BAD_ESCAPE = re.compile(rb"\\(?![0-3]|[4-7](?![0-7]{2})|x[\da-fA-F]{2}|[abtnvfr])")
+_VECTORED = ("readv", "writev", "recvmsg", "sendmsg")
+
+
+class Descriptor(NamedTuple):
+    number: int
+    inode: int | None = None
+    """With -y."""
+    path: str | None = None
+    """With -yy, and only at the listening end."""
+    is_foreign: bool = False
+    """Whether -y shows that it is no Unix socket."""
+
+
+def descriptor_in(text: bytes) -> tuple[Descriptor, bytes] | None:
+    """The descriptor that `text` starts with, and the rest."""
+    match = _DESCRIPTOR.match(text)
+    return (_described(int(match[1]), match[2]), text[match.end() :]) if match else None
+
+
+@lru_cache(maxsize=256)
+def _described(number: int, annotation: bytes | None) -> Descriptor:
+    if annotation is None:
+        return Descriptor(number)
+    if not (match := _UNIX_SOCKET.fullmatch(_unescaped(_with_bare_quotes(annotation)) or b"")):
+        return Descriptor(number, is_foreign=True)
+    return Descriptor(number, int(match[1]), (match[2] and os.fsdecode(match[2])) or None)
+
+
+def _with_bare_quotes(text: bytes) -> bytes:
+    """Respelled so that every quotation mark starts or ends a string."""
+    return text.replace(b"\\\\", b"\\134").replace(b'\\"', b"\\042")
+
+
+def _unescaped(text: bytes) -> bytes | None:
+    return None if _BAD_ESCAPE.search(text) else text.decode("unicode_escape").encode("latin-1")
+
+
+def socket_path(rest: bytes) -> str | None:
+    """From the address given to connect or bind."""
+    parts = _with_bare_quotes(rest).split(b'"', 2)
+    path = _unescaped(parts[1]) if len(parts) == 3 else None
+    return os.fsdecode(path) if path else None
+
+
+class Payload(NamedTuple):
+    data: bytes
+    is_cut: bool = False
+    """Whether strace left the rest out."""
+    is_garbled: bool = False
+
+
+def payload(call: Call, rest: bytes) -> Payload:
+    """What a successful transfer moved, as far as the trace shows it."""
+    size = call.result
+    if size is None:
+        return Payload(b"", is_garbled=True)
+    if len(call.dump) >= size:
+        return Payload(bytes(call.dump[:size]))
+    parts, data = _with_bare_quotes(rest).split(b'"'), bytearray()
+    for before, string, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        if call.name in _VECTORED and not before.endswith((b"iov_base=", b"{")):
+            continue
+        if (piece := _unescaped(string)) is None:
+            return Payload(b"", is_garbled=True)
+        data += piece
+        if after.startswith(b"...") and len(data) < size:
+            return Payload(bytes(data), is_cut=True)
+        if call.name not in _VECTORED:
+            break
+    if len(data) >= size:
+        return Payload(bytes(data[:size]))
+    # With -s 0, or too many buffers, the strings themselves are left out.
+    is_cut = b"...]" in rest or len(parts) == 1
+    return Payload(bytes(data) if is_cut else b"", is_cut, is_garbled=not is_cut)

@@ -1,0 +1,83 @@
+"""From traces to records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
+from slurmpack.sources.record import Event, Note, Options, Record
+from slurmpack.sources.strace.calls import CallReader
+from slurmpack.sources.strace.descriptors import Descriptors
+from slurmpack.sources.strace.endpoint import CutByStrace
+from slurmpack.sources.strace.twins import Twins
+from slurmpack.sources.stream import Input
+from slurmpack.stepd import codes
+
+COMMAND = "strace -f -ttt -yy -xx -s 65536 -e trace=%network,read,write,close -o FILE -p PID"
+# With -f the other end follows within a few lines. With -ff it is in another file.
+_PATIENCE_IN_ONE_FILE, _PATIENCE_ACROSS_FILES = 1 << 18, 1 << 25
+
+
+class TraceReader:
+    def __init__(self, options: Options) -> None:
+        self._release = options.release
+        self._twins = Twins()
+        self._sources = 0
+        self._last_source = ""
+        self._has_found = False
+        self._said: set[object] = set()
+        self._first_cut: DecodeError | None = None
+        self._cut_types: Counter[str] = Counter()
+
+    def read(self, source: Input) -> Iterator[Event]:
+        self._sources, self._last_source = self._sources + 1, source.name
+        reader, descriptors = CallReader(), Descriptors(source.name, self._release)
+        for call in reader.calls(source.lines()):
+            for sighting in descriptors.follow(call):
+                self._twins.add(sighting)
+                patience = _PATIENCE_IN_ONE_FILE if reader.has_pids else _PATIENCE_ACROSS_FILES
+                yield from self._released(patience)
+        for sighting in descriptors.finish():
+            self._twins.add(sighting)
+        if reader.has_pids:
+            yield from self._all_held()
+
+    def finish(self) -> Iterator[Event]:
+        yield from self._all_held()
+        if not self._has_found:
+            source = self._last_source if self._sources == 1 else None
+            text = "no exchange with a slurmstepd is in the trace; one that began earlier needs "
+            yield Note(f"{text}--release. To catch them: {COMMAND}", source)
+
+    def _all_held(self) -> Iterator[Event]:
+        yield from self._released(0)
+        if first := self._first_cut:
+            counts = ", ".join(f"{count} {name}" for name, count in self._cut_types.items())
+            reason = (
+                f"strace cut the strings short (to 32 bytes, unless -s says more), which truncated "
+                f"{counts}; trace again with: {COMMAND}"
+            )
+            # A handshake holds nothing but a credential.
+            if set(self._cut_types) == {codes.CONNECT.name}:
+                yield Note(reason, first.source, first.offset)
+            else:
+                yield TruncatedError(reason, source=first.source, offset=first.offset)
+        self._first_cut, self._cut_types = None, Counter()
+
+    def _released(self, patience: int) -> Iterator[Event]:
+        for pair in self._twins.release(patience):
+            self._has_found = True
+            for event in pair.events:
+                if isinstance(event, CutByStrace):
+                    self._first_cut = self._first_cut or event
+                    self._cut_types[event.type or "unknown"] += 1
+                elif isinstance(event, Record | DecodeError) or self._is_news(event):
+                    yield event
+
+    def _is_news(self, problem: Note | UnreadableInputError) -> bool:
+        """What holds for one connection holds for all the others, so it is said once."""
+        gist = problem.text if isinstance(problem, Note) else str(problem).rpartition(": ")[2]
+        is_news = (self._last_source, gist) not in self._said
+        self._said.add((self._last_source, gist))
+        return is_news
