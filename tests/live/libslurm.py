@@ -11,6 +11,7 @@ from pathlib import Path
 
 LIBRARY_PATTERN = "/usr/lib/*/slurm-wlm/libslurmfull.so"
 DBD_GOT_STATS = 1490
+HANDSHAKE = (6500).to_bytes(2, "big")
 
 
 class _Buffer(ctypes.Structure):
@@ -70,7 +71,14 @@ def _answer(library, operation, version, data, name):
     source, packed = library.init_buf(len(data) + 1), library.init_buf(1024)
     ctypes.memmove(source.contents.head, data, len(data))
     source.contents.size = len(data)
-    if operation == "message":
+    if operation == "message" and data.startswith(HANDSHAKE):
+        # unpack_slurmdbd_msg would want an RPC header and a credential before this body.
+        value, source.contents.used = c_void_p(), len(HANDSHAKE)
+        if library.slurm_persist_unpack_init_req_msg(byref(value), source):
+            return None
+        message = _Message(data=value, type=int.from_bytes(HANDSHAKE, "big"))
+        packed = library.pack_slurmdbd_msg(byref(message), version)
+    elif operation == "message":
         message = _Message()
         if library.unpack_slurmdbd_msg(byref(message), version, source):
             return None

@@ -62,6 +62,12 @@ CHANGES_BY_SLURM = [
         lambda steps: [step for step in steps or () if step.step_id.job_id] or None,
         "it drops job 0, which would select every job, and then an empty list",
     ),
+    Change(
+        m.DbdSendMultMsg,
+        "my_list",
+        lambda items: items and [b"" for _ in items],
+        "it packs a buffer up to its cursor, which unpacking leaves at the start",
+    ),
     empty_becomes_null(m.AssocCond, "format_list"),
     empty_becomes_null(
         m.ClusterCond,
@@ -118,7 +124,9 @@ def as_slurm_changes(value, release=RELEASE):
 
 
 def as_c_can_hold(value):
-    """Slurm's lists have no NULL items, and its TRES arrays share one length."""
+    """Slurm's lists have no NULL items, its TRES arrays one length, and its version a range."""
+    if isinstance(value, m.RequestPersistInit):
+        value.version = VERSION
     for record in records_in(value):
         lists = {
             field.name: [item for item in items if item is not None]
