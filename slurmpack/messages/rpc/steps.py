@@ -31,6 +31,11 @@ class RequestStepComplete:
     send_to_stepmgr: bool | None = gated(Bool, since=V.v24_05)
 
 
+@message("REQUEST_STEP_COMPLETE_AGGR")
+class RequestStepCompleteAggr(RequestStepComplete):
+    """A step completion on a cluster that aggregates messages."""
+
+
 @message("REQUEST_COMPLETE_BATCH_SCRIPT")
 class RequestCompleteBatchScript:
     """_pack_complete_batch_script_msg."""
@@ -44,12 +49,36 @@ class RequestCompleteBatchScript:
     node_name: str | None = wire(Str)
 
 
+@message("REQUEST_COMPLETE_BATCH_JOB")
+class RequestCompleteBatchJob(RequestCompleteBatchScript):
+    """A batch script's completion under the select/serial plugin."""
+
+
+@message("REQUEST_JOB_STEP_STAT")
+class RequestJobStepStat:
+    """_pack_step_id_msg."""
+
+    step_id: StepId = wire(StepId)
+
+
+@message("REQUEST_JOB_STEP_PIDS")
+class RequestJobStepPids:
+    """_pack_step_id_msg."""
+
+    step_id: StepId = wire(StepId)
+
+
 @record
 class StepPids:
     """_pack_job_step_pids."""
 
     node_name: str | None = wire(Str)
     pid: list[int] = wire(Array(U32))
+
+
+@message("RESPONSE_JOB_STEP_PIDS")
+class ResponseJobStepPids(StepPids):
+    """_pack_job_step_pids."""
 
 
 @message("RESPONSE_JOB_STEP_STAT")

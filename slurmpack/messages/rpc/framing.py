@@ -1,0 +1,115 @@
+"""What surrounds an RPC's body: the header, forwarding, and the credential."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from slurmpack.wire import U16, U32, Address, Str, Switch, V, filler, gated, record, wire
+from slurmpack.wire.declare import Kind
+
+NO_CREDENTIAL_FLAG = 0x40
+ADDRESSES_FLAG = 0x80
+
+
+@record
+class _Header:
+    """pack_header, up to the part that depends on its values."""
+
+    version: int = wire(U16)
+    flags: int = wire(U16)
+    msg_index: int | None = gated(U16, since=V.v15_08, until=V.v22_05)
+    msg_type: int = wire(U16)
+    body_length: int = wire(U32)
+    forward_cnt: int = wire(U16)
+
+
+@record
+class _Forward:
+    nodelist: str | None = wire(Str)
+    timeout: int = wire(U32)
+    tree_width: int | None = gated(U16, since=V.v16_05)
+
+
+@record
+class _ForwardByName(_Forward):
+    tree_depth: int | None = gated(U16, since=V.v24_11)
+
+
+@record
+class _ForwardWithAddresses(_Forward):
+    net_cred: str | None = gated(Str, since=V.v23_11, secret=True)
+    tree_depth: int | None = gated(U16, since=V.v24_11)
+
+
+@record
+class _ReplyCount:
+    ret_cnt: int = wire(U16)
+
+
+@record
+class _NodeReply:
+    """_pack_ret_list. That type's body follows, with no length."""
+
+    err: int = wire(U32)
+    type: int = wire(U16)
+    node_name: str | None = wire(Str)
+
+
+@record
+class _MungeCredential:
+    _name = filler(b"auth/munge\0", until=V.v19_05)
+    plugin_version: int | None = gated(U32, until=V.v19_05)
+    token: str | None = wire(Str, secret=True)
+
+
+@record
+class _NoneCredential:
+    _name = filler(b"auth/none\0", until=V.v19_05)
+    plugin_version: int | None = gated(U32, until=V.v19_05)
+    uid: int = wire(U32)
+    gid: int = wire(U32)
+    hostname: str | None = gated(Str, since=V.v19_05)
+
+
+@record
+class _JwtCredential:
+    token: str | None = wire(Str, secret=True)
+    username: str | None = wire(Str)
+
+
+@record
+class _SlurmCredential:
+    token: str | None = wire(Str, secret=True)
+
+
+AUTH_PLUGINS: dict[int, tuple[str, Kind[Any]]] = {
+    10: ("none", _NoneCredential),
+    11: ("munge", _MungeCredential),
+    100: ("none", _NoneCredential),
+    101: ("munge", _MungeCredential),
+    102: ("jwt", _JwtCredential),
+    103: ("slurm", _SlurmCredential),
+}
+"""By id. Before 19.05 the plugin's name is sent, and the length of that tells them apart."""
+
+
+@record
+class _Credential:
+    """auth_g_pack."""
+
+    plugin: int = wire(U32)
+    content: Any = wire(
+        Switch("plugin", {key: kind for key, (_, kind) in AUTH_PLUGINS.items()}, default=None)
+    )
+
+
+@record
+class _Origin:
+    """The end of a header that no credential follows."""
+
+    orig_addr: Address = wire(Address)
+
+
+@record
+class _SignedOrigin(_Origin):
+    auth_cred: _Credential = wire(_Credential)

@@ -1,0 +1,254 @@
+"""pcap and pcapng files, as runs of TCP segments.
+
+dpkt reads the file, section and interface headers. Its readers don't serve for the packets:
+they give no offsets, trust damaged lengths, and take every interface for the first.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import dpkt
+from dpkt import pcap, pcapng
+
+from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
+from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_in
+from slurmpack.sources.record import Note, Problem
+from slurmpack.sources.stream import Input
+
+_LARGEST_PACKET = 1 << 20
+_LARGEST_BLOCK = 1 << 24
+_LINK_TYPE_MASK = 0xFFFF
+_SECTION_MAGIC = b"\n\r\r\n"
+_LITTLE_ENDIAN_MARK = b"\x4d\x3c\x2b\x1a"
+_SEARCHED_SECONDS = 86_400
+_LAST_SECOND = 1 << 33
+_BLOCK_FAILURES = (dpkt.Error, struct.error, IndexError, ValueError)
+
+
+class _Fault(Exception):
+    """The record at the reading position is not one."""
+
+
+class _Container:
+    """Parses what has arrived of a file, and finds its way back after damage."""
+
+    def __init__(self, source: Input) -> None:
+        self._source = source
+        self._data, self._position = b"", 0
+        self._base = source.position
+        self._segments: list[Segment] = []
+        self._problems: list[Problem] = []
+        self._fault: DecodeError | None = None
+        self._unknown_links: set[int] = set()
+
+    def __iter__(self) -> Iterator[list[Segment] | Problem]:
+        while chunk := self._source.read_some():
+            self._base += self._position
+            self._data, self._position = self._data[self._position :] + chunk, 0
+            self._parse_all(is_last=False)
+            yield from self._results()
+        self._parse_all(is_last=True)
+        yield from self._results()
+        if self._fault:
+            self._fault.reason += "; the rest of the file is lost"
+            yield self._fault
+        elif self._position < len(self._data) and not self._source.any_fault():
+            yield self._located(TruncatedError("the capture file is cut off inside a packet"))
+
+    def _results(self) -> Iterator[list[Segment] | Problem]:
+        yield from self._problems
+        yield self._segments
+        self._segments, self._problems = [], []
+
+    def _parse_all(self, is_last: bool) -> None:
+        while not self._fault or self._recover(self._fault):
+            try:
+                self._parse()
+                # A damaged length can look like a cut-off file, but then packets follow it.
+                if is_last and self._next_record(self._position + 1) is not None:
+                    raise _Fault("a packet's length runs past the end of the file")
+                return
+            except _Fault as fault:
+                self._fault = self._located(DecodeError(f"the capture file is damaged: {fault}"))
+                self._position += 1
+
+    def _recover(self, fault: DecodeError) -> bool:
+        found = self._next_record(self._position)
+        if found is None:
+            self._position = max(self._position, len(self._data) - _LARGEST_PACKET // 8)
+            return False
+        fault.reason += f"; skipped to the packet at offset {self._base + found}"
+        self._problems.append(fault)
+        self._position, self._fault = found, None
+        return True
+
+    def _located(self, error: DecodeError) -> DecodeError:
+        error.source, error.offset = self._source.name, self._base + self._position
+        return error
+
+    def _parse(self) -> None:
+        """Take the whole records from the reading position on."""
+        raise NotImplementedError
+
+    def _next_record(self, start: int) -> int | None:
+        raise NotImplementedError
+
+
+def _unknown_link(number: int) -> str:
+    return f"link type {number} is not one that slurmpack reads; capture with `tcpdump -i any`"
+
+
+class _Pcap(_Container):
+    def __init__(self, source: Input, header: Any, order: str, link: Link) -> None:
+        super().__init__(source)
+        self._link, self._order = link, order
+        self._unpack = struct.Struct(f"{order}IIII").unpack_from
+        self._header_size = 24 if header.magic == pcap.MODPCAP_MAGIC else 16
+        self._ticks = 10**9 if header.magic == pcap.TCPDUMP_MAGIC_NANO else 10**6
+        self._second: int | None = None
+
+    def _parse(self) -> None:
+        data, position, base, size = self._data, self._position, self._base, len(self._data)
+        unpack, link, header_size, ticks = self._unpack, self._link, self._header_size, self._ticks
+        append, good_second = self._segments.append, self._second
+        try:
+            while (start := position + header_size) <= size:
+                second, fraction, captured, length = unpack(data, position)
+                if not 0 < captured <= _LARGEST_PACKET or length > _LARGEST_BLOCK:
+                    raise _Fault(f"a packet claims {captured:,} of {length:,} bytes")
+                if (end := start + captured) > size:
+                    return
+                time = (second * ticks + fraction) / ticks
+                uncaptured = length - captured if length > captured else 0
+                if segment := segment_in(data, link(data, start), end, uncaptured, base, time):
+                    append(segment)
+                position, good_second = end, second
+        finally:
+            self._position, self._second = position, good_second
+
+    def _next_record(self, start: int) -> int | None:
+        """Records have no marker: look for a TCP packet of about the same time."""
+        data = self._data
+        for position in range(start, len(data) - self._header_size):
+            second, fraction, captured, length = self._unpack(data, position)
+            if 0 < captured <= length <= _LARGEST_PACKET and fraction < self._ticks:
+                first = position + self._header_size
+                is_near = self._second is None or abs(second - self._second) < _SEARCHED_SECONDS
+                if is_near and first + captured <= len(data):
+                    ip = self._link(data, first)
+                    if segment_in(data, ip, first + captured, length - captured, 0, None):
+                        return position
+        return None
+
+
+class _Interface(NamedTuple):
+    link_type: int
+    link: Link | None
+    ticks: int
+    first_second: int
+
+
+class _Pcapng(_Container):
+    def __init__(self, source: Input) -> None:
+        super().__init__(source)
+        self._interfaces: list[_Interface] = []
+        self._set_order("<")
+
+    def _set_order(self, order: str) -> None:
+        self._order = order
+        self._unpack_block = struct.Struct(f"{order}II").unpack_from
+        self._packet_headers = {
+            pcapng.PCAPNG_BT_EPB: struct.Struct(f"{order}8xIIIII").unpack_from,
+            pcapng.PCAPNG_BT_PB: struct.Struct(f"{order}8xHxxIIII").unpack_from,
+        }
+
+    def _parse(self) -> None:
+        data = self._data
+        while (start := self._position) + 12 <= len(data):
+            if data.startswith(_SECTION_MAGIC, start):
+                self._set_order("<" if data.startswith(_LITTLE_ENDIAN_MARK, start + 8) else ">")
+            kind, size = self._unpack_block(data, start)
+            if size % 4 or not 12 <= size <= _LARGEST_BLOCK:
+                raise _Fault(f"a block claims {size:,} bytes")
+            if (end := start + size) > len(data):
+                return
+            if data[end - 4 : end] != data[start + 4 : start + 8]:
+                raise _Fault("a block's two lengths differ")
+            try:
+                if unpack := self._packet_headers.get(kind):
+                    number, high, low, captured, length = unpack(data, start)
+                    self._packet(number, high << 32 | low, start + 28, captured, length, end - 4)
+                else:
+                    self._other_block(kind, start, end)
+            except _BLOCK_FAILURES:
+                raise _Fault("a block is malformed, or names no known interface") from None
+            self._position = end
+
+    def _packet(
+        self, number: int, stamp: int | None, start: int, captured: int, length: int, limit: int
+    ) -> None:
+        link_type, link, ticks, first_second = self._interfaces[number]
+        time = None if stamp is None else (first_second * ticks + stamp) / ticks
+        if start + captured > limit or not 0 <= (time or 0) < _LAST_SECOND:
+            raise ValueError
+        if link:
+            data, uncaptured = self._data, length - captured if length > captured else 0
+            ip = link(data, start)
+            if segment := segment_in(data, ip, start + captured, uncaptured, self._base, time):
+                self._segments.append(segment)
+        elif link_type not in self._unknown_links:
+            self._unknown_links.add(link_type)
+            text = f"skipped the packets of interface {number}: {_unknown_link(link_type)}"
+            self._problems.append(Note(text, self._source.name))
+
+    def _other_block(self, kind: int, start: int, end: int) -> None:
+        if kind == pcapng.PCAPNG_BT_SHB:
+            self._interfaces = []
+        elif kind == pcapng.PCAPNG_BT_IDB:
+            # It keeps its number even if it proves to be damaged.
+            self._interfaces.append(_Interface(-1, None, 1, 0))
+            self._interfaces[-1] = self._interface(self._data[start:end])
+        elif kind == pcapng.PCAPNG_BT_SPB:
+            _, length = self._unpack_block(self._data, start + 4)
+            self._packet(0, None, start + 12, min(length, end - start - 16), length, end - 4)
+
+    def _interface(self, block: bytes) -> _Interface:
+        is_little = self._order == "<"
+        cls = pcapng.InterfaceDescriptionBlockLE if is_little else pcapng.InterfaceDescriptionBlock
+        described = cls(block)
+        options = {option.code: option.data for option in described.opts}
+        resolution = options.get(pcapng.PCAPNG_OPT_IF_TSRESOL, b"\6")[0]
+        ticks = 2 ** (resolution & 0x7F) if resolution & 0x80 else 10**resolution
+        shift = options.get(pcapng.PCAPNG_OPT_IF_TSOFFSET, bytes(8))
+        (first_second,) = struct.unpack(f"{self._order}q", shift)
+        return _Interface(described.linktype, LINKS.get(described.linktype), ticks, first_second)
+
+    def _next_record(self, start: int) -> int | None:
+        data, marker = self._data, struct.pack(f"{self._order}I", pcapng.PCAPNG_BT_EPB)
+        while 0 <= (start := data.find(marker, start)) <= len(data) - 8:
+            _, size = self._unpack_block(data, start)
+            if size >= 32 and data[start + size - 4 : start + size] == data[start + 4 : start + 8]:
+                return start
+            start += 1
+        return None
+
+
+def segment_runs(source: Input) -> Iterator[list[Segment] | Problem]:
+    """One run for each read, so that a live capture is not kept waiting."""
+    if source.peek(4) == _SECTION_MAGIC:
+        yield from _Pcapng(source)
+        return
+    head = source.read(pcap.FileHdr.__hdr_len__)
+    order = ">" if head[0] == 0xA1 else "<"
+    try:
+        header = (pcap.FileHdr if order == ">" else pcap.LEFileHdr)(head)
+    except dpkt.Error:
+        yield UnreadableInputError(f"{source.name}: the capture file is cut off in its header")
+        return
+    if link := LINKS.get(link_type := header.linktype & _LINK_TYPE_MASK):
+        yield from _Pcap(source, header, order, link)
+    else:
+        yield UnreadableInputError(f"{source.name}: {_unknown_link(link_type)}")

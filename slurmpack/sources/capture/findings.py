@@ -1,0 +1,74 @@
+"""What the connections of one run share: their output, and what is known of the hosts."""
+
+from __future__ import annotations
+
+import socket
+from collections import Counter
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from slurmpack import limits
+from slurmpack.sources.record import Event, Note
+from slurmpack.wire.releases import Release
+
+if TYPE_CHECKING:
+    from slurmpack.sources.capture.dialogue import Dialogue
+
+Place = tuple[str, int]
+"""A file, and an offset in it."""
+
+_SLURM_PORTS = (":6817", ":6818", ":6819")
+_SHOWN_OF_A_KIND = 5
+_MOST_SERVERS = 100_000
+
+
+@lru_cache(maxsize=1 << 14)
+def host_text(address: bytes) -> str:
+    if len(address) == 4:
+        return socket.inet_ntoa(address)
+    return f"[{socket.inet_ntop(socket.AF_INET6, address)}]"
+
+
+class Findings:
+    def __init__(self, named_release: Release | None) -> None:
+        self.named_release = named_release
+        self.largest_frame = limits.MESSAGE_BYTES.value
+        self.events: list[Event] = []
+        self.source = ""
+        self.connections = self.frames = 0
+        self.servers: dict[str, Release] = {}
+        """The newest release in which each endpoint has been addressed or has answered."""
+        self.undecided: dict[Dialogue, None] = {}
+        """Those that hold messages back until their release is clear."""
+        self._remarks: Counter[str] = Counter()
+
+    def take_events(self) -> list[Event]:
+        events = self.events.copy()
+        self.events.clear()
+        return events
+
+    def hurry(self) -> None:
+        """A live capture can't wait for more evidence."""
+        for dialogue in list(self.undecided):
+            dialogue.release_held()
+
+    def serves_slurm(self, endpoint: str) -> bool:
+        return endpoint.endswith(_SLURM_PORTS) or endpoint in self.servers
+
+    def add_server(self, endpoint: str, release: Release) -> None:
+        if len(self.servers) >= _MOST_SERVERS:
+            self.servers.clear()
+        self.servers[endpoint] = max(release, self.servers.get(endpoint, release))
+
+    def remark(self, kind: str, text: str, place: Place | None) -> None:
+        """A note, unless there have been enough of its `kind`, which is a plural noun."""
+        self._remarks[kind] += 1
+        if self._remarks[kind] <= _SHOWN_OF_A_KIND:
+            self.events.append(Note(text, *(place or (self.source, None))))
+
+    def summarise(self) -> None:
+        for kind, count in self._remarks.items():
+            if count > _SHOWN_OF_A_KIND:
+                text = f"{count:,} {kind} in all; the first {_SHOWN_OF_A_KIND} are shown above"
+                self.events.append(Note(text))
+        self._remarks.clear()

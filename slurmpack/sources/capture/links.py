@@ -1,0 +1,91 @@
+"""From a captured packet to its TCP segment. dpkt's packet objects are too slow for this."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+
+FIN, SYN, RST, ACK = 1, 2, 4, 16
+
+Flow = tuple[bytes, int, bytes, int]
+"""The sender's address and port, then the receiver's."""
+Segment = tuple[Flow, int, int, int, bytes, int, int, float | None]
+"""Flow, sequence number, acknowledgement, flags, the payload captured, the size of the
+payload on the wire, the payload's offset in the file, and the time. A tuple, for speed."""
+Link = Callable[[bytes, int], int]
+"""From where a packet starts to where its IP header does, or -1."""
+
+_TCP = 6
+_IP_TYPES = (b"\x08\x00", b"\x86\xdd")
+_VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
+_MOST_NESTED_HEADERS = 8
+_IPV6_OPTIONS = (0, 43, 60)
+_FRAGMENT_OFFSET = 0x1FFF
+_unpack_ipv4 = struct.Struct(">BxHxxHxBxx4s4s").unpack_from
+_unpack_ipv6 = struct.Struct(">4xHBx16s16s").unpack_from
+_unpack_tcp = struct.Struct(">HHIIBB").unpack_from
+_TCP_BYTES_NEEDED = 14
+
+
+def _typed(type_at: int, header_size: int) -> Link:
+    """A header with an EtherType, and any VLAN tags after it."""
+
+    def find_ip(data: bytes, start: int) -> int:
+        kind, position = data[start + type_at : start + type_at + 2], start + header_size
+        if kind in _IP_TYPES:
+            return position
+        for _ in range(_MOST_NESTED_HEADERS):
+            if kind in _VLAN_TYPES:
+                kind, position = data[position + 2 : position + 4], position + 4
+        return position if kind in _IP_TYPES else -1
+
+    return find_ip
+
+
+def _plain(header_size: int) -> Link:
+    return lambda _, start: start + header_size
+
+
+def _infiniband(data: bytes, start: int) -> int:
+    """Linux puts 40 bytes of addresses before RFC 4391's four, and other systems don't."""
+    headers = (b"\x08\0\0\0", b"\x86\xdd\0\0")
+    return next((p + 4 for p in (start + 40, start) if data.startswith(headers, p)), -1)
+
+
+LINKS: dict[int, Link] = {
+    1: _typed(12, 14),  # Ethernet
+    113: _typed(14, 16),  # Linux cooked
+    276: _typed(0, 20),  # Linux cooked, version 2
+    242: _infiniband,
+    **dict.fromkeys((12, 14, 101, 228, 229), _plain(0)),  # Raw IP
+    **dict.fromkeys((0, 108), _plain(4)),  # BSD loopback
+}
+
+
+def segment_in(
+    data: bytes, ip: int, end: int, uncaptured: int, base: int, time: float | None
+) -> Segment | None:
+    """`ip` and `end` bound the IP packet in `data`, which starts at `base` in the file."""
+    if ip < 0 or ip + 20 > end:
+        return None
+    first, length, fragment, protocol, sender, receiver = _unpack_ipv4(data, ip)
+    if 0x45 <= first <= 0x4F and not fragment & _FRAGMENT_OFFSET:
+        tcp = ip + (first & 15) * 4
+    elif first >> 4 == 6 and ip + 40 <= end:
+        length, protocol, sender, receiver = _unpack_ipv6(data, ip)
+        length, tcp = length and length + 40, ip + 40
+        while protocol in _IPV6_OPTIONS and tcp + 8 <= end:
+            protocol, tcp = data[tcp], tcp + 8 + 8 * data[tcp + 1]
+    else:
+        return None
+    if protocol != _TCP or tcp + _TCP_BYTES_NEEDED > end:
+        return None
+    sender_port, receiver_port, sequence, acknowledged, words, flags = _unpack_tcp(data, tcp)
+    # Segmentation offload leaves the length zero. Ethernet pads short packets beyond it.
+    stop = ip + length if 0 < length <= end + uncaptured - ip else end + uncaptured
+    start = tcp + (words >> 4) * 4
+    if start > stop or words < 0x50:
+        return None
+    payload = data[start : stop if stop < end else end]
+    flow = (sender, sender_port, receiver, receiver_port)
+    return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time

@@ -1,0 +1,247 @@
+"""Sorts segments into connections, and decides when each has waited long enough."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+
+from slurmpack import limits
+from slurmpack.sources.capture.containers import segment_runs
+from slurmpack.sources.capture.conversation import Conversation
+from slurmpack.sources.capture.findings import Findings
+from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment
+from slurmpack.sources.capture.tcp import WINDOW, Connection, Direction, distance
+from slurmpack.sources.record import Event, Note, Options
+from slurmpack.sources.stream import Input
+
+_REORDERING_PACKETS = 1000
+_REORDERING_SECONDS = 1.0
+_REORDERING_BYTES = 1 << 24
+_PATIENCE_PACKETS = 100_000
+_PATIENCE_SECONDS = 30.0
+# Bytes that nobody has acknowledged may be on their way again, after a long back-off.
+_RETRANSMISSION_SECONDS = 300.0
+_MOST_HELD_BYTES = 1 << 26
+_REMEMBERED_CONNECTIONS = 20_000
+
+
+class CaptureReader:
+    def __init__(self, options: Options) -> None:
+        self._findings = Findings(options.release)
+        self._directions: dict[Flow, Direction] = {}
+        self._open: OrderedDict[Connection, None] = OrderedDict()
+        """The longest idle first."""
+        self._closed: deque[Connection] = deque()
+        self._waiting: dict[Connection, tuple[int, float]] = {}
+        """Those with a hole or a reset, and the packet number and time at which that began."""
+        self._most_open = limits.OPEN_CONNECTIONS.value
+        self._packet_number, self._time = 0, 0.0
+        self._source = ""
+        self._nearby: list[Segment] = []
+        self._nearby_by_flow: dict[Flow, list[Segment]] | None = None
+
+    def read(self, source: Input) -> Iterator[Event]:
+        findings, is_live = self._findings, source.outermost.size is None
+        self._source = findings.source = source.name
+        frames_before, is_first, is_faultless = findings.frames, True, True
+        ahead: list[Segment] = []
+        for run in segment_runs(source):
+            if not isinstance(run, list):
+                is_faultless = False
+                yield run
+                continue
+            if is_first and run:
+                is_first = False
+                # An earlier start means another host's view, not the next rotated file.
+                if (run[0][7] or 0) < self._time - _REORDERING_SECONDS / 100:
+                    self._close_all()
+            ahead += run
+            ready = len(ahead) if is_live else len(ahead) - _REORDERING_PACKETS
+            if ready > 0:
+                self._take(ahead, ready)
+                del ahead[:ready]
+            if is_live:
+                findings.hurry()
+            yield from findings.take_events()
+        self._take(ahead, len(ahead))
+        yield from findings.take_events()
+        is_busy = self._waiting or findings.frames > frames_before
+        if is_faultless and not is_busy:
+            yield Note("no Slurm message was found in this capture", source.name)
+
+    def finish(self) -> Iterator[Event]:
+        self._close_all()
+        self._findings.summarise()
+        yield from self._findings.take_events()
+
+    def _take(self, segments: list[Segment], count: int) -> None:
+        self._nearby, self._nearby_by_flow = segments, None
+        find, source = self._directions.get, self._source
+        for number, segment in enumerate(segments[:count], self._packet_number):
+            direction = find(segment[0])
+            if segment[5] or segment[3] & (SYN | FIN | RST):
+                self._packet_number = number
+                self._route(direction, segment)
+            elif direction and segment[3] & ACK and direction.connection.source is source:
+                direction.peer.acknowledged = segment[2]
+        if count:
+            self._packet_number = number + 1
+            self._time = segments[count - 1][7] or self._time
+            self._stop_waiting()
+
+    def _route(self, direction: Direction | None, segment: Segment) -> None:
+        _, sequence, acknowledged, flags, _, size, _, time = segment
+        if flags & RST:
+            if direction and direction.connection.conversation:
+                direction.connection.is_reset = True
+                self._waiting.setdefault(direction.connection, (self._packet_number, time or 0))
+            return
+        sequence += bool(flags & SYN)
+        if direction is None or flags & SYN or direction.start is None:
+            direction, ahead = self._find_direction(direction, segment, sequence)
+        else:
+            ahead = distance(direction.start + direction.position, sequence)
+            if ahead or direction.has_ended or direction.connection.source is not self._source:
+                direction, ahead = self._find_direction(direction, segment, sequence)
+        if not direction or not (conversation := direction.connection.conversation):
+            return
+        connection = direction.connection
+        connection.source, connection.time = self._source, time
+        if flags & ACK:
+            direction.peer.acknowledged = acknowledged
+        if not size and not flags & FIN:
+            return
+        if conversation.is_ignored and ahead > 0:
+            direction.position, ahead = direction.position + ahead, 0
+        position = direction.position
+        connection.take(direction, ahead, segment, self._packet_number)
+        if direction.has_ended and direction.peer.has_ended:
+            self._close(connection)
+            return
+        self._open.move_to_end(connection)
+        if connection.held_bytes:
+            if direction.position > position or connection not in self._waiting:
+                self._waiting[connection] = self._packet_number, time or 0
+        elif self._waiting and not connection.is_reset:
+            self._waiting.pop(connection, None)
+
+    def _find_direction(
+        self, known: Direction | None, segment: Segment, sequence: int
+    ) -> tuple[Direction | None, int]:
+        """The segment's direction, which may be new, and how far ahead in it the segment lies."""
+        flow, _, acknowledged, flags, _, size, _, _ = segment
+        direction = known if known and not self._is_new(known, segment, sequence) else None
+        if direction is None:
+            if known and self._is_straggler(flow, sequence, flags):
+                return None, 0
+            if not size and not flags & SYN:
+                return None, 0
+            if known:
+                self._close(known.connection)
+            direction = self._connect(flow)
+        if direction.start is None and (conversation := direction.connection.conversation):
+            if flags & SYN:
+                direction.start = sequence
+                conversation.begin(direction.side, is_client=not flags & ACK)
+            else:
+                self._anchor(direction, conversation, sequence, is_seen=True)
+                if flags & ACK and direction.peer.start is None:
+                    self._anchor(direction.peer, conversation, acknowledged, is_seen=False)
+        return direction, distance((direction.start or 0) + direction.position, sequence)
+
+    def _is_new(self, direction: Direction, segment: Segment, sequence: int) -> bool:
+        """Whether the same addresses and ports now carry another connection."""
+        connection, flags = direction.connection, segment[3]
+        is_opening = flags & (SYN | ACK) == SYN
+        pause = abs((segment[7] or 0) - (connection.time or 0))
+        is_late = pause > _REORDERING_SECONDS
+        if direction.start is None:
+            return not connection.conversation and (is_opening or is_late)
+        ahead = distance(direction.start + direction.position, sequence)
+        if connection.source is not self._source and ahead < 0 and is_late:
+            return True
+        if flags & SYN and distance(direction.start, sequence):
+            return True
+        if is_opening and (direction.position or not connection.conversation):
+            is_old = self._packet_number - connection.opened > _REORDERING_PACKETS
+            return is_old or (is_late and not connection.conversation)
+        if direction.has_ended or not connection.conversation:
+            is_inside = -direction.position - 1 <= ahead and (ahead + segment[5] <= 1)
+            return not is_inside and not flags & SYN
+        return abs(ahead) > WINDOW
+
+    def _is_straggler(self, flow: Flow, sequence: int, flags: int) -> bool:
+        """Whether it repeats part of the connection that had these ports before."""
+        earlier = self._directions[flow].earlier
+        return not flags & SYN and distance(earlier.start, sequence) in range(len(earlier))
+
+    def _anchor(
+        self, direction: Direction, conversation: Conversation, sequence: int, is_seen: bool
+    ) -> None:
+        """With no SYN yet, start at the lowest sequence number among the packets at hand."""
+        if self._nearby_by_flow is None:
+            self._nearby_by_flow = {}
+            for other in self._nearby:
+                if other[5] or other[3] & SYN:
+                    self._nearby_by_flow.setdefault(other[0], []).append(other)
+        starts = [(0, True, 0)] if is_seen else []
+        for _, number, _, flags, *_ in self._nearby_by_flow.get(direction.flow, ()):
+            behind = distance(sequence, number + bool(flags & SYN))
+            if -_REORDERING_BYTES < behind <= 0:
+                starts.append((behind, not flags & SYN, flags))
+        if starts:
+            behind, is_midway, flags = min(starts)
+            direction.start = sequence + behind
+            if not is_midway:
+                conversation.begin(direction.side, is_client=not flags & ACK)
+
+    def _connect(self, flow: Flow) -> Direction:
+        if len(self._open) >= self._most_open and self._open:
+            idlest = next(iter(self._open))
+            if idlest.conversation:
+                idlest.conversation.is_evicted = True
+            self._close(idlest)
+            self._forget(idlest)
+        connection = Connection(flow, Conversation(flow, self._findings), self._packet_number)
+        self._open[connection] = None
+        for direction in connection.directions:
+            if (old := self._directions.get(direction.flow)) and old.start is not None:
+                direction.earlier = range(old.start, old.start + old.position)
+            self._directions[direction.flow] = direction
+        return connection.directions[0]
+
+    def _stop_waiting(self) -> None:
+        is_full = sum(connection.held_bytes for connection in self._waiting) > _MOST_HELD_BYTES
+        for connection, (number, time) in list(self._waiting.items()):
+            packets, seconds = self._packet_number - number, self._time - time
+            is_due = is_full or seconds > _RETRANSMISSION_SECONDS
+            if connection.is_reset or connection.is_loss_certain():
+                is_due |= packets > _REORDERING_PACKETS and seconds > _REORDERING_SECONDS
+                is_due |= packets > _PATIENCE_PACKETS or seconds > _PATIENCE_SECONDS
+            if is_due and connection.is_reset:
+                self._close(connection)
+            elif is_due:
+                connection.give_up_waiting()
+                del self._waiting[connection]
+                if all(direction.has_ended for direction in connection.directions):
+                    self._close(connection)
+
+    def _close(self, connection: Connection) -> None:
+        if connection.conversation:
+            connection.close()
+            del self._open[connection]
+            self._waiting.pop(connection, None)
+            self._closed.append(connection)
+            if len(self._closed) > _REMEMBERED_CONNECTIONS:
+                self._forget(self._closed.popleft())
+
+    def _forget(self, connection: Connection) -> None:
+        for direction in connection.directions:
+            if self._directions.get(direction.flow) is direction:
+                del self._directions[direction.flow]
+
+    def _close_all(self) -> None:
+        for connection in list(self._open):
+            self._close(connection)
+        self._directions.clear()
+        self._closed.clear()
