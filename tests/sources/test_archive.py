@@ -37,7 +37,9 @@ def test_every_row_equals_the_database_row(name):
         assert f"lab_{table}".removesuffix("_table") in path.name
         if table in ("job_env_table", "job_script_table"):
             continue  # The recordings have no dump of these two.
-        columns = [field.name for field in codec_for(table, records[0].release).layout.fields]
+        fields = codec_for(table, records[0].release).layout.fields
+        # Archiving starts a roll-up, which changed unused_wall after the tables were dumped.
+        columns = [field.name for field in fields if field.name != "unused_wall"]
         found = Counter(tuple(getattr(r.body, column) for column in columns) for r in records)
         expected = Counter()
         for row in expected_rows(name, f"archived/{table}.tsv"):
@@ -45,6 +47,8 @@ def test_every_row_equals_the_database_row(name):
                 row["tres_usage_out_min"] = row["tres_usage_out_max"]
             if table == "job_table" and name < "20.02":  # These writers leave some columns out.
                 row |= dict.fromkeys(NEVER_FILLED, "NULL")
+            if "deleted" in row and name >= "24.11":  # Rows are marked before they are written.
+                row["deleted"] = "1"
             texts = [row[c] if c in row else row[OLD_COLUMN_NAMES[c]] for c in columns]
             kinds = [0 if c == "kill_requid" else getattr(first, c) for c in columns]
             expected[tuple(map(dumped_value, texts, kinds))] += 1

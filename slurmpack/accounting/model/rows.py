@@ -1,0 +1,273 @@
+"""Jobs and steps, under the column names of slurmdbd's tables, the same for every release.
+
+None is anything that is unset or that the input doesn't hold; no text is empty. Times are epoch
+seconds. Exit codes are wait statuses. TRES are Slurm's `id=count` texts, where a count can be
+NO_VAL64: allocations have memory in MiB, and usage has the units of `TresUsage`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+
+from slurmpack.wire.releases import Release, V
+from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL16, NO_VAL64
+
+
+@dataclass(kw_only=True, slots=True)
+class Step:
+    release: Release
+    is_described: bool = False
+    """Whether the input has its start message or its archived row."""
+    id_step: int
+    """Today's unsigned number, such as BATCH_STEP."""
+    step_het_comp: int | None = None
+    step_name: str | None = None
+    state: int | None = None
+    exit_code: int | None = None
+    kill_requid: int | None = None
+    time_start: int | None = None
+    time_end: int | None = None
+    time_suspended: int | None = None
+    """Seconds. None if a suspension's start is missing. One that hasn't ended doesn't count."""
+    timelimit: int | None = None
+    """Minutes."""
+    nodelist: str | None = None
+    nodes_alloc: int | None = None
+    task_cnt: int | None = None
+    task_dist: int | None = None
+    tres_alloc: str | None = None
+    req_cpufreq_min: int | None = None
+    req_cpufreq: int | None = None
+    req_cpufreq_gov: int | None = None
+    container: str | None = None
+    cwd: str | None = None
+    std_err: str | None = None
+    std_in: str | None = None
+    std_out: str | None = None
+    submit_line: str | None = None
+    user_sec: int | None = None
+    """None, like all below, if no usage was gathered."""
+    user_usec: int | None = None
+    sys_sec: int | None = None
+    sys_usec: int | None = None
+    act_cpufreq: float | None = None
+    consumed_energy: int | None = None
+    tres_usage_in_ave: str | None = None
+    tres_usage_in_max: str | None = None
+    tres_usage_in_max_nodeid: str | None = None
+    tres_usage_in_max_taskid: str | None = None
+    tres_usage_in_min: str | None = None
+    tres_usage_in_min_nodeid: str | None = None
+    tres_usage_in_min_taskid: str | None = None
+    tres_usage_in_tot: str | None = None
+    tres_usage_out_ave: str | None = None
+    tres_usage_out_max: str | None = None
+    tres_usage_out_max_nodeid: str | None = None
+    tres_usage_out_max_taskid: str | None = None
+    tres_usage_out_min: str | None = None
+    tres_usage_out_min_nodeid: str | None = None
+    tres_usage_out_min_taskid: str | None = None
+    tres_usage_out_tot: str | None = None
+
+
+@dataclass(kw_only=True, slots=True)
+class Job:
+    release: Release
+    cluster: str | None = None
+    """A queue doesn't name its cluster, nor does a connection captured after its handshake."""
+    source: str = ""
+    """The first by name of the files that it is in."""
+    is_described: bool = False
+    """Whether the input has its start message or its archived row."""
+    steps: list[Step] = field(default_factory=list)
+    """In sacct's order."""
+    suspensions: list[tuple[int, int | None]] = field(default_factory=list)
+    """The start and the end of each."""
+    id_job: int | None = None
+    job_db_inx: int | None = None
+    sluid: int | None = None
+    id_array_job: int | None = None
+    id_array_task: int | None = None
+    array_task_str: str | None = None
+    """The tasks that are still pending, as a hexadecimal mask."""
+    array_max_tasks: int | None = None
+    het_job_id: int | None = None
+    het_job_offset: int | None = None
+    job_name: str | None = None
+    id_user: int | None = None
+    id_group: int | None = None
+    id_assoc: int | None = None
+    account: str | None = None
+    partition: str | None = None
+    id_qos: int | None = None
+    qos_req: str | None = None
+    id_resv: int | None = None
+    resv_req: str | None = None
+    wckey: str | None = None
+    id_wckey: int | None = None
+    state: int | None = None
+    """A JobState, or JOB_REQUEUE, JOB_RESIZING or JOB_REVOKED."""
+    state_reason_prev: int | None = None
+    exit_code: int | None = None
+    derived_ec: int | None = None
+    kill_requid: int | None = None
+    failed_node: str | None = None
+    restart_cnt: int | None = None
+    time_submit: int | None = None
+    time_eligible: int | None = None
+    time_start: int | None = None
+    time_end: int | None = None
+    time_suspended: int | None = None
+    """As in a step."""
+    timelimit: int | None = None
+    """Minutes, INFINITE for no limit, or NO_VAL for the partition's."""
+    priority: int | None = None
+    flags: int | None = None
+    nodelist: str | None = None
+    nodes_alloc: int | None = None
+    cpus_req: int | None = None
+    mem_req: int | None = None
+    """MiB, for each CPU or each node."""
+    mem_req_is_per_cpu: bool | None = None
+    tres_alloc: str | None = None
+    tres_req: str | None = None
+    constraints: str | None = None
+    licenses: str | None = None
+    exclusive: str | None = None
+    oversubscribe: str | None = None
+    segment_size: int | None = None
+    container: str | None = None
+    mcs_label: str | None = None
+    id_block: str | None = None
+    work_dir: str | None = None
+    std_err: str | None = None
+    std_in: str | None = None
+    std_out: str | None = None
+    submit_line: str | None = None
+    derived_es: str | None = None
+    """The job's comment."""
+    admin_comment: str | None = None
+    system_comment: str | None = None
+    extra: str | None = None
+
+    @property
+    def rows(self) -> list[Job | Step]:
+        """Itself, then its steps."""
+        return [self, *self.steps]
+
+
+_NO_TIME = (0, NO_VAL, INFINITE)
+_NO_USER = (-1, NO_VAL, INFINITE)
+_NO_ID = (0, NO_VAL)
+JOB_UNSET: dict[str, tuple[object, ...]] = {
+    "job_db_inx": (0, NO_VAL, NO_VAL64),
+    "sluid": (0,),
+    "id_array_job": _NO_ID,
+    "id_array_task": (NO_VAL,),
+    "array_max_tasks": (0,),
+    "het_job_id": _NO_ID,
+    "het_job_offset": (NO_VAL,),
+    "id_assoc": _NO_ID,
+    "id_qos": _NO_ID,
+    "id_resv": _NO_ID,
+    "id_wckey": _NO_ID,
+    "exit_code": (NO_VAL,),
+    "derived_ec": (NO_VAL,),
+    "kill_requid": _NO_USER,
+    "time_submit": _NO_TIME,
+    "time_eligible": _NO_TIME,
+    "time_start": _NO_TIME,
+    "time_end": _NO_TIME,
+    "timelimit": (0,),
+    "priority": (NO_VAL, INFINITE),
+    "nodelist": ("None assigned", "(null)"),
+    "cpus_req": (NO_VAL,),
+    "segment_size": (0, NO_VAL16),
+}
+"""The values that stand for None, besides empty text."""
+STEP_UNSET: dict[str, tuple[object, ...]] = {
+    "step_het_comp": (NO_VAL,),
+    "exit_code": (NO_VAL,),
+    "kill_requid": _NO_USER,
+    "time_start": _NO_TIME,
+    "time_end": _NO_TIME,
+    "timelimit": (0, NO_VAL, INFINITE),
+    "step_name": ("(null)",),
+    "nodelist": ("(null)",),
+    "tres_alloc": ("(null)",),
+    "req_cpufreq_min": (NO_VAL,),
+    "req_cpufreq": (NO_VAL,),
+    "req_cpufreq_gov": (NO_VAL,),
+    "user_sec": (NO_VAL, NO_VAL64),
+    "sys_sec": (NO_VAL, NO_VAL64),
+    "act_cpufreq": (NO_VAL,),
+    "consumed_energy": (NO_VAL, NO_VAL64, INFINITE64, float(NO_VAL64)),
+}
+OLD_TASK_DISTRIBUTIONS = {
+    5: 0x11,
+    6: 0x21,
+    7: 0x12,
+    8: 0x22,
+    9: 0x1000,
+    10: 0x2000,
+    11: 0x31,
+    12: 0x32,
+}
+"""Today's `task_dist` for those numbers of 14.03 and 14.11 that have changed."""
+
+_NOT_COLUMNS = ("release", "cluster", "source", "is_described", "steps", "suspensions")
+JOB_COLUMNS = tuple(f.name for f in fields(Job) if f.name not in _NOT_COLUMNS)
+STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
+_job_values, _step_values = attrgetter(*JOB_COLUMNS), attrgetter(*STEP_COLUMNS)
+
+
+def per_cpu_bit(release: Release) -> int:
+    """The bit of a memory request that makes it one for each CPU."""
+    return 1 << (63 if release >= V.v17_02 else 31)
+
+
+def set_memory_request(job: Job, request: int | None, release: Release) -> None:
+    if request is None or request in (NO_VAL, NO_VAL64):
+        job.mem_req = job.mem_req_is_per_cpu = None
+    else:
+        bit = per_cpu_bit(release)
+        job.mem_req, job.mem_req_is_per_cpu = request & ~bit, bool(request & bit)
+
+
+def todays_distribution(task_dist: int | None, release: Release) -> int | None:
+    is_old = task_dist is not None and release < V.v15_08
+    return OLD_TASK_DISTRIBUTIONS.get(task_dist or 0, task_dist) if is_old else task_dist
+
+
+def clear_unset(row: Job | Step) -> None:
+    if isinstance(row, Job):
+        columns, values, unset = JOB_COLUMNS, _job_values(row), JOB_UNSET
+    else:
+        columns, values, unset = STEP_COLUMNS, _step_values(row), STEP_UNSET
+    if "" in values:
+        for name, value in zip(columns, values, strict=True):
+            if value == "":
+                setattr(row, name, None)
+    for name, meaningless in unset.items():
+        if getattr(row, name) in meaningless:
+            setattr(row, name, None)
+    # Rows that slurmdbd made up from a later message have zeros here.
+    if isinstance(row, Job) and row.id_array_job is None:
+        row.id_array_task = None
+    if isinstance(row, Job) and row.het_job_id is None:
+        row.het_job_offset = None
+
+
+def lay_over(row: Job | Step, later: Job | Step) -> None:
+    """Take every column that `later` has."""
+    for name in JOB_COLUMNS if isinstance(row, Job) else STEP_COLUMNS:
+        if (value := getattr(later, name)) is not None:
+            setattr(row, name, value)
+    row.is_described |= later.is_described
+
+
+def step_order(step: Step) -> tuple[int, int]:
+    """As SQL sorts them: the special steps are negative, and no component comes last."""
+    number = step.id_step - (step.id_step >> 31 << 32)
+    return number, NO_VAL if step.step_het_comp is None else step.step_het_comp
