@@ -16,6 +16,7 @@ from slurmpack.sources.queue_framing import (
     Frame,
     FrameScanner,
     Gap,
+    is_meant_as_version,
     version_in,
 )
 from slurmpack.sources.queue_release import (
@@ -29,7 +30,6 @@ from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import Release
 
 _CUT_VERSION_RECORD = re.compile(rb"(?:[\x0c\r]\0\0\0|\0\0\0[\x0c\r])\0{0,3}(?:[\b\t](?:VE?)?)?")
-_LONGEST_VERSION_PAYLOAD = 13
 
 
 def recognises(source: Input) -> bool:
@@ -85,9 +85,8 @@ class QueueFile:
         named_release: Release | None,
         on_skipped: Callable[[bytes], object] | None = None,
     ) -> None:
-        self._name = source.name
-        self._scanner = FrameScanner(source, self._decodes, on_skipped)
-        self.tracker = ReleaseTracker(source.name, named_release, self._scanner)
+        self._source, self._name, self._on_skipped = source, source.name, on_skipped
+        self.tracker = ReleaseTracker(source.name, named_release)
         self._unknown_types: set[str] = set()
         self._has_seen_frames = False
 
@@ -98,29 +97,35 @@ class QueueFile:
             elif item.reading is not None:
                 yield item.reading
 
+    def resume(self, source: Input) -> Iterator[Event]:
+        """The events of a later stretch of the same file, for a reader that took those between."""
+        self._source = source
+        return iter(self)
+
     def parts(self) -> Iterator[Part | Problem]:
         tracker = self.tracker
-        for item in self._scanner:
+        scanner = FrameScanner(self._source, tracker.decodes, self._on_skipped)
+        has_gaps = False
+        for item in scanner:
             if isinstance(item, Gap):
-                tracker.needs_look = True
+                tracker.needs_look = has_gaps = True
                 yield Part(item, self._gap_error(item))
                 continue
             if not item.payload[0] and (version := version_in(item.payload)) is not None:
                 yield from self._version_record(item, version)
             else:
-                if tracker.needs_look and (problem := tracker.look_at(item)):
+                if tracker.needs_look and (
+                    problem := tracker.look_at(item, scanner, wait=has_gaps)
+                ):
                     yield problem
                 reading = self._message(item)
                 if isinstance(reading, Record) and reading.body is not None:
                     yield Part(item, reading)
-                elif self._scanner.reject_if_false(item):
+                elif scanner.reject_if_false(item):
                     continue
                 else:
-                    yield from self._misfit(item, reading)
+                    yield from self._misfit(item, reading, scanner)
             self._has_seen_frames = True
-
-    def _decodes(self, payload: bytes) -> bool:
-        return self.tracker.decodes(payload)
 
     def _error(self, reason: str, frame: Frame) -> DecodeError:
         error = DecodeError(reason, source=self._name, offset=frame.offset)
@@ -138,26 +143,29 @@ class QueueFile:
             yield problem
 
     def _misfit(
-        self, frame: Frame, reading: Record | DecodeError | None
+        self, frame: Frame, reading: Record | DecodeError | None, scanner: FrameScanner
     ) -> Iterator[Part | Problem]:
         """A frame that is no sound message of the release."""
         payload = frame.payload
-        if len(payload) <= _LONGEST_VERSION_PAYLOAD and (not frame.offset or b"VER" in payload):
+        if is_meant_as_version(frame):
             self.tracker.forget_version()
             reading = self._error("the version record is damaged", frame)
         elif payload[:2] == b"\0\0":
             reading = self._error("zeros in place of the message's type", frame)
         elif self.tracker.needs_look:
             reading = self._error("this message fits no release", frame)
-        elif decodes_in_any_release(payload) and (problem := self.tracker.look_at(frame)):
+        elif decodes_in_any_release(payload) and (problem := self.tracker.look_at(frame, scanner)):
             yield problem
             reading = self._message(frame)
-        is_opaque = isinstance(reading, Record) and reading.body is None
-        if is_opaque and isinstance(reading, Record) and reading.type not in self._unknown_types:
-            self._unknown_types.add(reading.type)
-            text = f"{reading.type} has no schema in release {reading.release}; its bytes are kept"
-            yield Note(text, self._name, frame.offset)
+        if isinstance(reading, Record) and reading.body is None:
+            yield from self._unknown_type_note(reading)
         yield Part(frame, reading)
+
+    def _unknown_type_note(self, record: Record) -> Iterator[Note]:
+        if record.type not in self._unknown_types:
+            self._unknown_types.add(record.type)
+            text = f"{record.type} has no schema in release {record.release}"
+            yield Note(text, self._name, record.offset)
 
     def _message(self, frame: Frame) -> Record | DecodeError | None:
         if (release := self.tracker.release) is None:

@@ -19,6 +19,7 @@ _ORDERS: dict[ByteOrder, tuple[ByteOrder, ...]] = {
     "big": ("big", "little"),
 }
 _VERSION = re.compile(rb"\0\0\0[\x05-\x0e]VER([0-9]{1,10})\0")
+_LONGEST_VERSION_PAYLOAD = 18
 _TYPE_NUMBER = re.compile(rb"\x05[\x78-\xff]")
 _VERSION_MARK = re.compile(rb"VER[0-9]")
 # A size, then as much of a payload as it takes to see either of those.
@@ -65,6 +66,12 @@ def version_payload(protocol_version: int) -> bytes:
 def version_in(payload: bytes) -> int | None:
     match = _VERSION.fullmatch(payload)
     return int(match[1]) if match and payload[3] == len(payload) - 4 else None
+
+
+def is_meant_as_version(frame: Frame) -> bool:
+    """For a frame that is no sound message: whether it is a version record, or was one."""
+    is_short = len(frame.payload) <= _LONGEST_VERSION_PAYLOAD
+    return is_short and (not frame.offset or b"VER" in frame.payload)
 
 
 class FrameScanner:

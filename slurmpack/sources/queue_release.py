@@ -55,8 +55,8 @@ def _could_be_a_release(version: int) -> bool:
 class ReleaseTracker:
     """Follows the release through a file, which may be several queues joined."""
 
-    def __init__(self, source: str, named: Release | None, scanner: FrameScanner) -> None:
-        self._source, self._named, self._scanner = source, named, scanner
+    def __init__(self, source: str, named: Release | None) -> None:
+        self._source, self._named = source, named
         self.release: Release | None = None
         self.foreign_version: int | None = None
         """The stated version, where it is that of a release that slurmpack doesn't know."""
@@ -94,15 +94,18 @@ class ReleaseTracker:
         self.release, self.foreign_version, self.fitting = None, None, ()
         self.needs_look, self._is_settled = True, False
 
-    def look_at(self, frame: Frame) -> Problem | None:
-        """Compares the messages from `frame` on with the release, and may change it."""
+    def look_at(self, frame: Frame, scanner: FrameScanner, *, wait: bool = True) -> Problem | None:
+        """Compares the messages from `frame` on with the release, and may change it.
+
+        Without `wait`, a stated release is compared only with what has already arrived.
+        """
         if not self._is_settled:
-            return self._infer(frame)
+            return self._infer(frame, scanner)
         self.needs_look = False
         is_users_choice = self.foreign_version or (self.fitting and self._named == self.release)
         if self.release is None or is_users_choice or frame.offset < self._sampled_to:
             return None
-        ahead = self._scanner.ahead(SAMPLED_BYTES >> 2, wait=False)
+        ahead = scanner.ahead(SAMPLED_BYTES >> 2, wait=wait)
         frames = _sample(frame, ahead, across_gaps=False)
         self._sampled_to = frame.offset + frames[-1].offset + frames[-1].size
         return self._reconsider([each.payload for each in frames], self.release, frame.offset)
@@ -118,11 +121,11 @@ class ReleaseTracker:
             return Note(text, self._source, offset)
         return UnreadableInputError(f"{self._source}: offset {offset}: {reason}; {_RELEASE_HINT}")
 
-    def _infer(self, frame: Frame) -> Problem | None:
+    def _infer(self, frame: Frame, scanner: FrameScanner) -> Problem | None:
         if not decodes_in_any_release(frame.payload):
             return None
         self.needs_look, self._is_settled = False, True
-        frames = _sample(frame, self._scanner.ahead(SAMPLED_BYTES, wait=True), across_gaps=True)
+        frames = _sample(frame, scanner.ahead(SAMPLED_BYTES, wait=True), across_gaps=True)
         inference = infer_release([each.payload for each in frames])
         return self._adopt(*inference, "the version record is missing", frame.offset)
 

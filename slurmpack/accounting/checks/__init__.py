@@ -1,0 +1,1 @@
+"""What `check` finds: damage, what Slurm's own loaders would lose, and implausible accounting."""

@@ -1,0 +1,141 @@
+"""Write a new dbd.messages from an old one, which is never changed.
+
+Whatever is left out is saved as OUT.left-out, and listed with its offsets in OUT.left-out.jsonl.
+Exit status 1 means that the input was damaged and OUT is written; 2 that nothing is written.
+
+examples:
+  slurmpack spool repair dbd.messages -o repaired
+  slurmpack spool filter dbd.messages --drop --position 1 -o filtered
+  slurmpack spool convert dbd.messages --to-release 25.05 -o converted
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from slurmpack.accounting.spool import edits
+from slurmpack.accounting.spool.output import side_files
+from slurmpack.accounting.spool.rewriting import Tally, rewrite
+from slurmpack.cli.common import (
+    Run,
+    add_filters,
+    add_force,
+    add_release,
+    argument_type,
+    filters_of,
+    release_argument,
+)
+from slurmpack.cli.main import complain
+from slurmpack.errors import SlurmpackError
+from slurmpack.output.plurals import counted
+
+_ACTIONS = {
+    "repair": """Keep every whole message, in order, and leave out the damage.
+
+example:
+  slurmpack spool repair dbd.messages -o repaired
+""",
+    "filter": """Keep, or with --drop remove, the messages that meet every condition given.
+
+examples:
+  slurmpack spool filter dbd.messages --drop --position 1 -o filtered
+  slurmpack spool filter dbd.messages --drop --job 12 --type 'DBD_STEP_*' -o filtered
+""",
+    "convert": """Rewrite a queue for another release, from 18.08 on, as Slurm would.
+
+example:
+  slurmpack spool convert dbd.messages --to-release 25.05 -o converted
+""",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, description in _ACTIONS.items():
+        action = actions.add_parser(
+            name,
+            help=description[0].lower() + description[1:].partition(".\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        action.add_argument("path", metavar="PATH", help="a queue, plain or compressed, or -")
+        action.add_argument("-o", "--output", required=True, metavar="OUT", help="the new queue")
+        add_release(action)
+        add_force(action)
+    _add_selection(actions.choices["filter"])
+    _add_conversion(actions.choices["convert"])
+
+
+def _add_selection(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--drop", action="store_true", help="remove what matches, keep the rest")
+    for flag, parse, meaning in (
+        ("--position", edits.parse_positions, "only these messages, counted from 1, such as 1,5-7"),
+        ("--offset", edits.parse_offsets, "only the messages that start at these byte offsets"),
+    ):
+        kind = argument_type(parse)
+        parser.add_argument(
+            flag, type=kind, action="extend", default=[], metavar="LIST", help=meaning
+        )
+    add_filters(parser)
+
+
+def _add_conversion(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--to-release",
+        type=release_argument,
+        required=True,
+        metavar="RELEASE",
+        help="that of the slurmctld that will load it",
+    )
+    parser.add_argument("--allow-loss", action="store_true", help="go on though something is lost")
+
+
+def run(args: argparse.Namespace) -> int:
+    reading = Run(argparse.Namespace(paths=[args.path], release=args.release))
+    edit = _edit_of(args)
+    try:
+        tally = rewrite(
+            args.path,
+            args.output,
+            edit,
+            release=args.release,
+            force=args.force,
+            report=reading.report,
+        )
+    finally:
+        if isinstance(edit, edits.Convert):
+            _list_losses(edit)
+    if isinstance(edit, edits.Filter) and not edit.matched:
+        complain("note: no message matched")
+    _summarise(tally, args.output)
+    return reading.status
+
+
+def _edit_of(args: argparse.Namespace) -> edits.Edit:
+    if args.action == "repair":
+        return edits.Repair()
+    if args.action == "convert":
+        return edits.Convert(args.to_release, allow_loss=args.allow_loss)
+    filters = filters_of(args)
+    places = args.position, args.offset
+    if not any((*places, filters.types, filters.excluded_types, filters.needs_bodies)):
+        raise SlurmpackError(
+            "say which messages, with --position, --offset, --type, --job or a time"
+        )
+    return edits.Filter(filters, *places, drop=args.drop)
+
+
+def _list_losses(edit: edits.Convert) -> None:
+    for (type_, loss), count in sorted(edit.losses.items()):
+        complain(f"lost in {edit.target}: {type_}: {loss}, in {counted(count, 'message')}")
+
+
+def _summarise(tally: Tally, output: str) -> None:
+    release = f" of release {tally.release}" if tally.release else ""
+    complain(f"wrote {counted(tally.written, 'message')}{release} to {output}")
+    amounts = ((tally.left_out, "message"), (tally.skipped_bytes, "damaged byte"))
+    if left_out := " and ".join(counted(count, noun) for count, noun in amounts if count):
+        complain(f"left out {left_out}")
+    if tally.has_side_files:
+        complain("the originals are saved in {}, and listed in {}".format(*side_files(output)))
