@@ -7,9 +7,8 @@ becomes `tres_alloc`. A `time_suspended` as large as `time_start` is a date, so 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from slurmpack.accounting.model import rows
 from slurmpack.accounting.model.rows import Job, Step
@@ -28,7 +27,7 @@ class OldUsage(NamedTuple):
     name: str
     extreme: str
     unit: int
-    """Today's value is the column's times this: an average rounded down, an extreme rounded."""
+    """Today's value is the column's times this, rounded."""
 
 
 OLD_USAGE = (
@@ -51,8 +50,6 @@ _JOB_COPIED = tuple(name for name in rows.JOB_COLUMNS if hasattr(JobTable, name)
 _STEP_COPIED = tuple(name for name in rows.STEP_COLUMNS if hasattr(StepTable, name))
 _job_values, _step_values = attrgetter(*_JOB_COPIED), attrgetter(*_STEP_COPIED)
 _totals = attrgetter(*TOTALS)
-# SQL kept six decimal places, so a whole number of bytes can come out a little short.
-_ROUNDING_SLACK = 0.01
 _BEYOND_ANY_COUNT = 1 << 64
 
 
@@ -68,8 +65,10 @@ def step_from(row: StepTable, release: Release) -> Step:
     step.id_step = step_number_from_sql(NO_VAL if row.id_step is None else row.id_step, release)
     step.task_dist = rows.todays_distribution(row.task_dist, release)
     if release < V.v18_08 and row.min_cpu != NO_VAL:
-        for column, entry in _old_usage(row):
-            setattr(step, column, ",".join(filter(None, (getattr(step, column), entry))))
+        for old in OLD_USAGE:
+            extreme = f"{old.extreme}_{old.name}"
+            columns = (f"ave_{old.name}", extreme, f"{extreme}_node", f"{extreme}_task")
+            store_old_usage(step, old, *attrgetter(*columns)(row))
     minimum, maximum = MISCOPIED
     if getattr(step, minimum) == getattr(step, maximum):
         setattr(step, minimum, None)
@@ -94,22 +93,25 @@ def _finish(made: Job | Step, row: JobTable | StepTable) -> None:
     rows.clear_unset(made)
 
 
-def _old_usage(row: StepTable) -> Iterator[tuple[str, str]]:
-    for tres_id, direction, name, extreme, unit in OLD_USAGE:
-        old, new = f"{extreme}_{name}", f"tres_usage_{direction}_{extreme}"
-        average, value = getattr(row, f"ave_{name}"), getattr(row, old)
-        node, task = getattr(row, f"{old}_node"), getattr(row, f"{old}_task")
-        if _is_measured(average):
-            yield (
-                f"tres_usage_{direction}_ave",
-                f"{tres_id}={int(average * unit + _ROUNDING_SLACK)}",
-            )
-        if _is_measured(value):
-            yield new, f"{tres_id}={round(value * unit)}"
-            if node not in (None, NO_VAL) and task is not None:
-                yield f"{new}_nodeid", f"{tres_id}={node}"
-                yield f"{new}_taskid", f"{tres_id}={task}"
+def store_old_usage(
+    step: Step,
+    old: OldUsage,
+    average: float | None,
+    extreme: float | None,
+    node: int | None,
+    task: int | None,
+    total: float | None = None,
+) -> None:
+    """Add one resource, in its old unit, to the step's TRES usage."""
+    counts = {"ave": average, old.extreme: extreme, "tot": total}
+    parts = {part: round(n * old.unit) for part, n in counts.items() if _is_measured(n)}
+    if old.extreme in parts and node is not None and node != NO_VAL and task is not None:
+        parts |= {f"{old.extreme}_nodeid": node, f"{old.extreme}_taskid": task}
+    for part, count in parts.items():
+        column = f"tres_usage_{old.direction}_{part}"
+        earlier = getattr(step, column)
+        setattr(step, column, f"{earlier + ',' if earlier else ''}{old.tres_id}={count}")
 
 
-def _is_measured(value: float | None) -> bool:
+def _is_measured(value: float | None) -> TypeGuard[float]:
     return value is not None and value != NO_VAL and 0 <= value < _BEYOND_ANY_COUNT

@@ -159,6 +159,10 @@ def suspend(job: Job, messages: list[DbdJobSuspend]) -> None:
         job.suspensions.append((since, job.time_end or None))
     for row in job.rows:
         start, end = row.time_start or 0, row.time_end
+        # Until 19.05 slurmdbd heard of a batch step only when it was over.
+        if isinstance(row, Step) and row.id_step == BATCH_STEP and row.release < V.v19_05:
+            row.time_suspended = 0
+            continue
         if unexplained and start < unexplained and (not end or end >= unexplained):
             continue
         row.time_suspended = sum(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from slurmpack.accounting.model.archived import OLD_USAGE
+from slurmpack.accounting.model.archived import OLD_USAGE, store_old_usage
 from slurmpack.accounting.model.rows import Step
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.wire.sentinels import INFINITE64
+from slurmpack.wire.sentinels import INFINITE64, NO_VAL
 
+_SQL_DECIMALS = 6
 # The message's arrays and the table's columns have the same names.
 _ARRAYS = tuple(
     f"tres_usage_{direction}_{part}"
@@ -24,10 +25,8 @@ def store_usage(step: Step, info: JobacctInfo | None, tasks: int) -> None:
     step.sys_sec, step.sys_usec = info.sys_cpu_sec, info.sys_cpu_usec
     step.act_cpufreq, step.consumed_energy = float(info.act_cpufreq), info.energy_joules
     if info.tres_ids is None:
-        for column, tres_id, value in _old_usage(info, tasks):
-            if value is not None:
-                earlier = getattr(step, column)
-                setattr(step, column, f"{earlier + ',' if earlier else ''}{tres_id}={value}")
+        if info.min_cpu != NO_VAL:
+            _store_old(step, info, tasks)
         return
     for column in _ARRAYS:
         setattr(step, column, _tres_text(info.tres_ids, getattr(info, column)))
@@ -41,12 +40,9 @@ def _tres_text(ids: Sequence[int], counts: Sequence[int] | None, tasks: int = 1)
     return ",".join([f"{id_}={n // tasks}" for id_, n in pairs if n != INFINITE64]) or None
 
 
-def _old_usage(info: JobacctInfo, tasks: int) -> Iterator[tuple[str, int, int | None]]:
-    for tres_id, direction, _, extreme, _ in OLD_USAGE:
-        usage = info.usage(tres_id, "in" if direction == "in" else "out")
-        prefix = f"tres_usage_{direction}"
-        yield f"{prefix}_tot", tres_id, usage.total
-        yield f"{prefix}_ave", tres_id, usage.total and usage.total // tasks if tasks else None
-        yield f"{prefix}_{extreme}", tres_id, getattr(usage, extreme)
-        yield f"{prefix}_{extreme}_nodeid", tres_id, getattr(usage, f"{extreme}_node")
-        yield f"{prefix}_{extreme}_taskid", tres_id, getattr(usage, f"{extreme}_task")
+def _store_old(step: Step, info: JobacctInfo, tasks: int) -> None:
+    for old in OLD_USAGE:
+        total, name = getattr(info, f"tot_{old.name}"), f"{old.extreme}_{old.name}"
+        average = round(total / tasks, _SQL_DECIMALS) if tasks and total != NO_VAL else None
+        extreme, place = round(getattr(info, name), _SQL_DECIMALS), getattr(info, f"{name}_id")
+        store_old_usage(step, old, average, extreme, place.nodeid, place.taskid, total)
