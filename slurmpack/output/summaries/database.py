@@ -38,7 +38,11 @@ _SUBJECTS = {
 }
 # What names a record that has no `name`, or needs more than that.
 _NAMING: dict[str, Callable[[Any], tuple[object, ...]]] = {
-    "AssocRec": lambda rec: (rec.cluster, rec.acct, rec.user, rec.partition),
+    "AssocRec": lambda rec: (
+        (rec.cluster, rec.acct, rec.user, rec.partition)
+        if rec.acct or rec.user
+        else (rec.cluster, f"#{rec.id}")
+    ),
     "EventRec": lambda rec: (rec.cluster, rec.node_name),
     "InstanceRec": lambda rec: (rec.node_name, rec.instance_id),
     "JobRec": lambda rec: (rec.jobid,),
