@@ -13,10 +13,12 @@ from slurmpack.errors import DecodeError, UnknownReleaseError, UnreadableInputEr
 from slurmpack.sources.record import Event, Note, Problem, Record
 from slurmpack.sources.stepd_opening import first_int, release_of_client
 from slurmpack.stepd import codes, exchange
+from slurmpack.stepd.errors import errno_name
 from slurmpack.stepd.exchange import Exchange, Side
 from slurmpack.stepd.host_order import INT_SIZE, ByteOrder
 from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
+from slurmpack.wire.step_ids import StepId
 
 
 class Place(NamedTuple):
@@ -27,6 +29,12 @@ class Place(NamedTuple):
     extra: dict[str, Any] | None = None
     is_verbatim: bool = False
     """Whether the input holds the bytes themselves, so that offsets count on from here."""
+
+    @property
+    def clock(self) -> float | None:
+        """Seconds, from whatever start the input counts."""
+        extra = self.extra or {}
+        return self.time or extra.get("time_of_day", extra.get("time_in_trace"))
 
 
 class Message(NamedTuple):
@@ -61,6 +69,7 @@ class Connection:
         """After a fault that nothing makes up for."""
         self.has_lost_a_message = False
         self._is_release_guessed = self._is_lost = False
+        self._first_offset: int | None = None
         self._pair = Pair()
         self._finished: list[Pair] = []
         self._places: dict[Side, deque[tuple[int, Place]]] = {"client": deque(), "stepd": deque()}
@@ -85,6 +94,8 @@ class Connection:
         exchange = self.exchange
         if sender == "stepd" and exchange.turn == "client" and exchange.bytes_needed is not None:
             self._lose(DecodeError("a reply came before a whole request", offset=place.offset))
+        if self._first_offset is None:
+            self._first_offset = place.offset
         self._places[sender].append((self._fed[sender], place))
         self._fed[sender] += len(data)
         try:
@@ -208,25 +219,36 @@ class Connection:
         if request and step_id and getattr(request.event.body, "send_to_stepmgr", False):
             # The step manager's socket is the extern step's, whichever step is meant.
             step_id = dataclasses.replace(step_id, step_id=request.event.body.step_id)
-        for message, pairing in ((request, _outcome(reply)), (reply, _cause(request))):
+        step_id = step_id or getattr(reply and reply.event.body, "step_id", None)
+        for message, pairing in ((request, _outcome(reply)), (reply, _cause(request, reply))):
             if message:
-                event, place = message
-                code = event.sender == "client" and event.type != codes.CONNECT.name
-                yield Record(
-                    type=event.type,
-                    channel="stepd",
-                    release=release,
-                    source=self.source,
-                    offset=place.offset,
-                    time=place.time,
-                    body=event.body,
-                    raw=encode(event.body, release)
-                    if event.body
-                    else event.data[code * INT_SIZE :],
-                    type_number=first_int(event.data).value if code else None,
-                    step_id=step_id or getattr(reply and reply.event.body, "step_id", None),
-                    extra={"socket": self.socket, **(place.extra or {}), **pairing},
-                )
+                record = record_of(message, release, self.source, step_id)
+                record.extra = {
+                    "socket": self.socket,
+                    "connection": self._first_offset,
+                    "size": len(message.event.data),
+                    **(message.place.extra or {}),
+                    **pairing,
+                }
+                yield record
+
+
+def record_of(message: Message, release: Release, source: str, step_id: StepId | None) -> Record:
+    event, place = message
+    has_code = event.sender == "client" and event.type != codes.CONNECT.name
+    return Record(
+        type=event.type,
+        channel="stepd",
+        release=release,
+        source=source,
+        offset=place.offset,
+        time=place.time,
+        body=event.body,
+        # Whoever reads `raw` does so by the declared layout, which is big-endian.
+        raw=encode(event.body, release) if event.body else event.data[has_code * INT_SIZE :],
+        type_number=first_int(event.data).value if has_code else None,
+        step_id=step_id,
+    )
 
 
 def _outcome(reply: Message | None) -> dict[str, Any]:
@@ -235,5 +257,14 @@ def _outcome(reply: Message | None) -> dict[str, Any]:
     return {"reply_type": reply and reply.event.type}
 
 
-def _cause(request: Message | None) -> dict[str, Any]:
-    return {"request_type": request and request.event.type}
+def _cause(request: Message | None, reply: Message | None) -> dict[str, Any]:
+    if not request or not reply:
+        return {}
+    cause = {"request_type": request.event.type, "request_offset": request.place.offset}
+    asked, answered = request.place.clock, reply.place.clock
+    if asked is not None and answered is not None and answered >= asked:
+        cause["reply_seconds"] = round(answered - asked, 9)
+    if reply.event.type == codes.COMPLETION.reply:
+        cause["return_code"] = reply.event.body.rc
+        cause["error"] = errno_name(reply.event.body.errno)
+    return cause

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Iterator
 
 from slurmpack.output.summaries import summary
 from slurmpack.output.summaries.phrases import exit_status, named, set_fields, usage
 from slurmpack.sources.record import Record
 from slurmpack.stepd import codes
+from slurmpack.stepd.errors import errno_name
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION
 from slurmpack.wire.step_ids import STEP_NAMES
 
@@ -22,7 +22,7 @@ def _step(record: Record) -> str | None:
 
 
 def _outcome(rc: int, number: int) -> str:
-    return f"rc={rc} errno={errno.errorcode.get(number, number)}" if rc or number else "rc=0"
+    return f"rc={rc} errno={errno_name(number) or number}" if rc or number else "rc=0"
 
 
 def _reply(record: Record) -> str | None:

@@ -1,0 +1,52 @@
+"""The pytest plugin. Every run loads it, so it imports the rest of slurmpack only on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from slurmpack.stepd import FakeStepd
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "fake_stepd(**options): arguments for slurmpack's FakeStepd")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    # Going by a private name leaves alone a project's own fixture named slurm_release.
+    if "_slurmpack_release" in metafunc.fixturenames:
+        from slurmpack import RELEASES
+
+        metafunc.parametrize("_slurmpack_release", RELEASES, ids=str)
+
+
+@pytest.fixture
+def slurm_release(_slurmpack_release: str) -> str:
+    """Runs the test once for each Slurm release, such as "22.05"."""
+    return _slurmpack_release
+
+
+@pytest.fixture
+def fake_stepd(request: pytest.FixtureRequest) -> Iterator[FakeStepd]:
+    """A running FakeStepd for step 1.0: of `slurm_release` if the test uses that, or the newest.
+
+    `@pytest.mark.fake_stepd(release="22.05", children=7)` passes it arguments.
+    """
+    import tempfile
+
+    from slurmpack.stepd import FakeStepd
+
+    options = {}
+    if "slurm_release" in request.fixturenames:
+        options["release"] = request.getfixturevalue("slurm_release")
+    for marker in reversed(list(request.node.iter_markers("fake_stepd"))):
+        options.update(marker.kwargs)
+    # Not tmp_path: that can be too long for the socket address of the code under test.
+    with (
+        tempfile.TemporaryDirectory(prefix="stepd-", dir="/tmp") as spool,
+        FakeStepd(f"{spool}/node1_1.0", **options) as fake,
+    ):
+        yield fake
