@@ -1,0 +1,103 @@
+"""What the fuzzer drives. Each target takes any bytes, and may raise only a SlurmpackError."""
+
+import io
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import cache
+
+import slurmpack
+from slurmpack.cli.main import build_parser
+from slurmpack.errors import SlurmpackError
+from slurmpack.messages.catalog import MessageType, all_types, codec_for
+from slurmpack.output.explain import explain
+from slurmpack.output.jsonl import json_line
+from slurmpack.output.text import every_field
+from slurmpack.sources.record import Record
+from slurmpack.stepd import Exchange
+
+_scratch = tempfile.TemporaryDirectory(prefix="slurmpack-fuzz-")
+_parser = cache(build_parser)
+message_types: Callable[[], list[MessageType]] = cache(all_types)
+
+
+def message(data: bytes) -> None:
+    """Two bytes pick the type, one the release, and the rest is the body."""
+    kind = message_types()[int.from_bytes(data[:2], "big") % len(message_types())]
+    release, raw = kind.releases[sum(data[2:3]) % len(kind.releases)], data[3:]
+    codec = codec_for(kind.name, release)
+    body = codec.decode(raw)
+    assert codec.schema.parse(raw) == body
+    assert codec.encode(body) == raw
+    record = Record(
+        type=kind.name,
+        channel=kind.channel,
+        release=release,
+        source="",
+        offset=0,
+        body=body,
+        raw=raw,
+    )
+    json_line(record)
+    assert all(map(str.isprintable, (*every_field(record, True), *explain(record, False))))
+
+
+def _commands(data: bytes, *commands: str) -> None:
+    """Each command's `IN` is a file that holds the data."""
+    path = os.path.join(_scratch.name, "input")
+    with open(path, "wb") as file:
+        file.write(data)
+    output = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    with redirect_stdout(output), redirect_stderr(output):
+        for command in commands:
+            args = _parser().parse_args([path if w == "IN" else w for w in command.split()])
+            with suppress(SlurmpackError):
+                args.run(args)
+
+
+def file(data: bytes) -> None:
+    """Any kind of input. The seeds decide which reader is explored."""
+    others = ("check IN", "sacct IN -P", "stats IN", "timeline IN", "decode IN --format jsonl")
+    _commands(data, "decode IN", others[len(data) % len(others)])
+
+
+def encode(data: bytes) -> None:
+    _commands(data, "encode IN -o -")
+
+
+def exchange(data: bytes) -> None:
+    """One byte picks the release and byte order. Then come pieces: a side, a length, its bytes."""
+    stream = io.BytesIO(data)
+    choice = sum(stream.read(1))
+    release = (None, *slurmpack.RELEASES)[(choice & 0x3F) % (len(slurmpack.RELEASES) + 1)]
+    machine = Exchange(
+        release,
+        byte_order="big" if choice & 0x80 else "little",
+        connected=bool(release and choice & 0x40),
+    )
+    while header := sum(stream.read(1)):
+        machine.feed("stepd" if header & 0x80 else "client", stream.read(header & 0x7F))
+        try:
+            list(machine.events())
+        except slurmpack.DecodeError:
+            machine.skip()
+    machine.end()
+    list(machine.events())
+
+
+TARGETS: dict[str, Callable[[bytes], None]] = {
+    "message": message,
+    "queue": file,
+    "archive": file,
+    "capture": file,
+    "trace": file,
+    "container": file,
+    "exchange": exchange,
+    "encode": encode,
+}
+
+
+def attempt(name: str, data: bytes) -> None:
+    with suppress(SlurmpackError):
+        TARGETS[name](data)
