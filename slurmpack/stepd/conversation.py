@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import socket
 import sys
@@ -119,7 +120,10 @@ class Conversation:
                 when = f"after {got} bytes of the reply" if got else "without a reply"
                 raise self._failure(StepdError, f"the connection was closed {when}")
             exchange.feed("stepd", data)
-        if exchange.buffered("stepd"):
+        if getattr(event.body, "errno", None) == errno.EPERM:
+            # The slurmstepd has not read the arguments, and now takes them for requests.
+            self.close()
+        elif exchange.buffered("stepd"):
             self.close()
             raise StepdError(f"{self.socket_path}: {event.type} is followed by unasked-for bytes")
         return event.body

@@ -10,7 +10,7 @@ from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.states import JobState
 from slurmpack.stepd.usage import new_usage, with_usage
-from slurmpack.wire import NO_VAL, StepId, nodes
+from slurmpack.wire import INFINITE, NO_VAL, StepId, nodes
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
@@ -25,7 +25,7 @@ _PLAUSIBLE: dict[str, Any] = {
     **dict.fromkeys(("alloc_cpus", "alloc_nodes", "req_cpus", "total_cpus", "cpu_count"), 1),
     **dict.fromkeys(("node_cnt", "total_tasks", "num_tasks", "range_first", "range_last"), 1),
     **dict.fromkeys(("uid", "gid", "user_id"), 1000),
-    **dict.fromkeys(("array_task_id", "het_job_offset", "step_het_comp", "req_uid"), NO_VAL),
+    **dict.fromkeys(("array_task_id", "het_job_offset", "step_het_comp"), NO_VAL),
     **dict.fromkeys(("req_cpufreq_min", "req_cpufreq_max", "req_cpufreq_gov"), NO_VAL),
     **dict.fromkeys(("submit_time", "job_submit_time", "eligible_time"), _SUBMIT),
     **dict.fromkeys(("start_time", "time_start", "event_time", "suspend_time"), _START),
@@ -38,6 +38,7 @@ _PLAUSIBLE: dict[str, Any] = {
     "node_inx": "0",
     "partition": "batch",
     "req_mem": 1024,
+    "req_uid": INFINITE,
     "timelimit": 60,
 }
 _BY_TYPE: dict[str, dict[str, Any]] = {

@@ -103,7 +103,7 @@ def test_a_refused_handshake_says_that_munge_failed(client, path, munge):
 
 
 def test_a_refusal_carries_rc_and_errno(client, path):
-    script = (*HELLO, 4, ints(-1, errno.EPERM))
+    script = (*HELLO, 4, ints(-1, errno.EPERM, 2))
     with (
         scripted_peer(path, *script),
         client() as stepd,
