@@ -121,7 +121,7 @@ def test_top_and_sort(stats):
 
 def test_text(cli):
     lines = [" ".join(line.split()) for line in cli("stats", queue()).out.splitlines()]
-    assert lines[0].startswith("49 message(s), 22.8KiB, from 2026-12-25T03:22:07")
+    assert lines[0].startswith("49 messages, 22.8KiB, from 2026-12-25T03:22:07")
     assert "association 6 9 4.3KiB" in lines
     assert "1012-1021" in lines
     assert "runawayjobs" in lines[-1]
@@ -136,7 +136,7 @@ def test_a_damaged_queue_is_counted_as_far_as_it_is_whole(cli, tmp_path):
 
 def test_an_empty_queue_and_a_missing_one_differ(cli, tmp_path):
     (tmp_path / "q").touch()
-    assert cli("stats", tmp_path / "q")[:2] == (0, "0 message(s), 0B\n")
+    assert cli("stats", tmp_path / "q")[:2] == (0, "0 messages, 0B\n")
     assert cli("stats", tmp_path / "missing")[:2] == (2, "")
 
 

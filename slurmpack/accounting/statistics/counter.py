@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from slurmpack import limits
 from slurmpack.accounting.statistics.dimensions import Association, owner_of, reader_of
+from slurmpack.accounting.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.accounting.statistics.queues import QUEUE_OVERHEAD, QueueSummary
-from slurmpack.accounting.statistics.totals import Totals
+from slurmpack.accounting.statistics.totals import Replies, Totals
 from slurmpack.sources.record import Event, Record
 
 Grouping = tuple[str, ...]
@@ -37,17 +37,17 @@ class Statistics:
             for grouping, groups in self.groups.items()
         ]
         self._owners: dict[int, int | None] = {}
-        self._requests: OrderedDict[Key, list[Totals]] = OrderedDict()
-        self._most_requests = limits.OPEN_CONNECTIONS.value
+        self._requests: Requests[list[Totals]] = Requests()
 
     def watching(self, events: Iterable[Event]) -> Iterator[Event]:
         """A reply counts for its request, and a job start names a user, whatever the filters."""
-        for event in events:
+        for event in with_own_sizes(events):
             if isinstance(event, Record):
                 if event.type in ("DBD_JOB_START", "job_table"):
                     self.learn_owner(*owner_of(event.body))
-                elif event.extra and "request_type" in event.extra:
-                    self._attribute(event.extra)
+                elif event.extra and (asked := self._requests.answered_by(event)):
+                    for totals in asked:
+                        _add_reply(totals.answered(), event.extra)
             yield event
 
     def add(self, record: Record) -> None:
@@ -59,17 +59,15 @@ class Statistics:
             self.add_to_queue(record, time)
         else:
             size = extra.get("size", len(record.raw)) if extra else len(record.raw)
-        if extra and "request_type" in extra:
+        if extra and is_reply(record):
             found = [self.reply_types[record.type,]]
         else:
             found = [
                 groups[tuple([read(record) for read in readers])]
                 for groups, readers in self._readers
             ]
-            if extra and "connection" in extra:
-                self._requests[extra["connection"], record.offset, record.type] = found
-                if len(self._requests) > self._most_requests:
-                    self._requests.popitem(last=False)
+            if extra:
+                self._requests.remember(record, found)
         for totals in found:
             totals.count += 1
             totals.bytes += size
@@ -107,13 +105,12 @@ class Statistics:
         uid = self._owners.get(value.id) if isinstance(value, Association) else None
         return value if uid is None else uid
 
-    def _attribute(self, reply: dict[str, Any]) -> None:
-        request = (reply["connection"], reply["request_offset"], reply["request_type"])
-        for totals in self._requests.get(request, ()):
-            replies = totals.answered()
-            replies.count += 1
-            replies.bytes += reply["size"]
-            if reply.get("return_code"):
-                replies.errors[reply.get("error") or str(reply["return_code"])] += 1
-            if "reply_seconds" in reply and "in_batch" not in reply:
-                replies.add_time(reply["reply_seconds"])
+
+def _add_reply(replies: Replies, reply: dict[str, Any]) -> None:
+    replies.count += 1
+    replies.bytes += reply["size"]
+    if reply.get("return_code"):
+        replies.errors[reply.get("error") or str(reply["return_code"])] += 1
+    # A batch is answered as a whole, so the wait is the batch's and not each message's.
+    if reply.get("reply_seconds") is not None and "in_batch" not in reply:
+        replies.add_time(reply["reply_seconds"])

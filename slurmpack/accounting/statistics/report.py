@@ -101,6 +101,7 @@ def measures(totals: Totals) -> Row:
         "replies": replies.count,
         "reply_bytes": replies.bytes,
         "errors": replies.errors.total(),
+        "timed": timed,
         **dict(zip(TIME_COLUMNS, times, strict=True)),
         "error_names": dict(replies.errors.most_common()),
     }

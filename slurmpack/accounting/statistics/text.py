@@ -11,6 +11,7 @@ from slurmpack.accounting.statistics import report
 from slurmpack.accounting.statistics.counter import Statistics
 from slurmpack.accounting.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.accounting.statistics.report import Row, Table
+from slurmpack.output.plurals import counted
 from slurmpack.output.table import table_lines
 from slurmpack.output.text import one_line
 from slurmpack.output.units import byte_size, local_time
@@ -32,6 +33,7 @@ _COLUMNS: dict[str, _Column] = {"count": ("count", int), "bytes": ("bytes", byte
 _REPLY_COLUMNS: dict[str, _Column] = {
     "replies": ("replies", int),
     "reply_bytes": ("reply_bytes", byte_size),
+    "timed": ("timed", int),
     **{name.removesuffix("_seconds"): (name, reply_time) for name in report.TIME_COLUMNS},
     "errors": ("errors", int),
     "commonest_error": ("error_names", lambda names: next(iter(names), "")),
@@ -65,7 +67,7 @@ def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[st
 
 
 def _headline(statistics: Statistics, total: Row) -> str:
-    text = f"{total['count']} message(s), {byte_size(total['bytes'])}"
+    text = f"{counted(total['count'], 'message')}, {byte_size(total['bytes'])}"
     if total["replies"]:
         text += f", with {total['replies']} replies, {byte_size(total['reply_bytes'])}"
     if statistics.first_time is None or statistics.last_time is None:
@@ -94,7 +96,7 @@ def _queue(source: str, queue: QueueSummary) -> Iterator[str]:
     if not queue.completed_jobs:
         yield "  No job's completion is waiting."
         return
-    yield f"  The completion of {len(queue.completed_jobs)} job(s) is waiting:"
+    yield f"  The completion of {counted(len(queue.completed_jobs), 'job')} is waiting:"
     ranges = list(_ranges(sorted(queue.completed_jobs)))
     listed = ", ".join(ranges[:_MOST_JOB_RANGES])
     if len(ranges) > _MOST_JOB_RANGES:

@@ -1,0 +1,78 @@
+"""Requests, their replies and their batches, as the records of captures and traces tell them."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+from slurmpack import limits
+from slurmpack.sources.record import Event, Record
+
+T = TypeVar("T")
+# Despite their names, these open a connection to srun or salloc, which answers them.
+_SENT_UNASKED = ("RESPONSE_LAUNCH_TASKS", "RESPONSE_RESOURCE_ALLOCATION")
+
+
+class Requests(Generic[T]):
+    """A value for each of the latest requests, to be found again from a reply."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[tuple[object, ...], T] = OrderedDict()
+        self._most = limits.OPEN_CONNECTIONS.value
+
+    def remember(self, request: Record, value: T) -> None:
+        if request.extra and "connection" in request.extra:
+            self._values[_connection(request), request.offset, request.type] = value
+            if len(self._values) > self._most:
+                self._values.popitem(last=False)
+
+    def answered_by(self, reply: Record) -> T | None:
+        if not reply.extra or "request_type" not in reply.extra:
+            return None
+        request = reply.extra["request_offset"], reply.extra["request_type"]
+        return self._values.get((_connection(reply), *request))
+
+
+def _connection(record: Record) -> object:
+    """A trace numbers its own connections, while a captured one can go on in the next file."""
+    number = (record.extra or {}).get("connection")
+    return number if record.sender else (record.source, number)
+
+
+def is_reply(record: Record) -> bool:
+    """Even where its request is not in the input."""
+    if not record.extra or "connection" not in record.extra:
+        return False
+    if "request_type" in record.extra or "return_code" in record.extra:
+        return True
+    return record.type.startswith(("RESPONSE_", "DBD_GOT_")) and record.type not in _SENT_UNASKED
+
+
+def with_own_sizes(events: Iterable[Event]) -> Iterator[Event]:
+    """Takes the size of each message in a batch off the batch's, so that a byte counts once.
+
+    A captured message therefore comes out after those that it holds.
+    """
+    outer: Record | None = None
+    for event in events:
+        if not isinstance(event, Record) or not (event.sender and event.extra):
+            yield event
+        elif "in_batch" not in event.extra:
+            if outer:
+                yield outer
+            outer = event
+        elif outer and outer.extra and _is_inside(event, outer):
+            outer.extra["size"] -= event.extra["size"]
+            yield event
+        else:
+            yield from filter(None, (outer, event))
+            outer = None
+    if outer:
+        yield outer
+
+
+def _is_inside(record: Record, outer: Record) -> bool:
+    """A damaged batch has no record, so the one before it may be anything."""
+    batch = (record.extra or {})["in_batch"], _connection(record), record.time
+    return batch == (outer.type, _connection(outer), outer.time)

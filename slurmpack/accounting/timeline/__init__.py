@@ -1,0 +1,1 @@
+"""Records of many sources, in one order of time."""
