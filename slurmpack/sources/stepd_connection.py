@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from slurmpack.api import encode
-from slurmpack.errors import DecodeError, UnknownReleaseError, UnreadableInputError
+from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
 from slurmpack.sources.record import Event, Note, Problem, Record
 from slurmpack.sources.stepd_opening import first_int, release_of_client
 from slurmpack.stepd import codes, exchange
@@ -116,6 +116,8 @@ class Connection:
         """Go on to the requests that wait behind a reply which was not captured."""
         exchange = self.exchange
         while not self.is_dead and exchange.turn == "stepd" and exchange.buffered("client"):
+            if exchange.buffered("stepd") and exchange.bytes_needed is not None:
+                self._lose(self._placed(TruncatedError("cut off", offset=self._message_start())))
             exchange.skip()
             self._drain()
 
@@ -205,7 +207,7 @@ class Connection:
         sender = self.exchange.turn if self._places[self.exchange.turn] else "client"
         error.source = self.source
         error.offset = self._place_of(sender, error.offset or 0).offset
-        error.record_offset = self._place_of(sender, error.record_offset or 0).offset
+        error.record_offset = self._place_of(sender, self._message_start()).offset
         return error
 
     def _records(self, pair: Pair) -> Iterator[Event]:

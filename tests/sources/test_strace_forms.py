@@ -225,6 +225,11 @@ def test_a_trace_that_stops_early():
     assert clean(calls(TALK[:-1]))[-1].reply_type is None
 
 
+def test_half_a_reply_is_damage_and_the_next_request_is_still_read():
+    records, (error,) = read(calls([*TALK[:-1], ("stepd", ints(0)), ("client", ints(5))]))
+    assert (types(records), error.type) == ([*TYPES[:5], "REQUEST_STATE"], "RESPONSE_STEP_RC")
+
+
 def test_releases_out_of_range_are_refused():
     old = by_hand.conversation("14.03")
     old[7] = ("client", ints(26 << 8))
