@@ -60,6 +60,15 @@ class Run:
         if index := fact.db_index:
             self.db_indexes.add(index)
 
+    @property
+    def stands_alone(self) -> bool:
+        starts = self.of_type("DBD_JOB_START")
+        is_begun = any(f.is_resize or not updates.updates_row(f.body, f.release) for f in starts)
+        return is_begun or bool(self.of_type("DBD_JOB_COMPLETE", "job_table"))
+
+    def admits(self, other: Run | Fact) -> bool:
+        return None in (self.cluster, other.cluster) or self.cluster == other.cluster
+
     def of_type(self, *types: str) -> list[Fact]:
         return [fact for fact in self.facts if fact.type in types]
 
@@ -81,7 +90,7 @@ def runs_of(facts: list[Fact]) -> list[Run]:
         if not (run := _in_cluster_of(fact, by_submit[submit])):
             by_submit[submit].append(run := Run(fact.cluster, submit))
         run.take(fact)
-    runs = [run for same_time in by_submit.values() for run in same_time]
+    runs = _without_strays([run for same_time in by_submit.values() for run in same_time])
     for fact in sorted(endings, key=lambda fact: (fact.cluster is None, fact.body.end_time)):
         if not (run := _resized_by(fact, runs)):
             runs.append(run := Run(fact.cluster, None))
@@ -100,12 +109,30 @@ def _in_cluster_of(fact: Fact, runs: list[Run]) -> Run | None:
     return next((run for run in runs if run.cluster == fact.cluster), None)
 
 
+def _without_strays(runs: list[Run]) -> list[Run]:
+    """While slurmctld splits an array or requeues a job, a message can carry another submit time.
+
+    slurmdbd goes by its index, and so do we, for facts that neither begin a row nor end one.
+    """
+    if len(runs) < 2:
+        return runs
+    kept: list[Run] = []
+    for run in sorted(runs, key=lambda run: (not run.stands_alone, run.submit, run.cluster or "")):
+        homes = [home for home in kept if home.db_indexes & run.db_indexes and home.admits(run)]
+        if homes and not run.stands_alone:
+            home = min(homes, key=lambda home: abs((home.submit or 0) - (run.submit or 0)))
+            home.facts += run.facts
+        else:
+            kept.append(run)
+    return kept
+
+
 def _resized_by(ending: Fact, runs: list[Run]) -> Run | None:
     """The end of an old size carries the submit time of the new one."""
     time, index = ending.body.end_time, ending.db_index
 
     def fits(run: Run) -> bool:
-        if None not in (run.cluster, ending.cluster) and run.cluster != ending.cluster:
+        if not run.admits(ending):
             return False
         if index and run.db_indexes:
             return index in run.db_indexes and (run.submit or 0) <= time

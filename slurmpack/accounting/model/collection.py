@@ -17,7 +17,14 @@ from slurmpack.wire.releases import Release
 _HANDSHAKES = ("REQUEST_PERSIST_INIT", "DBD_INIT")
 _JOB_PARTS = ("step_table", "suspend_table")
 RECORD_TYPES = frozenset(
-    (*assembly.SUBMIT_FIELDS, *_JOB_PARTS, *_HANDSHAKES, *NAMING_TYPES, "DBD_FLUSH_JOBS")
+    (
+        *assembly.SUBMIT_FIELDS,
+        *_JOB_PARTS,
+        *_HANDSHAKES,
+        *NAMING_TYPES,
+        "DBD_FLUSH_JOBS",
+        "DBD_ID_RC",
+    )
 )
 """The types that `Model.add` makes use of."""
 
@@ -40,14 +47,19 @@ class Model:
         self._parts: dict[_Index, set[_Key]] = defaultdict(set)
         self._archived_spans: dict[_Index, tuple[_Span, ...]] = {}
         self._flushes: dict[str, set[int]] = defaultdict(set)
+        self._granted: dict[tuple[str, int], set[int]] = defaultdict(set)
         self._clusters: dict[object, str] = {}
 
     def add(self, record: Record) -> None:
         type_, body = record.type, record.body
-        if type_ not in RECORD_TYPES or body is None:
+        if type_ not in RECORD_TYPES:
             return
         cluster = self._cluster_of(record)
-        if type_ in assembly.SUBMIT_FIELDS:
+        if type_ in NAMING_TYPES:
+            self.names.learn(record, cluster or None)
+        elif body is None:
+            return
+        elif type_ in assembly.SUBMIT_FIELDS:
             self._add_to_job(record, cluster)
         elif type_ in _JOB_PARTS:
             self.has_steps |= type_ == "step_table"
@@ -55,8 +67,9 @@ class Model:
             self._parts[cluster, body.job_db_inx or 0].add(key)
         elif type_ == "DBD_FLUSH_JOBS":
             self._flushes[cluster or record.source].add(body.event_time)
-        elif type_ not in _HANDSHAKES:
-            self.names.learn(record, cluster or None)
+        elif type_ == "DBD_ID_RC":
+            if cluster and body.db_index not in rows.JOB_UNSET["job_db_inx"]:
+                self._granted[cluster, body.job_id].add(body.db_index)
         elif record.extra and "connection" in record.extra:
             self._clusters[record.extra["connection"]] = body.cluster_name or ""
 
@@ -89,6 +102,7 @@ class Model:
         unclaimed = {index: set(keys) for index, keys in self._parts.items()}
         for job_id in sorted(self._by_job_id):
             runs = assembly.runs_of(self._facts(job_id))
+            self._grant_indexes(job_id, runs)
             for job, run in zip(assembly.jobs_of(job_id, runs, self._flushes), runs, strict=True):
                 for db_index in sorted(run.db_indexes) if job.cluster else ():
                     self._claim(job, (job.cluster or "", db_index), unclaimed)
@@ -110,6 +124,16 @@ class Model:
             # A queued message adds nothing if a capture saw it delivered.
             if key[2] or (key[0], key[3]) not in named
         ]
+
+    def _grant_indexes(self, job_id: int, runs: list[assembly.Run]) -> None:
+        """Up to 24.05 a job's index may be only in slurmdbd's reply, which has no submit time."""
+        for cluster in {run.cluster for run in runs if run.cluster and not run.db_indexes}:
+            own = [run for run in runs if run.cluster == cluster]
+            lacking = [run for run in own if not run.db_indexes]
+            granted = self._granted.get((cluster, job_id), set())
+            free = granted.difference(*(run.db_indexes for run in own))
+            if len(lacking) == len(free) == 1:
+                lacking[0].db_indexes = free
 
     def _claim(self, job: Job, index: _Index, unclaimed: dict[_Index, set[_Key]]) -> None:
         """Give the job the archived steps and suspensions that fit no other job better."""

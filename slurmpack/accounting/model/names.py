@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.sources.record import Record
+from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import known32
 
 NAMING_TYPES = (
@@ -111,6 +113,11 @@ def _in_cluster(by_cluster: dict[str | None, Any] | None, cluster: str | None) -
 
 def _items(record: Record) -> Iterable[Any]:
     body = record.body
+    if body is None:
+        # Older releases have no schema for this reply, but its layout has never changed.
+        is_tres = record.type == "DBD_GOT_TRES"
+        body = codec_for(record.type, V.v22_05).attempt(record.raw) if is_tres else None
+        return (body and body.my_list) or ()
     if record.type == "ACCOUNTING_UPDATE_MSG":
         return (item for update in body.update_list for item in update.objects or ())
     if record.type == "RESPONSE_JOB_STEP_STAT":

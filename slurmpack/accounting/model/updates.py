@@ -58,7 +58,7 @@ def _copy(row: Job | Step, message: object, pairs: Iterable[tuple[str, str]]) ->
 
 
 def start_job(job: Job, message: DbdJobStart, release: Release) -> None:
-    is_update = job.is_described and _updates_row(message, release)
+    is_update = job.is_described and updates_row(message, release)
     _copy(job, message, _JOB_START)
     if not is_update:
         job.priority, job.cpus_req = message.priority, message.req_cpus
@@ -69,6 +69,8 @@ def start_job(job: Job, message: DbdJobStart, release: Release) -> None:
     rows.set_memory_request(job, message.req_mem, release)
     if message.job_state & states.JOB_RESIZING:
         job.time_start = message.eligible_time
+    if release < V.v15_08:
+        job.time_eligible = message.eligible_time or message.submit_time
     if message.alloc_cpus:
         job.tres_alloc = f"{tres.CPU}={message.alloc_cpus}"
     if message.db_flags is not None and release >= V.v22_05:
@@ -78,7 +80,7 @@ def start_job(job: Job, message: DbdJobStart, release: Release) -> None:
         job.oversubscribe = _OVERSUBSCRIBE.get(message.oversubscribe, "NO")
 
 
-def _updates_row(message: DbdJobStart, release: Release) -> bool:
+def updates_row(message: DbdJobStart, release: Release) -> bool:
     """Whether slurmctld knew that the job was in the database. Otherwise the row is replaced."""
     if release >= V.v24_11:
         return bool((message.db_flags or 0) & START_RECEIVED)
