@@ -36,7 +36,16 @@ def recognises(source: Input) -> bool:
     head = source.peek(11)
     if len(head) < 11:
         return not head or bool(_CUT_VERSION_RECORD.fullmatch(head))
-    return head[4:7] == b"\0\0\0" and head[8:] == b"VER"
+    return (head[4:7] == b"\0\0\0" and head[8:] == b"VER") or _mimics_an_archive(source, head)
+
+
+def _mimics_an_archive(source: Input, head: bytes) -> bool:
+    """After six damaged bytes, a message's type lies where an archive names its table."""
+    for order, magic in MAGIC.items():
+        size = int.from_bytes(head[6:10], order)
+        if head[10] == 5 and size < 1 << 16 and source.peek(size + 14)[size + 10 :] == magic:
+            return True
+    return False
 
 
 def recognises_damaged(source: Input) -> bool:

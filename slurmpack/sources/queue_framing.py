@@ -208,11 +208,19 @@ class FrameScanner:
             start += following.size
         else:
             return False
-        run_end = self._offset + start - gap_offset
+        passed = self._offset - gap_offset
+        run_end, stated_end = passed + start, 4 + int.from_bytes(head[:4], self._order)
         magics = re.compile(re.escape(MAGIC[self._order])).finditer(head, run_end)
-        ends = [4 + int.from_bytes(head[:4], self._order)]
-        ends += [magic.start() for magic in islice(magics, _CONVINCING_RUN)]
-        return any(run_end < end <= len(head) and self._decodes(head[4:end]) for end in ends)
+        ends = [m.start() for m in islice(magics, _CONVINCING_RUN) if m.start() != stated_end]
+        # Either its size or its magic number is damaged. If the latter, a record follows.
+        after = stated_end + 4
+        lacks_magic = run_end < stated_end and head[stated_end:after] not in (
+            b"",
+            MAGIC[self._order],
+        )
+        if lacks_magic and (after == len(head) or self._frame_at(after - passed, _LARGE_PAYLOAD)):
+            ends.append(stated_end)
+        return any(self._decodes(head[4:end]) for end in ends)
 
     def _skip_to_next_record(self, false_frame: Frame | None) -> Gap:
         offset, first, stride = self._offset, 1, 1 << 10

@@ -20,8 +20,12 @@ _ANCIENT_VERSIONS = (9, 10, 11, 12, 25 << 8, 26 << 8)
 _RELEASE_HINT = "name a release with --release to read it by that release's layouts"
 
 
+def _fits(payload: bytes, release: Release) -> bool:
+    return attempt_payload(payload, release) is not None
+
+
 def decodes_in_any_release(payload: bytes) -> bool:
-    return any(attempt_payload(payload, release) is not None for release in RELEASES)
+    return any(_fits(payload, release) for release in RELEASES)
 
 
 def frames_in(data: bytes, *, across_gaps: bool = True) -> Iterator[Frame]:
@@ -34,17 +38,13 @@ def frames_in(data: bytes, *, across_gaps: bool = True) -> Iterator[Frame]:
 
 def _sample(first: Frame, data: bytes, *, across_gaps: bool) -> list[Frame]:
     """`first`, with which `data` starts, and the messages up to the next version record."""
-    frames = [first._replace(offset=0)]
+    frames = [first]
     following = frames_in(data[first.size :], across_gaps=across_gaps)
     for frame in islice(following, _SAMPLED_RECORDS):
         if version_in(frame.payload) is not None:
             break
-        frames.append(frame._replace(offset=first.size + frame.offset))
+        frames.append(frame._replace(offset=first.offset + first.size + frame.offset))
     return frames
-
-
-def _fitting(payloads: list[bytes], release: Release) -> int:
-    return sum(attempt_payload(payload, release) is not None for payload in payloads)
 
 
 def _could_be_a_release(version: int) -> bool:
@@ -75,9 +75,8 @@ class ReleaseTracker:
         return self._named in self.fitting if self._named else len(self.fitting) == 1
 
     def decodes(self, payload: bytes) -> bool:
-        if self.release and attempt_payload(payload, self.release) is not None:
-            return True
-        return decodes_in_any_release(payload)
+        fits = self.release is not None and _fits(payload, self.release)
+        return fits or decodes_in_any_release(payload)
 
     def take_version(self, version: int, offset: int) -> Problem | None:
         self.foreign_version, self.fitting = None, ()
@@ -107,8 +106,8 @@ class ReleaseTracker:
             return None
         ahead = scanner.ahead(SAMPLED_BYTES >> 2, wait=wait)
         frames = _sample(frame, ahead, across_gaps=False)
-        self._sampled_to = frame.offset + frames[-1].offset + frames[-1].size
-        return self._reconsider([each.payload for each in frames], self.release, frame.offset)
+        self._sampled_to = frames[-1].offset + frames[-1].size
+        return self._reconsider(frames, self.release)
 
     def _take_unknown_version(self, version: int, offset: int, reason: str) -> Problem:
         if not _could_be_a_release(version):
@@ -129,16 +128,20 @@ class ReleaseTracker:
         inference = infer_release([each.payload for each in frames])
         return self._adopt(*inference, "the version record is missing", frame.offset)
 
-    def _reconsider(self, payloads: list[bytes], release: Release, offset: int) -> Problem | None:
-        fit_now = _fitting(payloads, release)
+    def _reconsider(self, frames: list[Frame], release: Release) -> Problem | None:
         needed = 1 if len(self.fitting) > 1 else _CONVINCING_MISFITS
-        if len(payloads) - fit_now < needed:
+        misfits = [frame.payload for frame in frames if not _fits(frame.payload, release)]
+        others = infer_release(misfits).releases if len(misfits) >= needed else ()
+        if not others or sum(_fits(payload, others[0]) for payload in misfits) < needed:
             return None
-        releases, agree = infer_release(payloads)
-        if not releases or _fitting(payloads, releases[0]) - fit_now < needed:
-            return None
+        for frame in reversed(frames):
+            if _fits(frame.payload, release) and not any(_fits(frame.payload, r) for r in others):
+                # The other release starts later, if at all.
+                self._sampled_to = frame.offset + frame.size
+                return None
         reason = f"what follows is not of {release}: a version record is missing or wrong"
-        return self._adopt(releases, agree, reason, offset)
+        inference = infer_release([frame.payload for frame in frames])
+        return self._adopt(*inference, reason, frames[0].offset)
 
     def _adopt(
         self, releases: tuple[Release, ...], agree: bool, reason: str, offset: int

@@ -102,7 +102,7 @@ class QueueLoading:
         return "kept" if self._blocked_at is None else "blocked"
 
     def _repacked(self, record: Record | None, payload: bytes, loader: Release) -> _Fate:
-        if record is None:
+        if record is None or slurm.has_unknown_type(record):
             return "lost"
         # It reads a version beyond its own as its own, and 14.03 does so with any.
         reached = [r for r in RELEASES if r.protocol_version <= self._version and r <= loader]

@@ -150,7 +150,9 @@ def _carried(value: Any, node: nodes.Node, name: str = "") -> Any:
         case nodes.Flagged(item):
             return None if value is None else _carried(value, item)
         case nodes.Converted(base, conversion):
-            return conversion.to_value(_carried(None, base)) if value is None else value
+            return (
+                conversion.to_value(0) if value is None and isinstance(base, nodes.Int) else value
+            )
         case nodes.Struct():
             members = {
                 field.name: _carried(_member(value, field.name), field.node, field.name)
