@@ -73,5 +73,8 @@ def show_times(axes: Axes, epoch: float) -> None:
     zone = datetime.fromtimestamp(epoch).astimezone().tzinfo
     locator = AutoDateLocator(zone, minticks=3)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))  # type: ignore[no-untyped-call]
+    formatter = ConciseDateFormatter(locator, zone)  # type: ignore[no-untyped-call]
+    formatter.formats[-1] = formatter.zero_formats[-1] = "%H:%M:%S"
+    formatter.offset_formats[-1] = formatter.offset_formats[-2]
+    axes.xaxis.set_major_formatter(formatter)
     axes.set_xlabel(f"time ({zone})")

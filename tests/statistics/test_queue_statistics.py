@@ -1,4 +1,3 @@
-import json
 import struct
 from collections import Counter
 
@@ -20,16 +19,6 @@ def frames(path):
         found.append((offset, size + 8, int.from_bytes(data[offset + 4 : offset + 6], "big")))
         offset += size + 8
     return found[1:]
-
-
-@pytest.fixture
-def stats(cli):
-    def run(*arguments):
-        status, out, err = cli("stats", *arguments, "--format", "json")
-        assert status == 0, err
-        return json.loads(out)
-
-    return run
 
 
 def counts(document, *columns):
