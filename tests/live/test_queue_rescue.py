@@ -18,9 +18,11 @@ stop() { pid=$(cat /srv/$1.pid); kill "$pid"; await gone "$pid"; }
 listening() { ss -ltn | grep -q ":$1 "; }
 idle() { [[ -z $(squeue -h) ]]; }
 drained() { sdiag | grep -q 'DBD Agent queue size: 0$'; }
+# slurmctld sends the jobs' starts from job_state, a few seconds after it starts.
+recorded() { [[ $(sacct -a -n -X -S 2020-01-01 --name wrap | wc -l) == "$jobs" ]]; }
 deliver() {
   install -m 600 "$1" /srv/state/dbd.messages
-  slurmctld; await listening 6817; await drained; sleep 1; await drained
+  slurmctld; await listening 6817; await recorded; await drained; sleep 1
   sacct -a -P -S 2020-01-01 -E 2100-01-01 -o JobIDRaw,State,TotalCPU >"$1.psv"
   stop slurmctld
 }

@@ -48,7 +48,7 @@ def converted(record: Record, target: Release) -> Converted:
             raise _NoEquivalentError(f"there is no layout for it in {target}")
         number = numbers_by_name("dbd_types", target)[record.type].to_bytes(2, "big")
         adapted = _adapted(record.body, source, target)
-        body = _with_usable_index(adapted, target)
+        body = _with_usable_index(adapted) if target < V.v24_11 <= source else adapted
         if body is record.body and _has_same_layout(record.type, source, target):
             return Converted(number + record.raw, ())
         body = _carried(body, codec.layout)
@@ -121,12 +121,12 @@ def _renumbered(step: SelectedStep, numbers: dict[Any, int]) -> SelectedStep:
     return dataclasses.replace(step, step_id=dataclasses.replace(step.step_id, step_id=number))
 
 
-def _with_usable_index(body: Any, target: Release) -> Any:
+def _with_usable_index(body: Any) -> Any:
     """From 24.11 slurmctld makes up `db_index`. An older slurmdbd would take it for a row that
     it has, and store nothing. Given 0, it finds the job by its id and submit time.
     """
     index = known64(getattr(body, "db_index", None))
-    if target < V.v24_11 and index and index >= _SMALLEST_SLUID:
+    if index and index >= _SMALLEST_SLUID:
         return dataclasses.replace(body, db_index=0)
     return body
 
