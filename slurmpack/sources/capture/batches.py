@@ -16,6 +16,8 @@ from slurmpack.wire.sentinels import NO_VAL
 BARE_ITEM_TYPES = {1472: 1425, 1473: 1426}
 """The batches whose items have no length and no type, and that type."""
 _COUNT_BYTES = _CODE_BYTES = 4
+MOST_ITEMS = 100_000
+"""slurmctld sends about a thousand."""
 _SEARCHED_BYTES = 1 << 18
 
 Step = Callable[[int], int | None]
@@ -44,18 +46,14 @@ def items_of(
     spans = _walk(step, first, last)
     ranked = list(enumerate(spans))
     stop = spans[-1][1] if spans else first
-    if stop != last:
+    if stop != last and len(spans) <= MOST_ITEMS:
         # The last length that seemed right may be the wrong one.
         after = spans[-1][0] if spans and not bare_type else stop
         rest = _tail(step, after + 1, last, is_bare=bool(bare_type))
         ranked += enumerate(rest, count - len(rest))
     if bare_type:
         return [Item(rank, bare_type, a, a, b) for rank, (a, b) in ranked]
-    return [
-        Item(rank, unpack_head(data, a)[1], a, a + HEAD_BYTES, b)
-        for rank, (a, b) in ranked
-        if b - a >= HEAD_BYTES
-    ]
+    return [Item(rank, unpack_head(data, a)[1], a, a + HEAD_BYTES, b) for rank, (a, b) in ranked]
 
 
 def _sized_step(data: bytes, is_sound: bool) -> Step:
@@ -82,8 +80,8 @@ def _bare_step(data: bytes, number: int, release: Release) -> Step:
 
 
 def _walk(step: Step, position: int, last: int) -> list[tuple[int, int]]:
-    spans = []
-    while position < last and (end := step(position)) and end <= last:
+    spans: list[tuple[int, int]] = []
+    while len(spans) <= MOST_ITEMS and position < last and (end := step(position)) and end <= last:
         spans.append((position, end))
         position = end
     return spans

@@ -6,6 +6,7 @@ they give no offsets, trust damaged lengths, and take every interface for the fi
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -24,6 +25,12 @@ _LINK_TYPE_MASK = 0xFFFF
 _SECTION_MAGIC = b"\n\r\r\n"
 _LITTLE_ENDIAN_MARK = b"\x4d\x3c\x2b\x1a"
 _SEARCHED_SECONDS = 86_400
+_PACKET_HEADERS = 256
+# Where a record's two lengths could be, in each byte order.
+_LENGTHS = {
+    "<": re.compile(rb"(?s)(?=((?!\0\0\0)..[\0-\x0f]\0){2})"),
+    ">": re.compile(rb"(?s)(?=(\0(?!\0\0\0)[\0-\x0f]..){2})"),
+}
 _LAST_SECOND = 1 << 33
 _BLOCK_FAILURES = (dpkt.Error, struct.error, IndexError, ValueError)
 
@@ -78,7 +85,7 @@ class _Container:
     def _recover(self, fault: DecodeError) -> bool:
         found = self._next_record(self._position)
         if found is None:
-            self._position = max(self._position, len(self._data) - _LARGEST_PACKET // 8)
+            self._position = max(self._position, len(self._data) - _PACKET_HEADERS)
             return False
         fault.reason += f"; skipped to the packet at offset {self._base + found}"
         self._problems.append(fault)
@@ -132,15 +139,15 @@ class _Pcap(_Container):
     def _next_record(self, start: int) -> int | None:
         """Records have no marker: look for a TCP packet of about the same time."""
         data = self._data
-        for position in range(start, len(data) - self._header_size):
+        for found in _LENGTHS[self._order].finditer(data, start + 8):
+            position = found.start() - 8
             second, fraction, captured, length = self._unpack(data, position)
-            if 0 < captured <= length <= _LARGEST_PACKET and fraction < self._ticks:
+            is_near = self._second is None or abs(second - self._second) < _SEARCHED_SECONDS
+            if is_near and captured <= length and fraction < self._ticks:
                 first = position + self._header_size
-                is_near = self._second is None or abs(second - self._second) < _SEARCHED_SECONDS
-                if is_near and first + captured <= len(data):
-                    ip = self._link(data, first)
-                    if segment_in(data, ip, first + captured, length - captured, 0, None):
-                        return position
+                end = min(first + captured, len(data))
+                if segment_in(data, self._link(data, first), end, first + length - end, 0, None):
+                    return position
         return None
 
 

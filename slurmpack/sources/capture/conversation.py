@@ -19,26 +19,30 @@ class Conversation:
     """Side 0 sent the first packet seen, and side 1 received it."""
 
     __slots__ = (
-        "_is_midway", "_losses", "_place", "_strange_side", "dialogue", "findings", "is_evicted",
-        "is_ignored", "is_slurm", "streams",
+        "_is_midway", "_losses", "_place", "_strange_side", "dialogue", "endpoints", "findings",
+        "is_evicted", "is_ignored", "is_slurm", "is_srun_io", "streams",
     )  # fmt: skip
 
     def __init__(self, flow: Flow, findings: Findings) -> None:
         self.findings = findings
-        endpoints = f"{host_text(flow[0])}:{flow[1]}", f"{host_text(flow[2])}:{flow[3]}"
-        self.dialogue = Dialogue(endpoints, findings)
+        self.endpoints = f"{host_text(flow[0])}:{flow[1]}", f"{host_text(flow[2])}:{flow[3]}"
+        self.dialogue = Dialogue(findings)
         self.streams = Stream(self, 0), Stream(self, 1)
-        self.is_slurm = self.is_ignored = self.is_evicted = False
+        self.is_slurm = self.is_srun_io = self.is_ignored = self.is_evicted = False
         self._is_midway = [True, True]
         """For each side, whether it began before the capture and has yet to show a frame."""
         self._strange_side: int | None = None
         self._place: Place | None = None
-        self._losses: list[DecodeError] = []
+        self._losses: list[tuple[DecodeError, bool]] = []
         """Those that count as damage only if the connection proves to be Slurm's."""
 
     def begin(self, side: int, is_client: bool) -> None:
         self.streams[side].is_lost = self._is_midway[side] = False
-        self.dialogue.client = side if is_client else 1 - side
+        self.dialogue.client = self.endpoints[side if is_client else 1 - side]
+
+    def is_foreign(self, side: int) -> bool:
+        """Whether that side's bytes are of no interest, nor any loss of them."""
+        return self.streams[side].is_muted and not self.is_srun_io
 
     def identify(self, side: int) -> int:
         """Judge a stream by its first bytes, or return how many that needs."""
@@ -47,10 +51,12 @@ class Conversation:
         if len(data) < min(4 + length, OPENING_BYTES) and number in VERSIONS:
             return min(4 + length, OPENING_BYTES)
         if signatures.is_srun_io(data):
-            self._ignore()
+            self._ignore(is_srun_io=True)
+        elif signatures.rpc_named(data):
+            self._confirm()
         elif not signatures.is_head(data, 0, 1 << 30):
             self._refuse(side)
-        elif signatures.rpc_named(data) or (number not in VERSIONS and self._is_on_slurm_port()):
+        elif number not in VERSIONS and self.is_on_slurm_port():
             self._confirm()
         elif len(data) < 4 + length <= _LARGEST_DOUBTFUL_FRAME:
             return int(4 + length)
@@ -71,7 +77,7 @@ class Conversation:
         elif signatures.is_tls(stream.buffer):
             self._refuse(side)
         elif signatures.is_srun_io(stream.buffer):
-            self._ignore()
+            self._ignore(is_srun_io=True)
 
     def resume(self, side: int) -> None:
         """A search has found a frame."""
@@ -86,10 +92,9 @@ class Conversation:
         """No frame starts where one should."""
         stream = self.streams[side]
         length, _ = signatures.unpack_head(stream.buffer)
-        if signatures.is_tls(stream.buffer) and self.dialogue.is_encrypted:
+        is_foreign = not stream.position and signatures.is_text(stream.buffer)
+        if is_foreign or signatures.is_tls(stream.buffer):
             self._refuse(side)
-        elif self._strange_side == side or stream.is_muted:
-            stream.mute()
         elif signatures.is_head(stream.buffer, 0, 1 << 32) and length > 2:
             self._damage(side, limits.MESSAGE_BYTES.refusal(length), stream.place)
         else:
@@ -99,18 +104,21 @@ class Conversation:
 
     def lose(self, side: int, size: int, place: Place | None, is_snapped: bool) -> None:
         stream = self.streams[side]
+        cause = "were cut by the snap length (capture with -s 0)" if is_snapped else "were lost"
+        if self.is_srun_io and not is_snapped:
+            text = f"{self._route(side)}: {size:,} bytes of srun's I/O {cause}"
+            self.findings.remark("losses in srun's I/O", text, place)
+        stream.finish_search()
         if stream.is_muted:
             return
-        stream.finish_search()
-        cause = "were cut off by the snap length (capture with -s 0)" if is_snapped else "were lost"
         error = self._described(side, DecodeError(f"{size:,} bytes {cause}"), place or stream.place)
         if not self.is_slurm and signatures.rpc_named(stream.buffer):
             self._confirm()
-        stream.lose(size)
+        if len(self._losses) < _KEPT_LOSSES:
+            self._losses.append((error, is_snapped))
         if self.is_slurm:
-            self.findings.events.append(error)
-        elif len(self._losses) < _KEPT_LOSSES:
-            self._losses.append(error)
+            self._report_losses()
+        stream.lose(size)
         self._is_midway[side] = False
         self.dialogue.interrupt()
 
@@ -120,9 +128,12 @@ class Conversation:
                 stream.finish_search()
             if stream.buffer and not stream.is_lost:
                 self._report_cut(side, ended[side], is_reset)
-                stream.lose(0)
         if self.is_slurm:
-            self.dialogue.close([is_reset or has_ended for has_ended in ended])
+            self.dialogue.close(
+                [e for e, end in zip(self.endpoints, ended, strict=True) if end or is_reset]
+            )
+            if self._strange_side is not None and not self.is_ignored:
+                self._report_strange(self._strange_side)
             if self.is_evicted and self.dialogue.is_persistent:
                 text = f"stopped following it: {limits.OPEN_CONNECTIONS.refusal()}"
                 self._remark("connections dropped for the limit", 0, text)
@@ -139,47 +150,55 @@ class Conversation:
         self._confirm()
         stated = f" of {4 + int.from_bytes(stream.buffer[:4], 'big'):,}" * (len(stream.buffer) > 3)
         seen = f"after {len(stream.buffer):,}{stated} bytes of a message"
+        place, is_batch, frames = stream.place, stream.is_inside_batch, self.findings.frames
+        error = self._described(side, TruncatedError(f"the stream ends {seen}"), place)
+        self.dialogue.interrupt()
+        stream.salvage()
         if self.is_evicted:
-            self._damage(side, limits.OPEN_CONNECTIONS.refusal(), stream.place)
-        elif is_reset and side != self.dialogue.client:
+            self._damage(side, limits.OPEN_CONNECTIONS.refusal(), place)
+        elif self.findings.frames > frames and not is_batch:
+            error.reason += ", which has others inside it, so its length is wrong"
+            self.findings.events.append(error)
+        elif is_reset and self.endpoints[side] != self.dialogue.client:
             pass  # The client wanted no reply, and had gone.
         elif has_ended or is_reset:
-            self._damage(side, TruncatedError(f"the connection closed {seen}"), stream.place)
+            self.findings.events.append(error)
         else:
-            self._remark("messages cut by the end of a capture", side, f"the capture ends {seen}")
+            text = f"{self._route(side)}: the capture ends {seen}"
+            self.findings.remark("messages cut by the end of a capture", text, place)
         self.dialogue.interrupt()
 
     def _report_unknown(self) -> None:
         side = self._strange_side
-        if self._losses and side is None and self._is_on_slurm_port():
-            self.findings.events += self._losses
-        elif self._losses and side is None:
-            first = self._losses[0]
+        if self._losses and self.is_on_slurm_port():
+            self._report_losses()
+        elif self._losses:
+            first, _ = self._losses[0]
             text = f"{first.reason}; nothing shows that they were Slurm's"
             place = (first.source or "", first.offset) if first.offset else None
             self.findings.remark("other connections with losses", text, place)
         elif side is not None:
             self._report_strange(side)
-        elif self._place and self._is_on_slurm_port():
+        elif self._place and self.is_on_slurm_port():
             text = "began before the capture, and holds no whole Slurm message"
             self._remark("connections with no whole message", 0, text)
         elif self._place:
             self._report_strange(0)
 
     def _report_strange(self, side: int) -> None:
-        where = " on a Slurm port" * self._is_on_slurm_port()
+        where = " on a Slurm port" * self.is_on_slurm_port()
         self._remark(f"non-Slurm connections{where}", side, f"traffic that is not Slurm's{where}")
 
     def _refuse(self, side: int) -> None:
         stream = self.streams[side]
         self._place = stream.place
         if signatures.is_tls(stream.buffer):
-            is_ours = self._is_on_slurm_port()
+            is_ours = self.is_on_slurm_port()
             why = "encrypted Slurm, or a scanner" if is_ours else "encrypted Slurm, or not Slurm"
             kind = "TLS connections" + " on a Slurm port" * is_ours
             self._remark(kind, side, f"TLS, which can't be read ({why})")
             self._ignore()
-        elif side == self.dialogue.client:
+        elif self.endpoints[side] == self.dialogue.client:
             # The other side stays open, as a daemon answers nonsense with an error.
             self._report_strange(side)
             self.is_ignored = True
@@ -187,23 +206,33 @@ class Conversation:
             self._strange_side = side
         stream.mute()
 
-    def _ignore(self) -> None:
-        self.is_ignored = True
+    def _ignore(self, is_srun_io: bool = False) -> None:
+        self.is_ignored, self.is_srun_io = True, is_srun_io
         for stream in self.streams:
             stream.mute()
 
     def _confirm(self) -> None:
         self.is_slurm = True
         if self._losses:
-            self.findings.events += self._losses
-            self._losses = []
+            self._report_losses()
 
-    def _is_on_slurm_port(self) -> bool:
-        return any(map(self.findings.serves_slurm, self.dialogue.endpoints))
+    def _report_losses(self) -> None:
+        for error, is_snapped in self._losses:
+            if is_snapped:
+                self.findings.report_one_of("packets cut by the snap length", error)
+            else:
+                self.findings.events.append(error)
+        self._losses.clear()
+
+    def is_on_slurm_port(self) -> bool:
+        return any(map(self.findings.serves_slurm, self.endpoints))
+
+    def _route(self, side: int) -> str:
+        return f"{self.endpoints[side]} > {self.endpoints[1 - side]}"
 
     def _remark(self, kind: str, side: int, text: str) -> None:
         place = self.streams[side].place or self._place
-        self.findings.remark(kind, f"{self.dialogue.route(side)}: {text}", place)
+        self.findings.remark(kind, f"{self._route(side)}: {text}", place)
 
     def _damage(self, side: int, error: DecodeError, place: Place | None) -> None:
         self.findings.events.append(self._described(side, error, place))
@@ -213,5 +242,5 @@ class Conversation:
         if not stream.is_lost and len(stream.buffer) >= HEAD_BYTES:
             error.type, error.release = self.dialogue.name_of(stream.buffer)
         error.source, error.offset = place or (self.findings.source, None)
-        error.reason = f"{self.dialogue.route(side)}: {error.reason}"
+        error.reason = f"{self._route(side)}: {error.reason}"
         return error

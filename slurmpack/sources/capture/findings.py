@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from slurmpack import limits
-from slurmpack.sources.record import Event, Note
+from slurmpack.sources.record import Event, Note, Problem
 from slurmpack.wire.releases import Release
 
 if TYPE_CHECKING:
-    from slurmpack.sources.capture.dialogue import Dialogue
+    from slurmpack.sources.capture.negotiation import Negotiation
 
 Place = tuple[str, int]
 """A file, and an offset in it."""
@@ -37,8 +37,9 @@ class Findings:
         self.source = ""
         self.connections = self.frames = 0
         self.servers: dict[str, Release] = {}
-        """The newest release in which each endpoint has been addressed or has answered."""
-        self.undecided: dict[Dialogue, None] = {}
+        """The newest release in which each endpoint has answered."""
+        self.releases_seen: set[Release] = set()
+        self.undecided: dict[Negotiation, None] = {}
         """Those that hold messages back until their release is clear."""
         self._remarks: Counter[str] = Counter()
 
@@ -49,8 +50,8 @@ class Findings:
 
     def hurry(self) -> None:
         """A live capture can't wait for more evidence."""
-        for dialogue in list(self.undecided):
-            dialogue.release_held()
+        for negotiation in list(self.undecided):
+            negotiation.flush(is_last_chance=False)
 
     def serves_slurm(self, endpoint: str) -> bool:
         return endpoint.endswith(_SLURM_PORTS) or endpoint in self.servers
@@ -58,13 +59,17 @@ class Findings:
     def add_server(self, endpoint: str, release: Release) -> None:
         if len(self.servers) >= _MOST_SERVERS:
             self.servers.clear()
+        self.releases_seen.add(release)
         self.servers[endpoint] = max(release, self.servers.get(endpoint, release))
 
     def remark(self, kind: str, text: str, place: Place | None) -> None:
-        """A note, unless there have been enough of its `kind`, which is a plural noun."""
+        self.report_one_of(kind, Note(text, *(place or (self.source, None))))
+
+    def report_one_of(self, kind: str, problem: Problem) -> None:
+        """Unless there have been enough of its `kind`, which is a plural noun."""
         self._remarks[kind] += 1
         if self._remarks[kind] <= _SHOWN_OF_A_KIND:
-            self.events.append(Note(text, *(place or (self.source, None))))
+            self.events.append(problem)
 
     def summarise(self) -> None:
         for kind, count in self._remarks.items():

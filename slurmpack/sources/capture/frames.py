@@ -32,10 +32,16 @@ def _place_in(pieces: list[Piece], position: int) -> Place:
 class Frame:
     data: bytes
     """With its length prefix."""
+    sender: str
+    receiver: str
     position: int
     pieces: list[Piece]
     time: float | None
     """When it was complete."""
+
+    @property
+    def route(self) -> str:
+        return f"{self.sender} > {self.receiver}"
 
     def place(self, index: int) -> Place:
         """Where `data[index]` lies."""
@@ -47,15 +53,15 @@ class Frame:
 
 class Stream:
     __slots__ = (
-        "_conversation", "_needed", "_pieces", "_position", "_side", "_unwanted", "buffer",
-        "is_lost", "is_muted", "is_resumed", "passed_over",
+        "_conversation", "_needed", "_pieces", "_side", "_unwanted", "buffer",
+        "is_lost", "is_muted", "is_resumed", "passed_over", "position",
     )  # fmt: skip
 
     def __init__(self, conversation: Conversation, side: int) -> None:
         self._conversation, self._side = conversation, side
         self.buffer = bytearray()
         self._pieces: list[Piece] = []
-        self._position = 0
+        self.position = 0
         """Of the buffer's first byte."""
         self._needed = HEAD_BYTES
         self._unwanted = 0
@@ -66,16 +72,21 @@ class Stream:
         """Whether the frames were found by a search, and so may be the items of a batch."""
         self.is_muted = False
         self.passed_over = 0
+        """How many bytes searches have skipped."""
 
     @property
     def place(self) -> Place | None:
-        return _place_in(self._pieces, self._position) if self._pieces else None
+        return _place_in(self._pieces, self.position) if self._pieces else None
+
+    @property
+    def is_inside_batch(self) -> bool:
+        return len(self.buffer) >= HEAD_BYTES and unpack_head(self.buffer)[1] in BATCHES
 
     def feed(self, payload: bytes, piece: Piece) -> None:
         if self.is_muted:
             return
         if not self.buffer:
-            self._position, self._pieces = piece[0], [piece]
+            self.position, self._pieces = piece[0], [piece]
         else:
             self._pieces.append(piece)
         self.buffer += payload
@@ -94,7 +105,7 @@ class Stream:
         if not self.is_lost and len(buffer) >= 4:
             remaining = 4 + int.from_bytes(buffer[:4], "big") - len(buffer) - size
             # The whole items of a broken batch are worth a search.
-            if len(buffer) >= HEAD_BYTES and unpack_head(buffer)[1] not in BATCHES:
+            if len(buffer) >= HEAD_BYTES and not self.is_inside_batch:
                 buffer.clear()
             elif remaining:
                 remaining = -1
@@ -118,9 +129,9 @@ class Stream:
 
     def _drop(self, size: int) -> int:
         del self.buffer[:size]
-        self._position += size
-        if len(self._pieces) > 1 and self._pieces[1][0] <= self._position:
-            del self._pieces[: bisect_right(self._pieces, self._position, key=_position_of) - 1]
+        self.position += size
+        if len(self._pieces) > 1 and self._pieces[1][0] <= self.position:
+            del self._pieces[: bisect_right(self._pieces, self.position, key=_position_of) - 1]
         return size
 
     def _cut(self, is_final: bool) -> None:
@@ -148,7 +159,7 @@ class Stream:
                 self._needed = size
                 return
             else:
-                conversation.dialogue.take(self._side, self._frame(size))
+                conversation.dialogue.take(self._frame(size))
         self._needed = len(_BATCH_END) if self.is_resumed else HEAD_BYTES
 
     def _is_frame(self, size: int) -> bool:
@@ -166,7 +177,7 @@ class Stream:
         return end + HEAD_BYTES > len(buffer) or is_head(buffer, end, largest)
 
     def _frame(self, size: int) -> Frame:
-        pieces, position = self._pieces, self._position
+        pieces, position = self._pieces, self.position
         if size == len(self.buffer):
             data = bytes(self.buffer)
             self.buffer.clear()
@@ -178,7 +189,8 @@ class Stream:
         for piece in pieces:
             if time is not None and (piece[3] or 0) > time:
                 time = piece[3]
-        return Frame(data, position, pieces, time)
+        endpoints, side = self._conversation.endpoints, self._side
+        return Frame(data, endpoints[side], endpoints[1 - side], position, pieces, time)
 
     def _search(self, is_final: bool) -> bool:
         """Drop bytes until the buffer starts with a sound frame, or might once more arrive."""
@@ -199,7 +211,7 @@ class Stream:
                 self.passed_over += self._drop(start)
                 self._needed = end - start
                 return False
-            if self._is_followed(end) and signatures.is_sound(bytes(buffer[start:end])):
+            if self._is_followed(end) and self._is_convincing(start, end):
                 self.passed_over += self._drop(start)
                 self.is_lost, self.is_resumed = False, True
                 conversation.resume(self._side)
@@ -209,7 +221,19 @@ class Stream:
         return False
 
     def _is_worth_waiting(self, start: int, end: int) -> bool:
-        """Chance bytes can claim any length, but Slurm starts each frame in a new segment."""
-        position = self._position + start
+        """Chance bytes can claim any length."""
+        is_small = end - start <= _SEARCHED_BYTES // 16
+        return is_small or self._is_likely_start(start)
+
+    def _is_convincing(self, start: int, end: int) -> bool:
+        is_exact = end == len(self.buffer) and self._is_likely_start(start)
+        return is_exact or signatures.is_sound(bytes(self.buffer[start:end]))
+
+    def _is_likely_start(self, start: int) -> bool:
+        """Slurm starts each frame in a new segment."""
+        position, conversation = self.position + start, self._conversation
         piece = self._pieces[bisect_right(self._pieces, position, key=_position_of) - 1]
-        return piece[0] == position or end - start <= _SEARCHED_BYTES // 16
+        if piece[0] != position:
+            return False
+        is_rpc = signatures.rpc_named(self.buffer, start + 4) is not None
+        return is_rpc or conversation.is_slurm or conversation.is_on_slurm_port()

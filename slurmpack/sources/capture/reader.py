@@ -11,7 +11,7 @@ from slurmpack.sources.capture.conversation import Conversation
 from slurmpack.sources.capture.findings import Findings
 from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment
 from slurmpack.sources.capture.tcp import WINDOW, Connection, Direction, distance
-from slurmpack.sources.record import Event, Note, Options
+from slurmpack.sources.record import Event, Options
 from slurmpack.sources.stream import Input
 
 _REORDERING_PACKETS = 1000
@@ -33,7 +33,7 @@ class CaptureReader:
         """The longest idle first."""
         self._closed: deque[Connection] = deque()
         self._waiting: dict[Connection, tuple[int, float]] = {}
-        """Those with a hole or a reset, and the packet number and time at which that began."""
+        """Those with a hole or a reset, and the packet number and time since when. Oldest first."""
         self._most_open = limits.OPEN_CONNECTIONS.value
         self._packet_number, self._time = 0, 0.0
         self._source = ""
@@ -57,17 +57,16 @@ class CaptureReader:
                     self._close_all()
             ahead += run
             ready = len(ahead) if is_live else len(ahead) - _REORDERING_PACKETS
-            if ready > 0:
+            if is_live or ready >= _REORDERING_PACKETS:
                 self._take(ahead, ready)
                 del ahead[:ready]
             if is_live:
                 findings.hurry()
             yield from findings.take_events()
         self._take(ahead, len(ahead))
+        if is_faultless and not self._waiting and findings.frames == frames_before:
+            findings.remark("captures without Slurm", "no Slurm message was found", None)
         yield from findings.take_events()
-        is_busy = self._waiting or findings.frames > frames_before
-        if is_faultless and not is_busy:
-            yield Note("no Slurm message was found in this capture", source.name)
 
     def finish(self) -> Iterator[Event]:
         self._close_all()
@@ -111,7 +110,7 @@ class CaptureReader:
             direction.peer.acknowledged = acknowledged
         if not size and not flags & FIN:
             return
-        if conversation.is_ignored and ahead > 0:
+        if ahead > 0 and conversation.is_foreign(direction.side):
             direction.position, ahead = direction.position + ahead, 0
         position = direction.position
         connection.take(direction, ahead, segment, self._packet_number)
@@ -120,8 +119,9 @@ class CaptureReader:
             return
         self._open.move_to_end(connection)
         if connection.held_bytes:
-            if direction.position > position or connection not in self._waiting:
-                self._waiting[connection] = self._packet_number, time or 0
+            if direction.position > position:
+                self._waiting.pop(connection, None)
+            self._waiting.setdefault(connection, (self._packet_number, time or 0))
         elif self._waiting and not connection.is_reset:
             self._waiting.pop(connection, None)
 
@@ -130,10 +130,10 @@ class CaptureReader:
     ) -> tuple[Direction | None, int]:
         """The segment's direction, which may be new, and how far ahead in it the segment lies."""
         flow, _, acknowledged, flags, _, size, _, _ = segment
+        if known and known.earlier and self._is_straggler(known, sequence, flags):
+            return None, 0
         direction = known if known and not self._is_new(known, segment, sequence) else None
         if direction is None:
-            if known and self._is_straggler(flow, sequence, flags):
-                return None, 0
             if not size and not flags & SYN:
                 return None, 0
             if known:
@@ -158,8 +158,8 @@ class CaptureReader:
         if direction.start is None:
             return not connection.conversation and (is_opening or is_late)
         ahead = distance(direction.start + direction.position, sequence)
-        if connection.source is not self._source and ahead < 0 and is_late:
-            return True
+        if connection.source is not self._source and ahead < 0 and (is_late or is_opening):
+            return True  # Another host's view of it.
         if flags & SYN and distance(direction.start, sequence):
             return True
         if is_opening and (direction.position or not connection.conversation):
@@ -170,10 +170,16 @@ class CaptureReader:
             return not is_inside and not flags & SYN
         return abs(ahead) > WINDOW
 
-    def _is_straggler(self, flow: Flow, sequence: int, flags: int) -> bool:
+    def _is_straggler(self, direction: Direction, sequence: int, flags: int) -> bool:
         """Whether it repeats part of the connection that had these ports before."""
-        earlier = self._directions[flow].earlier
-        return not flags & SYN and distance(earlier.start, sequence) in range(len(earlier))
+        earlier, connection = direction.earlier, direction.connection
+        if not 0 <= distance(earlier.start, sequence) < len(earlier):
+            return False
+        if direction.start is None:
+            return not flags & SYN
+        is_recent = self._packet_number - connection.opened <= _REORDERING_PACKETS
+        is_own = 0 <= distance(direction.start, earlier.stop) < len(earlier) + direction.position
+        return not is_own and (not flags & SYN or (is_recent and connection.source is self._source))
 
     def _anchor(
         self, direction: Direction, conversation: Conversation, sequence: int, is_seen: bool
@@ -206,7 +212,7 @@ class CaptureReader:
         self._open[connection] = None
         for direction in connection.directions:
             if (old := self._directions.get(direction.flow)) and old.start is not None:
-                direction.earlier = range(old.start, old.start + old.position)
+                direction.earlier = range(old.start, old.start + old.position + 1)
             self._directions[direction.flow] = direction
         return connection.directions[0]
 
@@ -214,10 +220,11 @@ class CaptureReader:
         is_full = sum(connection.held_bytes for connection in self._waiting) > _MOST_HELD_BYTES
         for connection, (number, time) in list(self._waiting.items()):
             packets, seconds = self._packet_number - number, self._time - time
+            if not is_full and seconds <= _REORDERING_SECONDS and packets <= _PATIENCE_PACKETS:
+                break
             is_due = is_full or seconds > _RETRANSMISSION_SECONDS
             if connection.is_reset or connection.is_loss_certain():
-                is_due |= packets > _REORDERING_PACKETS and seconds > _REORDERING_SECONDS
-                is_due |= packets > _PATIENCE_PACKETS or seconds > _PATIENCE_SECONDS
+                is_due |= packets > _REORDERING_PACKETS or seconds > _PATIENCE_SECONDS
             if is_due and connection.is_reset:
                 self._close(connection)
             elif is_due:

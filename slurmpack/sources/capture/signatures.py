@@ -11,8 +11,7 @@ import struct
 from functools import cache
 
 from slurmpack.errors import DecodeError
-from slurmpack.messages.catalog import optional_codec
-from slurmpack.messages.numbers import Table, names_by_number, type_name
+from slurmpack.messages.numbers import Table, names_by_number
 from slurmpack.sources.capture.rpc import parser_for
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, Release, V
@@ -21,6 +20,7 @@ HEAD_BYTES = 6
 OPENING_BYTES = 22
 DBD_INIT, PERSIST_RC = 1400, 1433
 PERSIST_INITS = (6500, 6501)
+HANDSHAKES = (DBD_INIT, *PERSIST_INITS)
 BATCHES = range(1472, 1476)
 VERSIONS = range(25 << 8, 64 << 8, 256)
 """From Slurm 2.5 to some years from now."""
@@ -31,6 +31,7 @@ _DBD_TYPES = range(1400, 1600)
 _PERSISTENT_RPCS = (4500, 4501, 4502, 8001, *range(10001, 10006))
 _HEADS = frozenset((*_DBD_TYPES, *PERSIST_INITS, *_PERSISTENT_RPCS, *VERSIONS))
 _TLS = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
+_TEXT = re.compile(rb"[ -~\r\n]{6}")
 _unpack_io_opening = struct.Struct(">I14xI").unpack_from
 
 Buffer = bytes | bytearray
@@ -46,6 +47,10 @@ def nearest_release(version: int) -> Release:
 
 def is_tls(data: Buffer) -> bool:
     return bool(_TLS.match(data))
+
+
+def is_text(data: Buffer) -> bool:
+    return bool(_TEXT.match(data))
 
 
 def is_srun_io(data: Buffer) -> bool:
@@ -99,8 +104,4 @@ def is_sound(frame: bytes) -> bool:
         except DecodeError:
             return False
     table, payload = table_of(number), frame[4:]
-    if any(attempt_payload(payload, release, table) is not None for release in RELEASES[::-1]):
-        return True
-    # These have no schema to judge them by.
-    is_declared = optional_codec(type_name(table, number, RELEASES[-1]), RELEASES[-1])
-    return number in _PERSISTENT_RPCS and not is_declared
+    return any(attempt_payload(payload, release, table) is not None for release in RELEASES[::-1])

@@ -1,17 +1,16 @@
-"""From a span of a frame to its record."""
+"""What a type number means for the record of its message."""
 
 from __future__ import annotations
 
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from slurmpack.errors import DecodeError
 from slurmpack.messages.catalog import Channel, optional_codec
-from slurmpack.messages.numbers import names_by_number, type_name
-from slurmpack.sources.capture.frames import Frame
-from slurmpack.sources.capture.signatures import table_of
+from slurmpack.messages.numbers import type_name
+from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
+from slurmpack.sources.capture.signatures import PERSIST_RC, table_of
 from slurmpack.wire.codec import Codec
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import Release, V
 from slurmpack.wire.step_ids import StepId
 
 _REPLY_PREFIXES = ("RESPONSE_", "DBD_GOT_")
@@ -32,12 +31,14 @@ class Kind(NamedTuple):
     step_field: str | None
 
 
-@cache
+@lru_cache(maxsize=1 << 14)
 def kind_of(number: int, release: Release) -> Kind:
     table = table_of(number)
     name = type_name(table, number, release)
     codec = optional_codec(name, release)
     fields = codec.layout.shapes[-1].sent if codec else ()
+    # An older slurmdbd sends whatever was on its stack as the code of a list.
+    has_code = "my_list" not in fields or release >= V.v17_02
     return Kind(
         number,
         name,
@@ -45,7 +46,7 @@ def kind_of(number: int, release: Release) -> Kind:
         release,
         codec,
         name.startswith(_REPLY_PREFIXES) or name.endswith(("_RC", "_RESP")),
-        next((field for field in _CODE_FIELDS if field in fields), None),
+        next((field for field in _CODE_FIELDS if has_code and field in fields), None),
         next((field for field in ("step_id", "job_id") if field in fields), None),
     )
 
@@ -55,17 +56,9 @@ def step_named_by(kind: Kind, body: Any) -> StepId | None:
     return StepId(job_id=step) if isinstance(step, int) else step
 
 
-def add_code(extra: dict[str, Any], code: int, release: Release) -> None:
-    """Slurm's codes are signed. Those of the operating system have no name of Slurm's."""
-    code = extra["return_code"] = code - (1 << 32) if code >> 31 else code
+def add_code(extra: dict[str, Any], code: int, kind: Kind) -> None:
+    if code and kind.number == PERSIST_RC and news_in(code, kind.release):
+        return
+    extra["return_code"] = signed_code(code)
     if code:
-        extra["error"] = names_by_number("error_codes", release).get(code) or f"errno {code}"
-
-
-def placed(error: DecodeError, frame: Frame, start: int, origin: int, route: str) -> DecodeError:
-    """An error whose offset counts from `origin` in a frame, of the message at `start`."""
-    index = min(origin + (error.offset or 0), len(frame.data) - 1)
-    error.source, error.offset = frame.place(index)
-    error.record_offset = frame.place(start)[1]
-    error.reason = f"{route}: {error.reason}"
-    return error
+        extra["error"] = error_name(code, kind.release)

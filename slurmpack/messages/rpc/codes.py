@@ -1,0 +1,30 @@
+"""Return codes: signed numbers in unsigned fields, and a few that are news rather than errors."""
+
+from __future__ import annotations
+
+from slurmpack.messages.numbers import names_by_number, type_name
+from slurmpack.wire.releases import Release, V
+
+# slurmdbd asks for a cluster's whole state by answering with one of these RPC numbers.
+_REQUESTS_FOR_STATE = (10002, 10004, 10005)
+_CLUSTER_ID_MARK = 0x8000
+
+
+def signed_code(code: int) -> int:
+    return code - (1 << 32) if code >> 31 else code
+
+
+def error_name(code: int, release: Release) -> str:
+    """Small codes are errno values. They stay numbers, as names depend on the sender's system."""
+    code = signed_code(code)
+    known = names_by_number("error_codes", release).get(code)
+    return known or f"{'ERRNO' if 0 < code < 1000 else 'UNKNOWN'}_{code}"
+
+
+def news_in(code: int, release: Release) -> tuple[str, str | int] | None:
+    """The name and value of what slurmdbd tells a registering cluster in place of a code."""
+    if code in _REQUESTS_FOR_STATE:
+        return "asks", type_name("rpc_types", code, release)
+    if code >> 16 == _CLUSTER_ID_MARK and release >= V.v24_11:
+        return "cluster_id", code & 0xFFFF
+    return None

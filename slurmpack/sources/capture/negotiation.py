@@ -1,0 +1,165 @@
+"""The release of a persistent connection: from its handshake, or else from the layouts that fit."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+from slurmpack.errors import UnreadableInputError
+from slurmpack.messages.catalog import optional_codec
+from slurmpack.messages.numbers import Table, type_name
+from slurmpack.sources.capture.batches import BARE_ITEM_TYPES, items_of
+from slurmpack.sources.capture.findings import Findings
+from slurmpack.sources.capture.frames import Frame
+from slurmpack.sources.capture.signatures import BATCHES, HEAD_BYTES, table_of, unpack_head
+from slurmpack.sources.inference import Inference, infer_release
+from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, Release
+
+_MOST_HELD_FRAMES = 200
+_MOST_HELD_BYTES = 1 << 22
+
+
+class Negotiation:
+    """Hands each frame to `deliver` with its release, and calls `interrupt` for one it can't."""
+
+    def __init__(
+        self,
+        findings: Findings,
+        deliver: Callable[[Frame, Release], None],
+        interrupt: Callable[[], None],
+    ) -> None:
+        self._findings, self._deliver, self._interrupt = findings, deliver, interrupt
+        self.release: Release | None = None
+        self._candidates: tuple[Release, ...] = RELEASES
+        """Empty once the release is settled."""
+        self._offered: Release | None = None
+        self._held: deque[Frame | None] = deque()
+        """Frames that wait for more evidence, and None for a loss between them."""
+        self._held_bytes = 0
+        self._has_asked = False
+
+    def settle(self, release: Release | None) -> None:
+        """None stands for a release that slurmpack does not know."""
+        self.flush()
+        self.release, self._candidates = release, ()
+
+    def offer(self, header_release: Release, client_version: int) -> None:
+        """A handshake has begun, and its answer will name a release between these two."""
+        self.flush()
+        newest = max(client_version, header_release.protocol_version)
+        self._candidates = tuple(
+            r for r in RELEASES if r >= header_release and r.protocol_version <= newest
+        )
+        self.release, self._offered = None, header_release
+
+    def take(self, frame: Frame, is_return_code: bool) -> None:
+        offered, self._offered = self._offered, None
+        if offered and is_return_code:
+            self._take_answer(frame, offered)
+            return
+        if self._candidates and self._findings.named_release:
+            self.settle(self._findings.named_release)
+        if self._candidates:
+            self._hold(frame)
+        elif self.release:
+            self._deliver(frame, self.release)
+
+    def note_loss(self) -> None:
+        self._offered = None
+        if not self._held:
+            self._interrupt()
+        elif self._held[-1]:
+            self._held.append(None)
+
+    def flush(self, is_last_chance: bool = True) -> None:
+        """Otherwise, stop at a frame whose values depend on the release."""
+        while self._held:
+            frame = self._held[0]
+            agree = not frame or _narrowed(self._candidates, frame.data).agree
+            if not agree and not is_last_chance:
+                return
+            self._held.popleft()
+            if frame and agree:
+                self._deliver(frame, self._choice(frame))
+            else:
+                self._interrupt()
+                if frame and not self._has_asked:
+                    self._ask_for_release(frame)
+        self._held_bytes = 0
+        self._findings.undecided.pop(self, None)
+
+    def _take_answer(self, frame: Frame, offered: Release) -> None:
+        """An acceptance ends with the version agreed on. A refusal may be in any layout."""
+        agreed = BY_PROTOCOL_VERSION.get(int.from_bytes(frame.data[-2:], "big"))
+        if agreed:
+            self.settle(agreed)
+        choices = (agreed or offered, offered, *RELEASES[::-1])
+        self._deliver(frame, _narrowed(choices, frame.data).releases[0])
+
+    def _hold(self, frame: Frame) -> None:
+        self._candidates = _narrowed(self._candidates, frame.data).releases
+        self._held.append(frame)
+        self._held_bytes += len(frame.data)
+        self._findings.undecided[self] = None
+        is_full = len(self._held) >= _MOST_HELD_FRAMES or self._held_bytes > _MOST_HELD_BYTES
+        if is_full or self.release or len(self._candidates) == 1:
+            self.flush(is_last_chance=is_full)
+
+    def _choice(self, frame: Frame) -> Release:
+        if not self.release or self.release not in self._candidates:
+            seen = self._findings.releases_seen.intersection(self._candidates)
+            self.release = max(seen or self._candidates)
+            hint = " (--release overrides)" * (len(self._candidates) > 1)
+            text = f"{self._evidence(frame)}; read as {self.release}{hint}"
+            self._findings.remark("inferred releases", text, frame.place(0))
+        return self.release
+
+    def _ask_for_release(self, frame: Frame) -> None:
+        self._has_asked = True
+        source, offset = frame.place(0)
+        text = (
+            f"{source}: offset {offset}: {self._evidence(frame)}, which read different values; "
+            "such messages are skipped until you name the release with --release"
+        )
+        self._findings.report_one_of("connections that need --release", UnreadableInputError(text))
+
+    def _evidence(self, frame: Frame) -> str:
+        return (
+            f"{frame.route}: the handshake was missed, so the release is inferred: "
+            f"the messages fit {_span_text(self._candidates)}"
+        )
+
+
+def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
+    """Those that fit a frame, and whether they agree. Damage that fits none rules none out."""
+    agree = True
+    for table, payload in _payloads(frame):
+        number = int.from_bytes(payload[:2], "big")
+        if not _is_read_alike(table, number, candidates):
+            found = infer_release([payload], candidates, table)
+            if found.releases:
+                candidates, agree = found.releases, agree and found.agree
+    return Inference(candidates, agree or len(candidates) == 1)
+
+
+def _span_text(releases: Sequence[Release]) -> str:
+    is_unbroken = RELEASES.index(releases[-1]) - RELEASES.index(releases[0]) == len(releases) - 1
+    if is_unbroken and len(releases) > 2:
+        return f"{releases[0]} to {releases[-1]}"
+    return " and ".join(releases)
+
+
+def _payloads(frame: bytes) -> Iterator[tuple[Table, bytes]]:
+    _, number = unpack_head(frame)
+    if number in BATCHES and number not in BARE_ITEM_TYPES:
+        for item in items_of(frame, HEAD_BYTES, len(frame), number, RELEASES[-1], is_sound=False):
+            yield "dbd_types", frame[item.start + 4 : item.end]
+    else:
+        yield table_of(number), frame[4:]
+
+
+@lru_cache(maxsize=1 << 12)
+def _is_read_alike(table: Table, number: int, candidates: tuple[Release, ...]) -> bool:
+    codecs = (optional_codec(type_name(table, number, release), release) for release in candidates)
+    return len({codec and codec.layout for codec in codecs}) == 1

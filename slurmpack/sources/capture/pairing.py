@@ -1,0 +1,91 @@
+"""Which request a reply answers, and what it means when none comes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from slurmpack.sources.capture.findings import Findings, Place
+from slurmpack.sources.capture.kinds import Kind
+from slurmpack.sources.capture.signatures import BATCHES, HANDSHAKES
+from slurmpack.wire.releases import Release, accepted_by
+from slurmpack.wire.step_ids import StepId
+
+_MOST_UNANSWERED = 256
+# In some release, or between some two programs, these get no reply.
+_ONE_WAY = (
+    "DBD_FINI", "MESSAGE_", "SRUN_", "RESPONSE_", "REQUEST_PERSIST_INIT_TLS", "REQUEST_SHUTDOWN",
+    "REQUEST_RECONFIGURE", "REQUEST_REBOOT_NODES",
+)  # fmt: skip
+
+
+@dataclass(slots=True)
+class Request:
+    kind: Kind
+    client: str
+    server: str
+    place: Place
+    time: float | None
+    step_id: StepId | None
+    items: dict[int, Request] | None = None
+    """Those of a batch, by rank."""
+
+    def describe_in(self, extra: dict[str, Any], reply_time: float | None) -> None:
+        extra["request_type"], extra["request_offset"] = self.kind.name, self.place[1]
+        if reply_time is not None and self.time is not None:
+            extra["request_time"] = self.time
+            # Epoch seconds in a float are good to about a microsecond.
+            extra["reply_seconds"] = max(0.0, round(reply_time - self.time, 6))
+
+    def __str__(self) -> str:
+        return f"{self.client} > {self.server}: {self.kind.name} of release {self.kind.release}"
+
+
+class Unanswered(list[Request]):
+    """One connection's open requests. Replies come in their order."""
+
+    __slots__ = ()
+
+    def add(self, request: Request) -> None:
+        # So many mean that the capture holds one direction only.
+        if len(self) >= _MOST_UNANSWERED:
+            self.clear()
+        self.append(request)
+
+    def answered_by(self, reply: Kind, sender: str) -> Request | None:
+        while self and self[0].server == sender:
+            request = self.pop(0)
+            # The answer to a batch has the next number.
+            if reply.number not in BATCHES or reply.number == request.kind.number + 1:
+                return request
+        return None
+
+
+def report_unanswered(request: Request, findings: Findings) -> None:
+    if not request.kind.name.startswith(_ONE_WAY):
+        text = f"{request} was closed without reply{_window_hint(request, findings)}"
+        findings.remark("requests closed without reply", text, request.place)
+
+
+def check_window(
+    request: Request, answered: Release, error: str | None, findings: Findings
+) -> None:
+    """Learn the server's release from a reply, and say if it can't speak the client's."""
+    asked = request.kind.release
+    if min(asked, answered) not in accepted_by(max(asked, answered)):
+        text = f"{request} is outside the peer's window: it answered in {answered}"
+    elif error == "SLURM_PROTOCOL_VERSION_ERROR":
+        text = f"{request} is outside the peer's window: it answered {error}"
+    elif error and request.kind.number in HANDSHAKES:
+        text = f"{request} was refused with {error}{_window_hint(request, findings)}"
+    else:
+        findings.add_server(request.server, answered)
+        return
+    findings.remark("refused releases and handshakes", text, request.place)
+
+
+def _window_hint(request: Request, findings: Findings) -> str:
+    served = findings.servers.get(request.server)
+    if not served or request.kind.release in accepted_by(served):
+        return ""
+    return f"; it is outside the window of {served}, the newest release seen from that peer"
