@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("png", "svg", "pdf")
 _LONGEST_LABEL = 60
-_YEAR_3000 = 32_503_680_000
+_YEAR_2200 = 7_258_118_400
 
 
 def check_plot_path(path: str, *, inputs: Sequence[str], force: bool) -> None:
@@ -55,8 +55,9 @@ def short_label(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
 
 
-def can_be_drawn(epoch: float | None) -> bool:
-    return epoch is not None and 0 <= epoch < _YEAR_3000
+def is_date(epoch: float | None) -> bool:
+    """Whether matplotlib and pandas can show it. A damaged time can be anything."""
+    return epoch is not None and 0 <= epoch < _YEAR_2200
 
 
 def time_position(epoch: float) -> float:

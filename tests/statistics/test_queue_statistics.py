@@ -143,3 +143,13 @@ def test_wrong_usage(cli, flags, reason):
     status, out, err = cli("stats", queue(), *flags.split())
     assert (status, out) == (2, "")
     assert reason in err
+
+
+@pytest.mark.parametrize("command", ["stats --by interval,job", "timeline --job 1012"])
+@pytest.mark.parametrize("moment", [-5, (1 << 63) - 1])
+def test_impossible_times_are_shown_and_left_off_plots(cli, tmp_path, command, moment):
+    data = queue().read_bytes().replace(struct.pack(">q", 1798168930), struct.pack(">q", moment))
+    (tmp_path / "q").write_bytes(data)
+    status, out, _ = cli(*command.split(), tmp_path / "q", "--plot", tmp_path / "plot.png")
+    assert (status, "1012" in out) == (0, True)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -22,7 +22,7 @@ _MARKS = {"median_seconds": "o", "p99_seconds": "D", "worst_seconds": "x"}
 
 def draw(table: Table, interval: int, path: str) -> None:
     is_over_time = "interval" in table.by
-    rows = [row for row in table.rows if not is_over_time or plots.can_be_drawn(row["interval"])]
+    rows = [row for row in table.rows if not is_over_time or plots.is_date(row["interval"])]
     if not rows:
         raise OutputError(f"{path} is not written: there is nothing to draw")
     if is_over_time:

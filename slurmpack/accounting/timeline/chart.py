@@ -70,7 +70,7 @@ def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
 def _bars(job: Job, latest: int) -> Iterator[_Bar]:
     def drawable(*parts: tuple[str, int | None, int | None]) -> list[tuple[str, int, int]]:
         closed = ((kind, start, end or max(start, latest)) for kind, start, end in parts if start)
-        return [part for part in closed if all(map(plots.can_be_drawn, part[1:]))]
+        return [part for part in closed if all(map(plots.is_date, part[1:]))]
 
     def outcome(state: int | None, end: int | None) -> str:
         return job_state_name(state, job.release) if end and state else "end not seen"

@@ -19,8 +19,9 @@ from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import BATCH_STEP, known32
 from slurmpack.wire.step_ids import StepId
 
-_BATCH_END, _STORED = "REQUEST_COMPLETE_BATCH_SCRIPT", "DBD_STEP_COMPLETE"
-_CARRIERS = ("REQUEST_STEP_COMPLETION", "REQUEST_STEP_COMPLETE", _BATCH_END, _STORED)
+_RANGES = ("REQUEST_STEP_COMPLETION", "REQUEST_STEP_COMPLETE", "REQUEST_STEP_COMPLETE_AGGR")
+_BATCH_ENDS = ("REQUEST_COMPLETE_BATCH_SCRIPT", "REQUEST_COMPLETE_BATCH_JOB")
+_STORED = "DBD_STEP_COMPLETE"
 
 
 def _sampled_cpu(usage: JobacctInfo) -> float | None:
@@ -81,7 +82,7 @@ class Journey(NamedTuple):
 
 def name_batch_step(record: Record) -> None:
     """Up to 25.05 the end of a batch script names only its job."""
-    if record.type == _BATCH_END and record.body is not None:
+    if record.type in _BATCH_ENDS and record.body is not None:
         record.step_id = replace(record.body.step_id, step_id=BATCH_STEP)
 
 
@@ -97,7 +98,7 @@ class Hops:
         step = record.step_id or getattr(body, "step_id", None)
         if body is None or not isinstance(step, StepId):
             return
-        if record.type in _CARRIERS:
+        if record.type in (*_RANGES, *_BATCH_ENDS, _STORED):
             self._entries[str(step)].append(entry)
         elif record.type == "DBD_STEP_START":
             self._node_counts[str(step), body.start_time] = known32(body.node_cnt)
@@ -123,10 +124,8 @@ def _runs(entries: list[Entry]) -> dict[int, list[Entry]]:
 
 def _hop(entry: Entry, nodes: int | None) -> Hop:
     body = entry.record.body
-    if entry.record.type in (_BATCH_END, _STORED):
-        ranks = (0, nodes - 1) if nodes else None
-    else:
-        ranks = body.range_first, body.range_last
+    whole = (0, nodes - 1) if nodes else None
+    ranks = (body.range_first, body.range_last) if entry.record.type in _RANGES else whole
     usage = {name: body.jobacct and read(body.jobacct) for name, read in MEASURES.items()}
     return Hop(entry, ranks, usage)
 
