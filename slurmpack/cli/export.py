@@ -1,0 +1,81 @@
+"""Write a table for each record type, and tidy `jobs` and `steps` tables, into a folder.
+
+After a failure or an interruption, the same command resumes.
+
+examples:
+  slurmpack export /var/spool/slurm/archive -o tables
+  slurmpack export dbd.messages -o tables --format csv
+  slurmpack export /shared/archive -o /shared/tables --scheduler tcp://login1:8786
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from functools import partial
+
+from slurmpack.cli.common import (
+    Run,
+    add_filters,
+    add_force,
+    add_inputs,
+    add_show_secrets,
+    argument_type,
+)
+from slurmpack.errors import OutputError
+from slurmpack.tables import require_tables
+
+
+@argument_type
+def _process_count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"{text!r} is not a number of processes")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_inputs(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="made if missing")
+    parser.add_argument(
+        "--format", choices=("parquet", "csv", "jsonl"), default="parquet", help="default: parquet"
+    )
+    workers = parser.add_mutually_exclusive_group()
+    workers.add_argument(
+        "--jobs",
+        type=_process_count,
+        metavar="N",
+        help="how many processes work at once (default: one a file, up to one a core)",
+    )
+    workers.add_argument(
+        "--scheduler", metavar="ADDRESS", help="work on a Dask cluster: its address or its file"
+    )
+    add_force(parser)
+    add_show_secrets(parser)
+    add_filters(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.output in ("-", ""):
+        raise OutputError("export writes several files: name a folder with -o")
+    require_tables("export")
+    from slurmpack.tables.export import Export, workers
+    from slurmpack.tables.export.tasks import Settings
+
+    reading = Run(args)
+    settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)
+    export = Export(args.paths, args.output, settings, reading.report)
+    if args.scheduler:
+        with workers.dask_cluster(args.scheduler) as runner:
+            export.run(runner, force=args.force)
+    elif (count := args.jobs or min(_cores(), len(export.shares))) > 1:
+        export.run(partial(workers.in_processes, count), force=args.force)
+    else:
+        export.run(workers.in_this_process, force=args.force)
+    # With no records to give, this tells what the time filter left out.
+    list(reading.records(()))
+    return reading.status
+
+
+def _cores() -> int:
+    """Those that this process may use, which in a Slurm job is not all."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,92 @@
+"""Archives in lock step. The ordinary reader takes the header, and whatever is declined."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from slurmpack.messages.catalog import codec_for
+from slurmpack.sources.archive import open_archive
+from slurmpack.sources.archive.header import Header, is_header
+from slurmpack.sources.archive.rows import Rows, numeric_columns
+from slurmpack.sources.record import Event, Record
+from slurmpack.sources.stream import Input
+from slurmpack.tables import arrays
+from slurmpack.tables.blocks import Block
+from slurmpack.tables.lockstep import Lanes
+from slurmpack.tables.rows import origin_columns
+from slurmpack.tables.schemas import Batch, body_fields, schema_of
+from slurmpack.wire.releases import Release
+
+# The end of one text, if the length of a short one follows.
+_BEFORE_COLUMN = re.compile(rb"[^\0]\0(?=\0\0\0[^\0])")
+_STRIDE = 1 << 13
+_SOUND_RUN_AFTER_DAMAGE = 100
+
+
+def archive_batches(
+    source: Input, named_release: Release | None, show_secrets: bool
+) -> Iterator[Batch | Event]:
+    block = Block(source)
+    while header := (yield from open_archive(source, named_release)):
+        yield from _Table(source, block, header, show_secrets)
+        if not is_header(source):
+            return
+
+
+class _Table:
+    def __init__(self, source: Input, block: Block, header: Header, show_secrets: bool) -> None:
+        self._source, self._block, self._header = source, block, header
+        self._show_secrets = show_secrets
+        self._codec = codec_for(header.table, header.release)
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Batch | Event]:
+        while True:
+            while self._block.fill() and (yield from self._sound_rows()):
+                pass
+            self._block.give_back()
+            if not (yield from self._past_the_damage()):
+                return
+
+    def _sound_rows(self) -> Generator[Batch, None, bool]:
+        """Takes them from the block's start. Returns whether to carry on after them."""
+        block, header, layout = self._block, self._header, self._codec.layout
+        bounds = block.boundaries(">u4", 4, _BEFORE_COLUMN, _STRIDE)[:: len(layout.fields)]
+        if len(bounds) < 2:
+            return False
+        lanes = Lanes(block, bounds[:-1], bounds[1:], self._show_secrets)
+        columns = lanes.decode(layout, body_fields(header.table))
+        columns += origin_columns(
+            header.table,
+            block.offset + bounds[:-1].astype(np.int64),
+            source=self._source.name,
+            release=header.release,
+            cluster=header.cluster,
+            written=header.written,
+        )
+        rows = pa.RecordBatch.from_arrays(columns, schema=schema_of(header.table))
+        # Slurm always fills it, so the row may end in the zeros that a crash leaves.
+        is_filled = arrays.validity_of(rows[numeric_columns(self._codec)[-1]])
+        if sound := arrays.count_before(lanes.declined | ~is_filled):
+            yield Batch(header.table, rows.slice(0, sound), np.diff(bounds[: sound + 1]))
+        self._count += sound
+        block.drop(int(bounds[sound]))
+        return sound == len(rows)
+
+    def _past_the_damage(self) -> Generator[Event, None, bool]:
+        """Returns whether there may be more rows."""
+        source, sound = self._source, 0
+        for event in Rows(source, self._header, self._count):
+            yield event
+            if not isinstance(event, Record):
+                sound = 0
+                continue
+            self._count, sound = self._count + 1, sound + 1
+            if sound == _SOUND_RUN_AFTER_DAMAGE:
+                source.read(event.offset + len(event.raw) - source.position)
+                return True
+        return False

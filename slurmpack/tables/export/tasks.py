@@ -1,0 +1,153 @@
+"""The pieces of work. Each writes only into a new folder, so it can be run again, anywhere."""
+
+from __future__ import annotations
+
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from slurmpack.errors import DecodeError, OutputError
+from slurmpack.output.atomic import atomic_file
+from slurmpack.sources.filters import Filters
+from slurmpack.sources.recognition import Recognised
+from slurmpack.sources.record import Note, Options, Problem
+from slurmpack.sources.stream import Input
+from slurmpack.tables import tidy
+from slurmpack.tables.batches import batches
+from slurmpack.tables.export.formats import FORMATS, Part
+from slurmpack.tables.export.inputs import Share
+from slurmpack.tables.schemas import Batch
+from slurmpack.tables.tidy.spill import Chunk, Spill
+
+_HELD_BYTES = 32 << 20
+_KEPT_PROBLEMS = 1000
+
+
+class Settings(NamedTuple):
+    format: str
+    options: Options
+    filters: Filters
+    show_secrets: bool
+
+
+class Result(NamedTuple):
+    parts: dict[str, str]
+    """Each table's file."""
+    chunks: list[Chunk]
+    problems: list[Problem]
+    undated: int = 0
+
+    @property
+    def is_clean(self) -> bool:
+        return all(isinstance(problem, Note) for problem in self.problems)
+
+
+class _Output:
+    """Holds rows until they make a row group of a useful size."""
+
+    def __init__(self, folder: str, format_: str, files: ExitStack) -> None:
+        self._folder, self._format, self._files = folder, format_, files
+        self.spill = Spill(files.enter_context(open(os.path.join(folder, "spill"), "wb")))  # noqa: SIM115
+        self.paths: dict[str, str] = {}
+        self._parts: dict[str, Part] = {}
+        self._held: dict[str, list[pa.RecordBatch]] = {}
+        self._sizes: dict[str, int] = {}
+
+    def add(self, table: str, rows: pa.RecordBatch) -> None:
+        self._held.setdefault(table, []).append(rows)
+        self._sizes[table] = self._sizes.get(table, 0) + rows.nbytes
+        if sum(self._sizes.values()) > _HELD_BYTES:
+            self._write(max(self._sizes, key=self._sizes.__getitem__))
+
+    def finish(self) -> None:
+        for table in list(self._held):
+            self._write(table)
+
+    def _write(self, table: str) -> None:
+        rows = pa.Table.from_batches(self._held.pop(table))
+        del self._sizes[table]
+        if table not in self._parts:
+            path = self.paths[table] = os.path.join(self._folder, f"{table}.part")
+            file = self._files.enter_context(open(path, "wb"))  # noqa: SIM115
+            self._parts[table] = FORMATS[self._format](file, rows)
+            self._files.callback(self._parts[table].close)
+        self._parts[table].write(rows)
+
+
+@contextmanager
+def _output(work_folder: str, format_: str) -> Iterator[_Output]:
+    try:
+        with ExitStack() as files:
+            output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
+            yield output
+            output.finish()
+    except OSError as error:
+        raise OutputError(f"{work_folder}: can't be written: {error.strerror or error}") from error
+
+
+def read_share(
+    work_folder: str,
+    share: Share,
+    settings: Settings,
+    on_progress: Callable[[int], object] | None = None,
+) -> Result:
+    """`on_progress` is told how many more bytes have been read."""
+    filters, progress = copy.deepcopy(settings.filters), _Progress(on_progress)
+    problems: list[Problem] = []
+    untold = 0
+    inputs = map(progress.follow, share.inputs(settings.options))
+    with _output(work_folder, settings.format) as output:
+        for item in batches(inputs, settings.options, filters, settings.show_secrets):
+            if isinstance(item, Batch):
+                output.add(item.table, item.rows)
+                tidy.keep(item.table, item.rows, output.spill)
+                progress.update()
+            elif len(problems) >= _KEPT_PROBLEMS and isinstance(item, DecodeError):
+                untold += 1
+            else:
+                problems.append(_light(item))
+    if untold:
+        problems.append(DecodeError(f"{untold} more faults; `check` lists all", source=share.name))
+    return Result(output.paths, output.spill.chunks, problems, filters.undated)
+
+
+def _light(problem: Problem) -> Problem:
+    """Without the input's bytes, which a traceback would keep too."""
+    if isinstance(problem, DecodeError):
+        problem = copy.copy(problem)
+        problem.raw = None
+    return problem
+
+
+class _Progress:
+    def __init__(self, tell: Callable[[int], object] | None) -> None:
+        self._tell, self._told = tell, 0
+        self._file: Input | None = None
+
+    def follow(self, item: Recognised | Problem) -> Recognised | Problem:
+        if isinstance(item, Recognised) and item.source.outermost is not self._file:
+            self.update()
+            self._file, self._told = item.source.outermost, 0
+        return item
+
+    def update(self) -> None:
+        if self._tell and self._file and self._file.position > self._told:
+            self._tell(self._file.position - self._told)
+            self._told = self._file.position
+
+
+def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
+    with _output(work_folder, format_) as output:
+        for table, rows in task(output.spill):
+            output.add(table, rows)
+    return Result(output.paths, output.spill.chunks, [])
+
+
+def join_parts(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
+    with atomic_file(destination, mode) as output:
+        FORMATS[format_].join(paths, output)

@@ -1,0 +1,89 @@
+"""Three places to run tasks: this process, several processes, or a Dask cluster."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from slurmpack.errors import SlurmpackError
+from slurmpack.extras import require
+
+Tasks = Sequence[Callable[[], Any]]
+Outcomes = Iterator[tuple[int, Any]]
+"""Each task's index, with its result or the exception that ended it, as they finish."""
+Runner = Callable[[Tasks], Outcomes]
+_CONNECT_SECONDS = 15
+
+
+def in_this_process(tasks: Tasks) -> Outcomes:
+    for index, task in enumerate(tasks):
+        try:
+            yield index, task()
+        except Exception as error:
+            yield index, error
+
+
+def in_processes(count: int, tasks: Tasks) -> Outcomes:
+    if min(count, len(tasks)) <= 1:
+        yield from in_this_process(tasks)
+        return
+    from concurrent.futures import BrokenExecutor
+
+    # One death, as for lack of memory, ends a whole pool. Each task that was lost gets its own.
+    lost = []
+    for index, outcome in _in_a_pool(count, tasks):
+        if isinstance(outcome, BrokenExecutor):
+            lost.append(index)
+        else:
+            yield index, outcome
+    for index in sorted(lost):
+        ((_, outcome),) = _in_a_pool(1, [tasks[index]])
+        yield index, outcome
+
+
+def _in_a_pool(count: int, tasks: Tasks) -> Outcomes:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+
+    # A forked worker has nothing to import.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    die_quietly = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    pool = ProcessPoolExecutor(min(count, len(tasks)), context, die_quietly)
+    try:
+        futures = {pool.submit(task): index for index, task in enumerate(tasks)}
+        for future in as_completed(futures):
+            yield futures[future], future.exception() or future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Runner]:
+    require("distributed", extra="dask", purpose="--scheduler")
+    from distributed import Client
+
+    place = {"scheduler_file" if os.path.isfile(address) else "address": address}
+    try:
+        client = Client(**place, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise SlurmpackError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield partial(_on_cluster, client)
+
+
+def _on_cluster(client: Any, tasks: Tasks) -> Outcomes:
+    """The scheduler gives a dead worker's tasks to another."""
+    from distributed import as_completed
+
+    futures = {client.submit(task, pure=False): index for index, task in enumerate(tasks)}
+    for future in as_completed(list(futures), loop=client.loop):
+        try:
+            outcome = future.result()
+        except Exception as error:
+            outcome = error
+        yield futures.pop(future), outcome

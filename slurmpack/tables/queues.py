@@ -1,0 +1,112 @@
+"""Queues in lock step. The ordinary reader takes the start, and whatever is declined."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from slurmpack import limits
+from slurmpack.messages.catalog import optional_codec
+from slurmpack.messages.numbers import type_name
+from slurmpack.sources.queue import QueueFile
+from slurmpack.sources.queue_framing import FRAMING_BYTES, MAGIC
+from slurmpack.sources.record import Event, Record
+from slurmpack.sources.stream import Input
+from slurmpack.tables import arrays
+from slurmpack.tables.arrays import Mask, Numbers
+from slurmpack.tables.blocks import Block
+from slurmpack.tables.lockstep import Lanes, can_decode
+from slurmpack.tables.rows import origin_columns
+from slurmpack.tables.schemas import Batch, body_fields, schema_of
+from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.releases import Release
+
+_BODY_AT = 6
+_ANY_MAGIC = re.compile(b"|".join(MAGIC.values()))
+_STRIDE = 1 << 15
+_SOUND_RUN_AFTER_DAMAGE = 50
+"""How many records in a row the ordinary reader reads before lock step is tried again."""
+
+
+def queue_batches(
+    source: Input, named_release: Release | None, show_secrets: bool
+) -> Iterator[Batch | Event]:
+    queue, block = QueueFile(source, named_release), Block(source)
+    sound_run = 1
+    while source.peek(1):
+        last, sound = None, 0
+        for event in queue.resume(_record_by_record(source)):
+            yield event
+            sound = sound + 1 if isinstance(event, Record) and event.body is not None else 0
+            if isinstance(event, Record) and sound >= sound_run and _is_latest(event, source):
+                last = event
+                break
+        if last is None or last.file is None:
+            return
+        frames = _Frames(block, source.name, last.release, last.file["byte_order"], show_secrets)
+        while block.fill() and (yield from frames.sound_ones()):
+            pass
+        block.give_back()
+        sound_run = _SOUND_RUN_AFTER_DAMAGE
+
+
+def _record_by_record(source: Input) -> Input:
+    """Keeps the ordinary reader from reading ahead, so that it can be left after a record."""
+
+    def chunks() -> Iterator[bytes]:
+        while head := source.peek(1 << 12):
+            magic = _ANY_MAGIC.search(head)
+            yield source.read(magic.end() if magic else len(head))
+
+    paced = Input(source.name, chunks())
+    paced.position = source.position
+    return paced
+
+
+def _is_latest(record: Record, source: Input) -> bool:
+    return record.offset + FRAMING_BYTES + 2 + len(record.raw) == source.position
+
+
+class _Frames(NamedTuple):
+    block: Block
+    source: str
+    release: Release
+    byte_order: ByteOrder
+    show_secrets: bool
+
+    def sound_ones(self) -> Generator[Batch, None, bool]:
+        """Takes them from the block's start. Returns whether to carry on after them."""
+        block, magic = self.block, MAGIC[self.byte_order]
+        size_type = "<u4" if self.byte_order == "little" else ">u4"
+        bounds = block.boundaries(size_type, FRAMING_BYTES, re.compile(magic), _STRIDE)
+        starts, ends = bounds[:-1], bounds[1:] - len(magic)
+        sizes = ends - starts - 4
+        is_declined = block.at(">u4", ends) != int.from_bytes(magic, "big")
+        is_declined |= (sizes < 2) | (sizes > min(limits.MESSAGE_BYTES.value, block.size))
+        numbers = block.at(">u2", starts + 4)[: arrays.count_before(is_declined)].astype(np.intp)
+        decoded = []
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
+            rows = np.flatnonzero(numbers == number)
+            name = type_name("dbd_types", number, self.release)
+            batch, is_declined[rows] = self._decode(name, starts[rows], ends[rows])
+            decoded.append((name, rows, batch))
+        sound = arrays.count_before(is_declined)
+        for name, rows, batch in decoded:
+            if count := np.searchsorted(rows, sound):
+                yield Batch(name, batch.slice(0, count), sizes[rows[:count]] - 2)
+        block.drop(int(bounds[sound]))
+        return 0 < sound == len(starts)
+
+    def _decode(self, name: str, starts: Numbers, ends: Numbers) -> tuple[pa.RecordBatch, Mask]:
+        codec = optional_codec(name, self.release)
+        if not codec or not can_decode(codec.layout):
+            return None, np.ones(len(starts), bool)
+        lanes = Lanes(self.block, starts + _BODY_AT, ends, self.show_secrets)
+        columns = lanes.decode(codec.layout, body_fields(name))
+        offsets = self.block.offset + starts.astype(np.int64)
+        columns += origin_columns(name, offsets, source=self.source, release=self.release)
+        return pa.RecordBatch.from_arrays(columns, schema=schema_of(name)), lanes.declined
