@@ -69,7 +69,7 @@ def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[st
 def _headline(statistics: Statistics, total: Row) -> str:
     text = f"{counted(total['count'], 'message')}, {byte_size(total['bytes'])}"
     if total["replies"]:
-        text += f", with {total['replies']} replies, {byte_size(total['reply_bytes'])}"
+        text += f", with {total['replies']:,} replies, {byte_size(total['reply_bytes'])}"
     if statistics.first_time is None or statistics.last_time is None:
         return text
     first, last = int(statistics.first_time), int(statistics.last_time)
