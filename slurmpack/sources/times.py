@@ -15,10 +15,11 @@ _DATES = (
     r"(?P<month>\d\d)(?P<day>\d\d)(?P<year>\d\d)?(?![\d:])",
 )
 _CLOCK = r"(\d\d?)(?::(\d\d)(?::(\d\d)(\.\d+)?)?)?\s*(am|pm)?\s*(z|utc|[-+]\d\d:?\d\d)?"
+_CLOCK_THEN_DATE = r"([a-z]+|[\d:]+(?:\s*[ap]m)?)[\s-]+(.+)"
 
 
 def parse_time(text: str, now: float | None = None) -> float:
-    """Epoch seconds. Without a zone the time is local; without a date it is the latest past one."""
+    """Epoch seconds. As in sacct: local time, today, and the last year in which the month began."""
     try:
         return _parse(text.strip().lower(), int(time.time()) if now is None else now)
     except (ValueError, OverflowError, OSError):
@@ -31,16 +32,18 @@ def parse_time(text: str, now: float | None = None) -> float:
 def _parse(text: str, now: float) -> float:
     if match := re.fullmatch(r"(?:@|uts|(?=\d{9}))(\d+(?:\.\d+)?)|(0)", text):
         return float(match[1] or match[2])
-    if match := re.fullmatch(r"now(?:\s*([-+]\d+)\s*([a-z]*))?", text):
-        units = [size for name, size in _UNITS.items() if name.startswith(match[2] or "s")]
+    if match := re.fullmatch(r"now(?:\s*([-+])\s*(\d+)\s*([a-z]*))?", text):
+        units = [size for name, size in _UNITS.items() if name.startswith(match[3] or "s")]
         (unit,) = units
-        return now + int(match[1] or 0) * unit
+        return now + int(match[1] + match[2] if match[1] else 0) * unit
     today = date.fromtimestamp(now)
     day, rest = _split_date(text, today)
+    if not day and (match := re.fullmatch(_CLOCK_THEN_DATE, text)):
+        later_day, after = _split_date(match[2], today)
+        day, rest = (later_day, match[1]) if later_day and not after else (None, text)
     if not rest and not day:
         raise ValueError
-    moment = _on_day(day or today, rest or "midnight")
-    return _on_day(today - timedelta(days=1), rest) if not day and moment > now else moment
+    return _on_day(day or today, rest or "midnight")
 
 
 def _split_date(text: str, today: date) -> tuple[date | None, str]:
@@ -49,8 +52,9 @@ def _split_date(text: str, today: date) -> tuple[date | None, str]:
             return today + timedelta(days=days), text.removeprefix(name).lstrip(" -")
     for spelling in _DATES:
         if match := re.match(spelling + r"(?:$|[t\s-]\s*)", text):
-            year = int(match["year"] or today.year)
-            day = date(year + 2000 * (year < 100), int(match["month"]), int(match["day"]))
+            month = int(match["month"])
+            year = int(match["year"] or today.year - (month > today.month))
+            day = date(year + 2000 * (year < 100), month, int(match["day"]))
             return day, text[match.end() :]
     return None, text
 

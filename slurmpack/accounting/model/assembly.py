@@ -29,7 +29,7 @@ class Fact(NamedTuple):
     type: str
     release: Release
     cluster: str | None
-    source: str
+    origin: str
     stamp: Stamp
     body: Any
 
@@ -118,8 +118,8 @@ def _without_strays(runs: list[Run]) -> list[Run]:
         return runs
     kept: list[Run] = []
     for run in sorted(runs, key=lambda run: (not run.stands_alone, run.submit, run.cluster or "")):
-        homes = [home for home in kept if home.db_indexes & run.db_indexes and home.admits(run)]
-        if homes and not run.stands_alone:
+        others = () if run.stands_alone else kept
+        if homes := [h for h in others if h.db_indexes & run.db_indexes and h.admits(run)]:
             home = min(homes, key=lambda home: abs((home.submit or 0) - (run.submit or 0)))
             home.facts += run.facts
         else:
@@ -143,7 +143,7 @@ def _resized_by(ending: Fact, runs: list[Run]) -> Run | None:
 
 
 def jobs_of(job_id: int, runs: list[Run], flushes: Mapping[str, set[int]]) -> list[Job]:
-    """`flushes` are the times of cold starts, by cluster or else by file."""
+    """`flushes` are the times of cold starts, by cluster or else by origin."""
     jobs: list[Job] = []
     running: dict[tuple[int, int | None], Step] = {}
     for run in runs:
@@ -151,7 +151,7 @@ def jobs_of(job_id: int, runs: list[Run], flushes: Mapping[str, set[int]]) -> li
             running = {}
         job = _replayed(job_id, run, running)
         if not job.time_end and flushes:
-            origins = {fact.cluster or fact.source for fact in run.facts}
+            origins = {fact.cluster or fact.origin for fact in run.facts}
             times = (time for origin in origins for time in flushes.get(origin, ()))
             if time := min((time for time in times if time > (run.submit or 0)), default=None):
                 updates.flush(job, time)
@@ -166,7 +166,7 @@ def _replayed(job_id: int, run: Run, running: dict[tuple[int, int | None], Step]
     job = Job(
         release=max(fact.release for fact in run.facts),
         cluster=run.cluster,
-        source=min(fact.source for fact in run.facts),
+        origin=min(fact.origin for fact in run.facts),
         id_job=job_id,
         job_db_inx=max(run.db_indexes, default=None),
         time_submit=run.submit,
@@ -191,7 +191,7 @@ def _replayed(job_id: int, run: Run, running: dict[tuple[int, int | None], Step]
             updates.complete_step(job, step_of(fact, running), fact.body, fact.release)
     if not job.is_described:
         job.id_assoc = max(getattr(fact.body, "assoc_id", 0) for fact in run.facts)
-    job.steps = list(steps.values())
+    job.steps = sorted(steps.values(), key=rows.step_order)
     running.update((key, step) for key, step in steps.items() if not step.time_end)
     return job
 

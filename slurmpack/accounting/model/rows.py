@@ -76,8 +76,8 @@ class Job:
     release: Release
     cluster: str | None = None
     """A queue doesn't name its cluster, nor does a connection captured after its handshake."""
-    source: str = ""
-    """The first by name of the files that it is in."""
+    origin: str = ""
+    """What tells unnamed clusters apart: the host that sent it, or else the file that holds it."""
     is_described: bool = False
     """Whether the input has its start message or its archived row."""
     steps: list[Step] = field(default_factory=list)
@@ -216,7 +216,7 @@ OLD_TASK_DISTRIBUTIONS = {
 }
 """Today's `task_dist` for those numbers of 14.03 and 14.11 that have changed."""
 
-_NOT_COLUMNS = ("release", "cluster", "source", "is_described", "steps", "suspensions")
+_NOT_COLUMNS = ("release", "cluster", "origin", "is_described", "steps", "suspensions")
 JOB_COLUMNS = tuple(f.name for f in fields(Job) if f.name not in _NOT_COLUMNS)
 STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
 _job_values, _step_values = attrgetter(*JOB_COLUMNS), attrgetter(*STEP_COLUMNS)

@@ -97,17 +97,17 @@ class Report:
                 yield job
 
     def _latest(self, jobs: Iterable[Job]) -> Iterable[Job]:
-        """Of one id's jobs, the last and its earlier sizes. Unnamed clusters go by their file."""
+        """Of one id's jobs in each cluster, the last and its earlier sizes."""
         if self._selection.duplicates:
             return jobs
         every = list(jobs)
-        last = {job.cluster or job.source: job for job in every}
+        last = {job.cluster or job.origin: job for job in every}
         kept = [
             job
             for job in every
             if job.id_job is None
             or job.state == JOB_RESIZING
-            or job is last[job.cluster or job.source]
+            or job is last[job.cluster or job.origin]
         ]
         self._tally["hidden"] += len(every) - len(kept)
         return kept

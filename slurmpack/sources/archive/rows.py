@@ -18,8 +18,8 @@ from slurmpack.wire.codec import Codec
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 
 _ZEROS = bytes(20)
-# Every row starts with a short column, after two NULL ones at most.
-_POSSIBLE_START = re.compile(rb"(?=\0\0(?!\0{18}))")
+# A row starts with a short column, and not in the middle of a run of zeros.
+_POSSIBLE_START = re.compile(rb"(?=\0\0)(?!(?<=\0{4})\0{4})")
 _LONGEST_SOUGHT_ROW = 1 << 20
 _NULLABLE = ("kill_requid", "het_job_id", "het_job_offset")
 
@@ -41,6 +41,8 @@ class Rows:
         self._numeric = numeric_columns(self._codec)
         # The first is named twice, so that one column still gives a tuple.
         self._numbers_of = attrgetter(self._numeric[0], *self._numeric)
+        self._textual = [f.name for f in self._codec.layout.fields if f.name not in self._numeric]
+        self._texts_of = attrgetter(*self._textual) if self._textual else lambda _: ()
         self._file = header.file
         self._is_loss_told = False
 
@@ -88,7 +90,9 @@ class Rows:
         is_zeroed = numbers[-1] is None and (
             data.startswith(_ZEROS, end - 4) or not data[start:end].strip(b"\0")
         )
-        return None if is_zeroed or str in map(type, numbers) else (row, end)
+        # SQL's text holds no NUL, so a column with one has run on into its neighbours.
+        has_overrun = "\0" in "".join(filter(None, self._texts_of(row)))
+        return None if is_zeroed or has_overrun or str in map(type, numbers) else (row, end)
 
     def _difficult_row(self) -> Iterator[Event]:
         """One that is very long, cut off or damaged."""
@@ -106,7 +110,7 @@ class Rows:
         error.source, error.record_offset = source.name, start
         error.offset = start + (error.offset or 0)
         error.type, error.release = self._header.table, self._header.release
-        self._skip_damage(size if self._codec.attempt(data[:size]) else None)
+        self._skip_damage(size if error.raw else None)
         if source.peek(1):
             error.reason += f"; skipped {source.position - start} bytes, to the next row"
         else:
@@ -133,10 +137,15 @@ class Rows:
             row, _ = self._codec.decode_from(data, 0)
         except DecodeError as error:
             return error
-        text = next((name for name in self._numeric if isinstance(getattr(row, name), str)), None)
-        error_ = DecodeError("is not a number" if text else "zeros in place of a row", field=text)
-        error_.raw = data[:size]
-        return error_
+        values = {field.name: getattr(row, field.name) for field in self._codec.layout.fields}
+        texts = {name: value for name, value in values.items() if isinstance(value, str)}
+        if overrun := next((name for name, text in texts.items() if "\0" in text), None):
+            return DecodeError("has a NUL inside, so its length may be wrong", field=overrun)
+        if misspelled := next((name for name in self._numeric if name in texts), None):
+            fault = DecodeError("is not a number", field=misspelled)
+            fault.raw = data[:size]
+            return fault
+        return DecodeError("zeros in place of a row")
 
     def _skip_damage(self, size: int | None) -> None:
         """Go to the next row that is beyond doubt. `size` is the damaged row's, if it has one."""
@@ -145,8 +154,9 @@ class Rows:
             source.read(size)
             return
         # Where all columns are numbers, a run of them from the middle of a row passes for a row.
-        is_findable = len(self._numeric) < len(self._codec.layout.fields)
-        source.read(1)
+        is_findable = bool(self._textual)
+        # Anything nearer would be the damaged row itself, with its first columns misread.
+        source.read(nodes.smallest_size(self._codec.layout))
         window = CHUNK + _LONGEST_SOUGHT_ROW
         while data := source.peek(window):
             for match in _POSSIBLE_START.finditer(data) if is_findable else ():

@@ -1,0 +1,95 @@
+"""Every field, on requeues, resizes and pending jobs, against the real sacct of a real cluster."""
+
+import csv
+
+import pytest
+
+from tests.live.cluster import run_in_cluster
+
+pytestmark = pytest.mark.live
+
+WORKLOAD = r"""
+    cd /srv/work
+    tcpdump -Z root -i lo -U -w {folder}/dbd.pcap tcp port 6819 2>tcpdump.log & capture=$!
+    await grep -q listening tcpdump.log
+    state() {{ [[ $(squeue -h -j $1 -o %T) == $2 ]]; }}
+    has_step() {{ squeue -h -s -j $1 -o %i | grep -q "$1.0"; }}
+    submit() {{ sbatch --parsable -o /dev/null "$@"; }}
+    scontrol create reservation reservation=maint starttime=now duration=30 users=root nodes=n8
+    requeued=$(submit -J requeued --wrap 'srun sleep 300')
+    resized=$(submit -J resized -N3 --wrap 'srun -N1 sleep 300 & sleep 9; srun -N1 -n1 true; wait')
+    paused=$(submit -J paused -t 10 --wrap 'srun -m block:cyclic /srv/burn 20 300 0')
+    submit -J reserved --reservation maint --mem 1500 --comment hi --wrap 'exit 3'
+    submit -J het -n1 : -n2 --wrap 'srun --het-group=0,1 true'
+    submit -J strided --array=1-40:3%2 -H --wrap true
+    submit -J later --begin now+1hour --wrap true
+    for job in $requeued $resized $paused; do await has_step $job; done; sleep 6
+    scontrol requeue $requeued
+    scontrol update jobid=$resized numnodes=2
+    scontrol update jobid=$paused timelimit=20
+    scontrol suspend $paused; sleep 2; scontrol resume $paused; sleep 1; scontrol suspend $paused
+    await state $requeued PENDING
+    scontrol update jobid=$requeued starttime=now
+    await state $requeued RUNNING; await has_step $requeued; sleep 6
+    scancel $requeued $resized $paused; sleep 8
+    sacctmgr -P show assoc format=cluster,id,account,user >{folder}/names
+    sacctmgr -P show qos format=id,name >>{folder}/names
+    sacctmgr -P show tres >>{folder}/names
+    ask() {{ sacct -a -j $(seq -s, 1001 1010) "${{@:2}}" >{folder}/$1; }}
+    ask all -D -P -o ALL
+    ask latest -P -o JobID,State,Submit
+    ask plain -D
+    ask widths -D --units G -o 'jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3'
+    sleep 2; kill $capture; wait
+"""
+JOBS = ",".join(map(str, range(1001, 1011)))
+# Renamed or respelled since 22.05; known only to slurmdbd; or sent before the capture began.
+NOT_COMPARED = ("Reserved", "ResvCPU", "ResvCPURAW", "Flags", "McsLabel")
+NOT_COMPARED += ("WCKey", "WCKeyID", "Cluster", "DBIndex")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sacct")
+    run_in_cluster(WORKLOAD.format(folder=folder))
+    return folder
+
+
+def rows_of(text):
+    return list(csv.DictReader(text.splitlines(), delimiter="|", quoting=csv.QUOTE_NONE))
+
+
+def is_comparable(job_id):
+    """22.05 loses the completion of a step that outlives a resize, and fills in pending jobs."""
+    return not job_id.startswith(("1002.", "1007", "1008"))
+
+
+def ours(cli, folder, *flags):
+    outcome = cli("sacct", folder / "dbd.pcap", "--names", folder / "names", "-j", JOBS, *flags)
+    assert outcome.status == 0
+    return outcome.out
+
+
+def test_every_field(folder, cli):
+    real = rows_of((folder / "all").read_text())
+    fields = [field for field in real[0] if field not in NOT_COMPARED]
+    found = rows_of(ours(cli, folder, "-D", "-P", "-o", ",".join(fields)))
+    assert [row["JobID"] for row in found] == [row["JobID"] for row in real]
+    for row, expected in zip(found, real, strict=True):
+        if is_comparable(row["JobID"]) and row["State"] != "RESIZING":
+            assert row == {field: expected[field] for field in fields}
+
+
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [
+        ("latest", "-P -o JobID,State,Submit"),
+        ("plain", "-D"),
+        ("widths", "-D --units G -o jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3"),
+    ],
+)
+def test_layouts(folder, cli, file, flags):
+    def comparable(text):
+        return [line for line in text.splitlines() if is_comparable(line)]
+
+    assert comparable(ours(cli, folder, *flags.split())) == comparable((folder / file).read_text())
