@@ -28,7 +28,7 @@ SCHEMAS = {"jobs": JOBS, "steps": STEPS}
 Task = Callable[[Spill], Iterator[tuple[str, pa.RecordBatch]]]
 """Yields tidy rows with their table's name, and adds to the spill what it leaves to the model."""
 
-_UNREAD_ORIGINS = ["_sender", "_receiver", "_step_id", "_extra", "_raw"]
+_UNREAD_ORIGINS = ["_receiver", "_step_id", "_extra", "_raw"]
 
 
 def keep(table: str, rows: pa.RecordBatch, spill: Spill) -> None:

@@ -24,7 +24,7 @@ _TIDY_ROWS_AT_ONCE = 16_384
 
 
 def is_about_a_job(table: str) -> bool:
-    return table in SUBMIT_FIELDS or table == "step_table"
+    return table in SUBMIT_FIELDS or table in ("step_table", "DBD_ID_RC")
 
 
 def modelled(chunks: Sequence[Chunk], keys: Range) -> Iterator[tuple[str, pa.RecordBatch]]:

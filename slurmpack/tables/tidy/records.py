@@ -35,10 +35,10 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
     bodies = _values(rows.to_struct_array(), codec_for(table, release).layout)
     origins = (
         _values(rows[name]) if name in rows.schema.names else [None] * len(rows)
-        for name in ("_source", "_offset", "_time", "_connection", "_cluster")
+        for name in ("_source", "_offset", "_time", "_sender", "_connection", "_cluster")
     )
     channel: Channel = "archive" if is_archived(table) else "dbd"
-    for body, source, offset, time, connection, cluster in zip(bodies, *origins, strict=True):
+    for body, source, offset, time, sender, connection, cluster in zip(bodies, *origins, strict=True):
         yield Record(
             type=table,
             channel=channel,
@@ -46,6 +46,7 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
             source=source or "",
             offset=offset or 0,
             time=time,
+            sender=sender,
             body=body,
             raw=b"",
             file={"cluster": cluster},
