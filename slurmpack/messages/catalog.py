@@ -157,3 +157,14 @@ def codec_for(type_: str | type, release: Release) -> Codec[Any]:
     if is_name(type_):
         raise UnknownTypeError(f"{type_} has no schema: its body is kept as bytes")
     raise unknown_name(type_)
+
+
+@cache
+def wire_codec(type_: str | type, release: Release) -> Codec[Any]:
+    """For a body's real bytes. Only a stepd message's differ from its declaration."""
+    codec = codec_for(type_, release)
+    if _BY_CLASS[codec.cls].channel != "stepd":
+        return codec
+    from slurmpack.messages.socket_codec import SocketCodec
+
+    return SocketCodec(codec)

@@ -1,6 +1,6 @@
 """What slurmd and slurmstepd say to each other.
 
-These declarations give the fields and their order. On the socket, `slurmpack.stepd.Exchange`
+These declarations give the fields and their order. On the socket, `host_order`
 puts the integers in host order, and a length before each jobacctinfo.
 Slurm has no names for the replies, so the RESPONSE_ names are ours.
 """

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from slurmpack.errors import DecodeError
-from slurmpack.messages.catalog import optional_codec
+from slurmpack.messages.catalog import optional_codec, wire_codec
+from slurmpack.messages.socket_codec import SocketCodec
 from slurmpack.output.text import every_field, one_line, origin_line
 from slurmpack.output.values import HIDDEN, value_text
 from slurmpack.sources.record import Record, codec_of
 from slurmpack.wire import nodes
+from slurmpack.wire.codec import Codec
 from slurmpack.wire.reference import Span
 from slurmpack.wire.releases import as_release
 
@@ -18,8 +21,8 @@ _ROW = 16
 
 
 def explain(record: Record, show_secrets: bool) -> Iterator[str]:
-    codec = codec_of(record)
-    if not codec or codec.attempt(record.raw) is None:
+    codec = next((c for c in _codecs(record) if c.attempt(record.raw) == record.body), None)
+    if not codec:
         yield from every_field(record, show_secrets)
         return
     spans: list[Span] = []
@@ -29,16 +32,24 @@ def explain(record: Record, show_secrets: bool) -> Iterator[str]:
     yield from _labelled_rows(record.raw, spans, show_secrets)
 
 
+def _codecs(record: Record) -> list[Codec[Any]]:
+    declared = codec_of(record)
+    if declared and record.channel == "stepd":
+        return [SocketCodec(declared, "little"), SocketCodec(declared, "big")]
+    return [declared] if declared else []
+
+
 def explain_damage(error: DecodeError, show_secrets: bool) -> Iterator[str]:
     """The fields read before the fault, and then the rest."""
     if error.raw is None or not error.type or not error.release:
         return
-    if not (codec := optional_codec(error.type, as_release(error.release))):
+    if not optional_codec(error.type, as_release(error.release)):
         return
+    codec = wire_codec(error.type, as_release(error.release))
     spans: list[Span] = []
     with suppress(DecodeError):
         codec.schema.parse(error.raw, spans=spans)
-    yield f"{error.type} at offset {error.record_offset}, damaged"
+    yield f"{error.type} at offset {error.record_offset or 0}, damaged"
     # After a wrong length, any field of such a type may hold a secret's bytes.
     if nodes.holds_secrets(codec.layout) and not show_secrets:
         yield from _rows(0, None, "this type can hold secrets: use --show-secrets")

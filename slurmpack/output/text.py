@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from slurmpack.output.summaries import summarise
-from slurmpack.output.units import local_time
+from slurmpack.output.units import duration, local_time
 from slurmpack.output.values import HIDDEN, body_fields, value_text
 from slurmpack.sources.record import Record
 from slurmpack.terminal import printable
@@ -14,10 +14,17 @@ _NO_TIME = "-".ljust(len("2026-01-01T00:00:00"))
 
 
 def one_line(record: Record) -> str:
-    time = record.event_time
     route = record.sender and f"{record.sender} > {record.receiver}"
-    parts = (_NO_TIME if time is None else local_time(time), route, record.type, summarise(record))
+    parts = (_time_of(record), route, record.type, summarise(record))
     return printable(" ".join(filter(None, parts)))
+
+
+def _time_of(record: Record) -> str:
+    if (time := record.event_time) is not None:
+        return local_time(time)
+    if (seconds := (record.extra or {}).get("time_of_day")) is not None:
+        return f"{duration(int(seconds))}{f'{seconds % 1:.6f}'[1:]}".ljust(len(_NO_TIME))
+    return _NO_TIME
 
 
 def origin_line(record: Record) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnknownTypeError, UnreadableInputError
-from slurmpack.messages.catalog import NUMBER_TABLES, codec_for, find
+from slurmpack.messages.catalog import NUMBER_TABLES, find, wire_codec
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.sources.record import Event, Options, Record, decode_body
+from slurmpack.sources.record import Event, Options, Record
 from slurmpack.sources.stream import Input
 
 
@@ -35,7 +35,7 @@ def _read(source: Input, options: Options) -> Event:
     assert release
     assert name
     try:
-        codec = codec_for(name, release)
+        codec = wire_codec(name, release)
     except UnknownTypeError as error:
         return UnreadableInputError(f"{source.name}: {error}")
     channel = found.channel if (found := find(name)) else "dbd"
@@ -47,9 +47,10 @@ def _read(source: Input, options: Options) -> Event:
     raw = data[start:]
     try:
         limits.MESSAGE_BYTES.check(len(data))
-        body = decode_body(name, release, raw, source=source.name, offset=0, body_offset=start)
+        body = codec.decode(raw)
     except DecodeError as error:
-        error.source = source.name
+        error.source, error.raw = source.name, raw
+        error.offset = start + (error.offset or 0)
         return error
     return Record(
         type=name,

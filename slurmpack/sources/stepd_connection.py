@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from slurmpack.api import encode
 from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
+from slurmpack.messages.host_order import INT_SIZE, ByteOrder
 from slurmpack.sources.record import Event, Note, Problem, Record
 from slurmpack.sources.stepd_opening import first_int, release_of_client
 from slurmpack.stepd import codes, exchange
 from slurmpack.stepd.errors import errno_name
 from slurmpack.stepd.exchange import Exchange, Side
-from slurmpack.stepd.host_order import INT_SIZE, ByteOrder
 from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import StepId
@@ -246,8 +245,7 @@ def record_of(message: Message, release: Release, source: str, step_id: StepId |
         offset=place.offset,
         time=place.time,
         body=event.body,
-        # Whoever reads `raw` does so by the declared layout, which is big-endian.
-        raw=encode(event.body, release) if event.body else event.data[has_code * INT_SIZE :],
+        raw=event.data[has_code * INT_SIZE :],
         type_number=first_int(event.data).value if has_code else None,
         step_id=step_id,
     )

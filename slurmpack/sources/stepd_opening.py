@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 from slurmpack.errors import UnknownReleaseError
+from slurmpack.messages.host_order import INT_SIZE, ByteOrder
 from slurmpack.messages.stepd import RequestConnect
 from slurmpack.stepd.codes import is_version
-from slurmpack.stepd.host_order import INT_SIZE, ByteOrder
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, V, as_release
 
 OLD_OPENING_SIZE = 17

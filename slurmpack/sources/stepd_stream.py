@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from slurmpack import limits
+from slurmpack.messages.host_order import INT_SIZE
 from slurmpack.sources.record import Event, Note, Options
 from slurmpack.sources.stepd_connection import Connection, Place
 from slurmpack.sources.stepd_opening import (
@@ -16,7 +17,6 @@ from slurmpack.sources.stepd_opening import (
 )
 from slurmpack.sources.stream import Input
 from slurmpack.stepd import codes
-from slurmpack.stepd.host_order import INT_SIZE
 from slurmpack.wire.releases import RELEASES
 
 # Where the usage's length lies in each of the three layouts of a completion.

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 from slurmpack import limits
 from slurmpack.errors import DecodeError, EncodeError, TruncatedError, UnknownReleaseError
 from slurmpack.messages.catalog import codec_for, find
+from slurmpack.messages.host_order import INT, INT_SIZE, ByteOrder, Incomplete, Parser, build
 from slurmpack.messages.stepd import ResponseStepStat
 from slurmpack.stepd import codes
-from slurmpack.stepd.host_order import INT, INT_SIZE, ByteOrder, Incomplete, Parser, build
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
 
 Side = Literal["client", "stepd"]

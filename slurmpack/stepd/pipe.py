@@ -9,11 +9,11 @@ import time
 from typing import Protocol
 
 from slurmpack.errors import TruncatedError
+from slurmpack.messages.host_order import ByteOrder, Incomplete, Parser, build, usage_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.stepd import ResponseJobUsage
 from slurmpack.stepd.conversation import time_left
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
-from slurmpack.stepd.host_order import ByteOrder, Incomplete, Parser, build, usage_codec
 from slurmpack.stepd.sockets import RECEIVE_SIZE, reason_of
 from slurmpack.wire.releases import ReleaseLike, as_release
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages.host_order import INT_SIZE
 from slurmpack.sources.record import Note
 from slurmpack.sources.stepd_connection import Connection, Pair, Place
 from slurmpack.sources.stepd_opening import (
@@ -15,7 +16,6 @@ from slurmpack.sources.stepd_opening import (
 from slurmpack.sources.strace.arguments import Payload
 from slurmpack.stepd import codes
 from slurmpack.stepd.exchange import OTHER_SIDE, Side
-from slurmpack.stepd.host_order import INT_SIZE
 from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
 

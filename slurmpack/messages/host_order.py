@@ -11,6 +11,7 @@ from slurmpack.errors import DecodeError
 from slurmpack.messages.stepd import ResponseJobUsage
 from slurmpack.wire import nodes
 from slurmpack.wire.codec import Codec
+from slurmpack.wire.reference import Span
 from slurmpack.wire.releases import Release
 
 ByteOrder = Literal["little", "big"]
@@ -34,7 +35,14 @@ def usage_codec(release: Release) -> Codec[ResponseJobUsage]:
 class Parser:
     """Reads from the front of `data`. An error's offset counts from there."""
 
-    def __init__(self, data: bytes | bytearray, release: Release, byte_order: ByteOrder) -> None:
+    def __init__(
+        self,
+        data: bytes | bytearray,
+        release: Release,
+        byte_order: ByteOrder,
+        spans: list[Span] | None = None,
+    ) -> None:
+        self._spans = spans
         self._data, self._release, self._byte_order = data, release, byte_order
         self.position = 0
         self.damage: DecodeError | None = None
@@ -100,6 +108,12 @@ class Parser:
         start = self.position + INT_SIZE
         packed = self._blob()
         try:
+            if self._spans is not None:
+                spans: list[Span] = []
+                usage_codec(self._release).schema.parse(packed, spans=spans)
+                self._spans += (
+                    s._replace(start=start + s.start, end=start + s.end) for s in spans[:-1]
+                )
             return usage_codec(self._release).decode(packed).jobacct
         except DecodeError as error:
             error.offset = start + (error.offset or 0)
@@ -116,11 +130,15 @@ class Parser:
     def _record(self, node: nodes.Struct) -> Any:
         values: dict[str, Any] = {}
         for field in node.fields:
+            start, chosen = self.position, _chosen(field.node, values)
             try:
-                values[field.name] = self.read(_chosen(field.node, values))
+                value = values[field.name] = self.read(chosen)
             except (DecodeError, Incomplete) as error:
                 error.field = error.field or field.name
                 raise
+            if self._spans is not None:
+                span = Span(field.name, start, self.position, value, chosen, field.secret)
+                self._spans.append(span)
         return node.assemble(values)
 
 
