@@ -8,14 +8,14 @@ from typing import NamedTuple
 from slurmpack.errors import LimitError
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.numbers import type_name
-from slurmpack.sources.capture.signatures import HEAD_BYTES, table_of, unpack_head
+from slurmpack.sources.capture.signatures import CODE_BYTES, HEAD_BYTES, table_of, unpack_head
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
 BARE_ITEM_TYPES = {1472: 1425, 1473: 1426}
 """The batches whose items have no length and no type, and that type."""
-_COUNT_BYTES = _CODE_BYTES = 4
+_COUNT_BYTES = 4
 MOST_ITEMS = 100_000
 """slurmctld sends about a thousand."""
 _SEARCHED_BYTES = 1 << 18
@@ -40,7 +40,7 @@ def items_of(
     count = int.from_bytes(data[start : start + _COUNT_BYTES], "big")
     if is_sound and count >= NO_VAL:
         return []
-    first, last = start + _COUNT_BYTES, end - _CODE_BYTES
+    first, last = start + _COUNT_BYTES, end - CODE_BYTES
     bare_type = BARE_ITEM_TYPES.get(number)
     step = _bare_step(data, bare_type, release) if bare_type else _sized_step(data, is_sound)
     spans = _walk(step, first, last)

@@ -20,7 +20,7 @@ class Conversation:
 
     __slots__ = (
         "_is_midway", "_losses", "_place", "_strange_side", "dialogue", "endpoints", "findings",
-        "is_evicted", "is_ignored", "is_slurm", "is_srun_io", "streams",
+        "is_evicted", "is_ignored", "is_opening_seen", "is_slurm", "is_srun_io", "streams",
     )  # fmt: skip
 
     def __init__(self, flow: Flow, findings: Findings) -> None:
@@ -29,6 +29,7 @@ class Conversation:
         self.dialogue = Dialogue(findings)
         self.streams = Stream(self, 0), Stream(self, 1)
         self.is_slurm = self.is_srun_io = self.is_ignored = self.is_evicted = False
+        self.is_opening_seen = False
         self._is_midway = [True, True]
         """For each side, whether it began before the capture and has yet to show a frame."""
         self._strange_side: int | None = None
@@ -37,6 +38,7 @@ class Conversation:
         """Those that count as damage only if the connection proves to be Slurm's."""
 
     def begin(self, side: int, is_client: bool) -> None:
+        self.is_opening_seen = True
         self.streams[side].is_lost = self._is_midway[side] = False
         self.dialogue.client = self.endpoints[side if is_client else 1 - side]
 
@@ -83,6 +85,8 @@ class Conversation:
         """A search has found a frame."""
         self._confirm()
         stream = self.streams[side]
+        if stream.passed_over:
+            self.dialogue.doubt_order()
         if self._is_midway[side] and stream.passed_over:
             text = f"the capture begins inside a message; skipped {stream.passed_over:,} bytes"
             self._remark("connections first seen inside a message", side, text)

@@ -67,8 +67,11 @@ class Dialogue:
         else:
             negotiation = self._persistent()
             if number == DBD_INIT and len(frame.data) >= HEAD_BYTES + 4:
-                negotiation.settle(self._release_at(frame, HEAD_BYTES + 2))
+                negotiation.settle(self._release_at(frame, HEAD_BYTES + 2), frame)
             negotiation.take(frame, is_return_code=number == PERSIST_RC)
+
+    def doubt_order(self) -> None:
+        self._unanswered.is_doubtful = True
 
     def interrupt(self) -> None:
         """After a loss, the next reply may answer a request that we never saw."""
@@ -82,7 +85,7 @@ class Dialogue:
         if self._negotiation:
             self._negotiation.flush()
         for request in self._unanswered:
-            if request.server in ended:
+            if request.server in ended and not self._unanswered.is_doubtful:
                 report_unanswered(request, self._findings)
 
     def _persistent(self) -> Negotiation:
@@ -125,7 +128,7 @@ class Dialogue:
                 self._uid = rpc.extra.get("uid")
                 self._persistent().offer(release, body.version if body else VERSIONS[-1])
             return
-        answered = self._unanswered.answered_by(kind, frame.sender)
+        answered = self._unanswered.answered_by(kind, frame)
         self._reply(frame, span, kind, rpc.extra, answered)
         if answered:
             check_window(answered, release, rpc.extra.get("error"), self._findings)
@@ -151,7 +154,7 @@ class Dialogue:
             self.client = frame.receiver if kind.is_reply else frame.sender
         extra: dict[str, Any] = {}
         if kind.is_reply or (frame.sender != self.client and not kind.codec):
-            answered = self._unanswered.answered_by(kind, frame.sender)
+            answered = self._unanswered.answered_by(kind, frame)
             self._reply(frame, span, kind, extra, answered)
             if answered and answered.kind.number in HANDSHAKES:
                 check_window(answered, release, extra.get("error"), self._findings)

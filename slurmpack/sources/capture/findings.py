@@ -39,6 +39,8 @@ class Findings:
         self.servers: dict[str, Release] = {}
         """The newest release in which each endpoint has answered."""
         self.releases_seen: set[Release] = set()
+        self._agreed: dict[frozenset[str], set[Release]] = {}
+        """What the handshakes between each two hosts have settled on."""
         self.undecided: dict[Negotiation, None] = {}
         """Those that hold messages back until their release is clear."""
         self._remarks: Counter[str] = Counter()
@@ -61,6 +63,13 @@ class Findings:
             self.servers.clear()
         self.releases_seen.add(release)
         self.servers[endpoint] = max(release, self.servers.get(endpoint, release))
+
+    def agreed_between(self, sender: str, receiver: str) -> set[Release]:
+        """The set to read, or to add to."""
+        if len(self._agreed) >= _MOST_SERVERS:
+            self._agreed.clear()
+        hosts = frozenset(endpoint.rpartition(":")[0] for endpoint in (sender, receiver))
+        return self._agreed.setdefault(hosts, set())
 
     def remark(self, kind: str, text: str, place: Place | None) -> None:
         self.report_one_of(kind, Note(text, *(place or (self.source, None))))

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 
 from slurmpack.sources.capture import signatures
 from slurmpack.sources.capture.findings import Place
-from slurmpack.sources.capture.signatures import BATCHES, HEAD_BYTES, is_head, unpack_head
+from slurmpack.sources.capture.signatures import (
+    BATCHES,
+    CODE_BYTES,
+    HEAD_BYTES,
+    is_head,
+    unpack_head,
+)
 
 if TYPE_CHECKING:
     from slurmpack.sources.capture.conversation import Conversation
@@ -17,7 +23,6 @@ if TYPE_CHECKING:
 Piece = tuple[int, int, str, float | None]
 """Where a segment's bytes lie in the stream and in the file, that file, and their time."""
 
-_BATCH_END = bytes(4)
 # A stream that shows no sign of Slurm for this long is searched only where segments start.
 _SEARCHED_BYTES = 1 << 20
 _position_of = itemgetter(0)
@@ -53,8 +58,17 @@ class Frame:
 
 class Stream:
     __slots__ = (
-        "_conversation", "_needed", "_pieces", "_side", "_unwanted", "buffer",
-        "is_lost", "is_muted", "is_resumed", "passed_over", "position",
+        "_conversation",
+        "_is_resumed",
+        "_needed",
+        "_pieces",
+        "_side",
+        "_unwanted",
+        "buffer",
+        "is_lost",
+        "is_muted",
+        "passed_over",
+        "position",
     )  # fmt: skip
 
     def __init__(self, conversation: Conversation, side: int) -> None:
@@ -68,7 +82,7 @@ class Stream:
         """What is still to come of a frame that has a hole."""
         self.is_lost = True
         """Whether the start of the next frame is unknown."""
-        self.is_resumed = False
+        self._is_resumed = False
         """Whether the frames were found by a search, and so may be the items of a batch."""
         self.is_muted = False
         self.passed_over = 0
@@ -126,6 +140,8 @@ class Stream:
     def finish_search(self) -> None:
         if self.is_lost:
             self._cut(is_final=True)
+        if self._is_resumed and len(self.buffer) == CODE_BYTES:
+            self.is_lost = True
 
     def _drop(self, size: int) -> int:
         del self.buffer[:size]
@@ -139,11 +155,12 @@ class Stream:
         while buffer:
             if self.is_lost and not self._search(is_final):
                 return
-            if self.is_resumed and buffer.startswith(_BATCH_END):
-                self._drop(len(_BATCH_END))
-                self.is_resumed = False
-                conversation.dialogue.interrupt()
-                continue
+            if self._is_resumed and not is_head(buffer, 0, conversation.findings.largest_frame):
+                if len(buffer) < CODE_BYTES + HEAD_BYTES:
+                    break
+                if is_head(buffer, CODE_BYTES, conversation.findings.largest_frame):
+                    self._drop(CODE_BYTES)
+                self._is_resumed = False
             if len(buffer) < HEAD_BYTES:
                 break
             if not conversation.is_slurm:
@@ -160,7 +177,7 @@ class Stream:
                 return
             else:
                 conversation.dialogue.take(self._frame(size))
-        self._needed = len(_BATCH_END) if self.is_resumed else HEAD_BYTES
+        self._needed = HEAD_BYTES
 
     def _is_frame(self, size: int) -> bool:
         """An unknown type is believed only if another frame, or nothing, comes after it."""
@@ -172,9 +189,9 @@ class Stream:
 
     def _is_followed(self, end: int) -> bool:
         buffer, largest = self.buffer, self._conversation.findings.largest_frame
-        if buffer.startswith(_BATCH_END, end):
-            end += len(_BATCH_END)
-        return end + HEAD_BYTES > len(buffer) or is_head(buffer, end, largest)
+        # The last item of a batch has the batch's return code after it.
+        starts = end, end + CODE_BYTES
+        return any(at + HEAD_BYTES > len(buffer) or is_head(buffer, at, largest) for at in starts)
 
     def _frame(self, size: int) -> Frame:
         pieces, position = self._pieces, self.position
@@ -213,7 +230,7 @@ class Stream:
                 return False
             if self._is_followed(end) and self._is_convincing(start, end):
                 self.passed_over += self._drop(start)
-                self.is_lost, self.is_resumed = False, True
+                self.is_lost, self._is_resumed = False, True
                 conversation.resume(self._side)
                 return True
         kept = HEAD_BYTES - 1 if is_thorough else 0

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from slurmpack.errors import UnreadableInputError
 from slurmpack.messages.catalog import optional_codec
-from slurmpack.messages.numbers import Table, type_name
+from slurmpack.messages.numbers import Table, names_by_number, type_name
 from slurmpack.sources.capture.batches import BARE_ITEM_TYPES, items_of
 from slurmpack.sources.capture.findings import Findings
 from slurmpack.sources.capture.frames import Frame
@@ -39,9 +39,11 @@ class Negotiation:
         self._held_bytes = 0
         self._has_asked = False
 
-    def settle(self, release: Release | None) -> None:
+    def settle(self, release: Release | None, handshake: Frame | None = None) -> None:
         """None stands for a release that slurmpack does not know."""
         self.flush()
+        if release and handshake:
+            self._findings.agreed_between(handshake.sender, handshake.receiver).add(release)
         self.release, self._candidates = release, ()
 
     def offer(self, header_release: Release, client_version: int) -> None:
@@ -55,9 +57,16 @@ class Negotiation:
 
     def take(self, frame: Frame, is_return_code: bool) -> None:
         offered, self._offered = self._offered, None
-        if offered and is_return_code:
-            self._take_answer(frame, offered)
-            return
+        if is_return_code and self._candidates:
+            # An acceptance ends with the version agreed on, and other answers with a type.
+            agreed = BY_PROTOCOL_VERSION.get(int.from_bytes(frame.data[-2:], "big"))
+            if agreed:
+                self.settle(agreed, frame)
+            if likeliest := agreed or offered:
+                self._deliver(
+                    frame, _narrowed((likeliest, *RELEASES[::-1]), frame.data).releases[0]
+                )
+                return
         if self._candidates and self._findings.named_release:
             self.settle(self._findings.named_release)
         if self._candidates:
@@ -77,6 +86,9 @@ class Negotiation:
         while self._held:
             frame = self._held[0]
             agree = not frame or _narrowed(self._candidates, frame.data).agree
+            if frame and not agree and (precedent := self._precedent(frame)):
+                self._announce(precedent, frame)
+                self._candidates, agree = (precedent,), True
             if not agree and not is_last_chance:
                 return
             self._held.popleft()
@@ -88,14 +100,6 @@ class Negotiation:
                     self._ask_for_release(frame)
         self._held_bytes = 0
         self._findings.undecided.pop(self, None)
-
-    def _take_answer(self, frame: Frame, offered: Release) -> None:
-        """An acceptance ends with the version agreed on. A refusal may be in any layout."""
-        agreed = BY_PROTOCOL_VERSION.get(int.from_bytes(frame.data[-2:], "big"))
-        if agreed:
-            self.settle(agreed)
-        choices = (agreed or offered, offered, *RELEASES[::-1])
-        self._deliver(frame, _narrowed(choices, frame.data).releases[0])
 
     def _hold(self, frame: Frame) -> None:
         self._candidates = _narrowed(self._candidates, frame.data).releases
@@ -109,11 +113,23 @@ class Negotiation:
     def _choice(self, frame: Frame) -> Release:
         if not self.release or self.release not in self._candidates:
             seen = self._findings.releases_seen.intersection(self._candidates)
-            self.release = max(seen or self._candidates)
-            hint = " (--release overrides)" * (len(self._candidates) > 1)
-            text = f"{self._evidence(frame)}; read as {self.release}{hint}"
-            self._findings.remark("inferred releases", text, frame.place(0))
+            return self._announce(self._precedent(frame) or max(seen or self._candidates), frame)
         return self.release
+
+    def _precedent(self, frame: Frame) -> Release | None:
+        """The release of every handshake between the same two hosts, if that fits."""
+        agreed = self._findings.agreed_between(frame.sender, frame.receiver)
+        return next((release for release in self._candidates if {release} == agreed), None)
+
+    def _announce(self, release: Release, frame: Frame) -> Release:
+        if release != self.release:
+            self.release, text = release, f"{self._evidence(frame)}; read as {release}"
+            if len(self._candidates) > 1:
+                is_usual = release == self._precedent(frame)
+                text += ", like other connections between these hosts" * is_usual
+                text += " (--release overrides)"
+            self._findings.remark("inferred releases", text, frame.place(0))
+        return release
 
     def _ask_for_release(self, frame: Frame) -> None:
         self._has_asked = True
@@ -136,10 +152,13 @@ def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
     agree = True
     for table, payload in _payloads(frame):
         number = int.from_bytes(payload[:2], "big")
-        if not _is_read_alike(table, number, candidates):
-            found = infer_release([payload], candidates, table)
-            if found.releases:
-                candidates, agree = found.releases, agree and found.agree
+        if _is_read_alike(table, number, candidates):
+            continue
+        found = infer_release([payload], candidates, table)
+        if found.releases:
+            unjudged = [r for r in candidates if _lacks_schema(table, number, r)]
+            candidates = tuple(r for r in candidates if r in found.releases or r in unjudged)
+            agree = agree and found.agree and not unjudged
     return Inference(candidates, agree or len(candidates) == 1)
 
 
@@ -147,7 +166,7 @@ def _span_text(releases: Sequence[Release]) -> str:
     is_unbroken = RELEASES.index(releases[-1]) - RELEASES.index(releases[0]) == len(releases) - 1
     if is_unbroken and len(releases) > 2:
         return f"{releases[0]} to {releases[-1]}"
-    return " and ".join(releases)
+    return ", ".join(releases)
 
 
 def _payloads(frame: bytes) -> Iterator[tuple[Table, bytes]]:
@@ -157,6 +176,11 @@ def _payloads(frame: bytes) -> Iterator[tuple[Table, bytes]]:
             yield "dbd_types", frame[item.start + 4 : item.end]
     else:
         yield table_of(number), frame[4:]
+
+
+def _lacks_schema(table: Table, number: int, release: Release) -> bool:
+    name = names_by_number(table, release).get(number)
+    return name is not None and not optional_codec(name, release)
 
 
 @lru_cache(maxsize=1 << 12)

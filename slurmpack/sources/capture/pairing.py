@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmpack.sources.capture.findings import Findings, Place
+from slurmpack.sources.capture.frames import Frame
 from slurmpack.sources.capture.kinds import Kind
 from slurmpack.sources.capture.signatures import BATCHES, HANDSHAKES
 from slurmpack.wire.releases import Release, accepted_by
@@ -44,7 +45,11 @@ class Request:
 class Unanswered(list[Request]):
     """One connection's open requests. Replies come in their order."""
 
-    __slots__ = ()
+    __slots__ = ("is_doubtful",)
+
+    def __init__(self) -> None:
+        self.is_doubtful = False
+        """Whether a message may have gone unseen, so that order alone proves nothing."""
 
     def add(self, request: Request) -> None:
         # So many mean that the capture holds one direction only.
@@ -52,8 +57,13 @@ class Unanswered(list[Request]):
             self.clear()
         self.append(request)
 
-    def answered_by(self, reply: Kind, sender: str) -> Request | None:
-        while self and self[0].server == sender:
+    def answered_by(self, reply: Kind, frame: Frame) -> Request | None:
+        if self.is_doubtful and self:
+            if (frame.time or 0) < (self[-1].time or 0):
+                return None
+            if len(self) > 1:
+                self.clear()
+        while self and self[0].server == frame.sender:
             request = self.pop(0)
             # The answer to a batch has the next number.
             if reply.number not in BATCHES or reply.number == request.kind.number + 1:

@@ -36,13 +36,14 @@ class CaptureReader:
         """Those with a hole or a reset, and the packet number and time since when. Oldest first."""
         self._most_open = limits.OPEN_CONNECTIONS.value
         self._packet_number, self._time = 0, 0.0
-        self._source = ""
+        self._source, self._file_number = "", 0
         self._nearby: list[Segment] = []
         self._nearby_by_flow: dict[Flow, list[Segment]] | None = None
 
     def read(self, source: Input) -> Iterator[Event]:
         findings, is_live = self._findings, source.outermost.size is None
         self._source = findings.source = source.name
+        self._file_number += 1
         frames_before, is_first, is_faultless = findings.frames, True, True
         ahead: list[Segment] = []
         for run in segment_runs(source):
@@ -75,14 +76,15 @@ class CaptureReader:
 
     def _take(self, segments: list[Segment], count: int) -> None:
         self._nearby, self._nearby_by_flow = segments, None
-        find, source = self._directions.get, self._source
+        find, file_number = self._directions.get, self._file_number
         for number, segment in enumerate(segments[:count], self._packet_number):
             direction = find(segment[0])
             if segment[5] or segment[3] & (SYN | FIN | RST):
                 self._packet_number = number
                 self._route(direction, segment)
-            elif direction and segment[3] & ACK and direction.connection.source is source:
-                direction.peer.acknowledged = segment[2]
+            elif direction and segment[3] & ACK and direction.connection.file_number == file_number:
+                if direction.peer.start is not None or not direction.peer.acknowledged:
+                    direction.peer.acknowledged = segment[2]
         if count:
             self._packet_number = number + 1
             self._time = segments[count - 1][7] or self._time
@@ -100,20 +102,24 @@ class CaptureReader:
             direction, ahead = self._find_direction(direction, segment, sequence)
         else:
             ahead = distance(direction.start + direction.position, sequence)
-            if ahead or direction.has_ended or direction.connection.source is not self._source:
+            if (
+                ahead
+                or direction.has_ended
+                or direction.connection.file_number != self._file_number
+            ):
                 direction, ahead = self._find_direction(direction, segment, sequence)
         if not direction or not (conversation := direction.connection.conversation):
             return
         connection = direction.connection
-        connection.source, connection.time = self._source, time
-        if flags & ACK:
+        connection.file_number, connection.time = self._file_number, time
+        if flags & ACK and (direction.peer.start is not None or not direction.peer.acknowledged):
             direction.peer.acknowledged = acknowledged
         if not size and not flags & FIN:
             return
         if ahead > 0 and conversation.is_foreign(direction.side):
             direction.position, ahead = direction.position + ahead, 0
         position = direction.position
-        connection.take(direction, ahead, segment, self._packet_number)
+        connection.take(direction, ahead, segment, self._source, self._packet_number)
         if direction.has_ended and direction.peer.has_ended:
             self._close(connection)
             return
@@ -158,7 +164,7 @@ class CaptureReader:
         if direction.start is None:
             return not connection.conversation and (is_opening or is_late)
         ahead = distance(direction.start + direction.position, sequence)
-        if connection.source is not self._source and ahead < 0 and (is_late or is_opening):
+        if connection.file_number != self._file_number and ahead < 0 and (is_late or is_opening):
             return True  # Another host's view of it.
         if flags & SYN and distance(direction.start, sequence):
             return True
@@ -179,7 +185,9 @@ class CaptureReader:
             return not flags & SYN
         is_recent = self._packet_number - connection.opened <= _REORDERING_PACKETS
         is_own = 0 <= distance(direction.start, earlier.stop) < len(earlier) + direction.position
-        return not is_own and (not flags & SYN or (is_recent and connection.source is self._source))
+        return not is_own and (
+            not flags & SYN or (is_recent and connection.file_number == self._file_number)
+        )
 
     def _anchor(
         self, direction: Direction, conversation: Conversation, sequence: int, is_seen: bool
@@ -200,6 +208,15 @@ class CaptureReader:
             direction.start = sequence + behind
             if not is_midway:
                 conversation.begin(direction.side, is_client=not flags & ACK)
+            elif direction.acknowledged > 1:
+                self._check_first_bytes(direction, conversation)
+
+    def _check_first_bytes(self, direction: Direction, conversation: Conversation) -> None:
+        """The peer's first acknowledgement may show that the stream began earlier."""
+        if 1 < distance(direction.acknowledged, direction.start or 0) < _REORDERING_BYTES:
+            conversation.dialogue.doubt_order()
+            if conversation.is_opening_seen:
+                direction.start = direction.acknowledged
 
     def _connect(self, flow: Flow) -> Direction:
         if len(self._open) >= self._most_open and self._open:

@@ -17,6 +17,8 @@ from slurmpack.sources.inference import attempt_payload
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, Release, V
 
 HEAD_BYTES = 6
+CODE_BYTES = 4
+"""Of the return code that ends a batch."""
 OPENING_BYTES = 22
 DBD_INIT, PERSIST_RC = 1400, 1433
 PERSIST_INITS = (6500, 6501)

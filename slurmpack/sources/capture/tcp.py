@@ -44,7 +44,7 @@ class Direction:
         """The sequence number of position 0."""
         self.position = 0
         self.acknowledged = 0
-        """The latest acknowledgement from the peer."""
+        """The latest acknowledgement from the peer, or its first while `start` is unknown."""
         self.earlier = range(0)
         """The sequence numbers of the connection that had these ports before."""
         self.has_ended = False
@@ -65,7 +65,15 @@ class Direction:
 
 
 class Connection:
-    __slots__ = ("conversation", "directions", "held_bytes", "is_reset", "opened", "source", "time")
+    __slots__ = (
+        "conversation",
+        "directions",
+        "file_number",
+        "held_bytes",
+        "is_reset",
+        "opened",
+        "time",
+    )
 
     def __init__(self, flow: Flow, conversation: Conversation, packet_number: int) -> None:
         self.conversation: Conversation | None = conversation
@@ -76,23 +84,25 @@ class Connection:
         self.opened = packet_number
         self.held_bytes = 0
         self.is_reset = False
-        self.source = ""
+        self.file_number = 0
         self.time: float | None = None
         """The file and the time of its latest packet."""
 
     def is_inside_message(self, side: int) -> bool:
         return bool(self.conversation and self.conversation.streams[side].buffer)
 
-    def take(self, direction: Direction, ahead: int, segment: Segment, arrival: int) -> None:
+    def take(
+        self, direction: Direction, ahead: int, segment: Segment, source: str, arrival: int
+    ) -> None:
         """`ahead` is how far the segment starts beyond the bytes delivered."""
         if ahead > 0 or self.held_bytes or direction.peer.awaited_by(segment):
             if ahead + segment[5] + (segment[3] & FIN) > 0:
-                held = _Held(direction.position + ahead, arrival, segment, self.source)
+                held = _Held(direction.position + ahead, arrival, segment, source)
                 heappush(direction.held, held)
                 self.held_bytes += len(segment[4]) + _HELD_OVERHEAD
                 self._drain()
         else:
-            self._deliver(direction, -ahead, segment, self.source)
+            self._deliver(direction, -ahead, segment, source)
 
     def is_loss_certain(self) -> bool:
         """Whether the missing bytes reached their receiver, and so won't be sent again."""

@@ -6,6 +6,7 @@ import random
 import struct
 from functools import cache
 from ipaddress import ip_address
+from itertools import pairwise
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError
@@ -119,7 +120,7 @@ def mangled(packets, seed, window=12):
     for packet in packets:
         size = len(packet.payload)
         cuts = sorted({0, size, *(chance.randint(0, size) for _ in range(2))})
-        spans = list(zip(cuts, cuts[1:], strict=False)) or [(0, 0)]
+        spans = list(pairwise(cuts)) or [(0, 0)]
         if chance.random() < 0.2:
             spans.append((chance.choice(cuts[:-1] or [0]), size))
         for start, end in spans:

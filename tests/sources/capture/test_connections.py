@@ -13,6 +13,7 @@ from tests.sources.capture.building import (
     Reading,
     Wire,
     batch,
+    munge,
     pcap,
     persist_rc,
     read,
@@ -140,20 +141,42 @@ def test_an_unknown_type_keeps_its_bytes_and_its_place_in_the_pairing():
 @pytest.mark.parametrize("name", ["14.03", "17.02", "22.05", "26.05"])
 def test_a_missed_handshake_is_inferred_and_said(name):
     packets = recorded(name, "drain.pcap")
-    after = 1 + [index for index, packet in enumerate(packets) if packet.payload][3]
-    whole, found = Reading(pcap(packets)), Reading(pcap(packets[after:]))
+    whole = Reading(pcap(packets))
+    found = Reading(pcap(p for p in packets if p.microseconds / 1e6 > whole.records[1].time))
 
     assert found.damage == []
-    assert [r.body for r in found.records] == [r.body for r in whole.records[2:]]
+    assert [(r.release, r.body) for r in found.records] == [
+        (name, r.body) for r in whole.records[2:]
+    ]
     assert "the handshake was missed" in found.notes[0]
     assert f"read as {name}" in found.notes[-1]
 
 
-def test_layouts_that_disagree_ask_for_the_release(cli):
-    # A batch step's number in 14.11 is the same bytes as in 15.08, but the extern step's is not.
+def ambiguous_step():
+    """From 15.08 its step number means the extern step."""
     start = slurmpack.decode("DBD_STEP_COMPLETE", vector("DBD_STEP_COMPLETE", "14.11")[2:], "14.11")
     start.jobacct, start.step_id.step_id = None, 0xFFFFFFFF
-    data = pcap(Wire(6819).ask(typed(1441, slurmpack.encode(start, "14.11"))).packets)
+    return typed(1441, slurmpack.encode(start, "14.11"))
+
+
+def test_other_connections_between_the_same_hosts_settle_a_disagreement():
+    opening = typed(1400, struct.pack(">HH", 0, 29 << 8) + text("lab") + munge("15.08"))
+    greeted = Wire(6819, ("10.0.0.1", 40001)).open().ask(opening)
+    found = read(Wire(6819).ask(ambiguous_step()), greeted)
+    stranger = read(Wire(6819, ("10.0.0.7", 40000)).ask(ambiguous_step()), greeted)
+
+    assert str(found.records[1].body.step_id).endswith(".extern")
+    assert "read as 15.08, like other connections between these hosts" in found.notes[0]
+    assert stranger.types == ["DBD_INIT"]
+
+
+def test_the_answer_to_a_handshake_is_enough():
+    found = read(Wire(6819).answer(persist_rc(38 << 8)).ask(COMMIT))
+    assert ([record.release for record in found.records], found.problems) == (["22.05"] * 2, [])
+
+
+def test_layouts_that_disagree_ask_for_the_release(cli):
+    data = pcap(Wire(6819).ask(ambiguous_step()).packets)
     status, out, err = cli("decode", "-", stdin=data)
 
     assert (status, out) == (2, "")
@@ -195,9 +218,10 @@ def test_job_starts_have_no_lengths_and_still_outlive_a_damaged_one():
     ]
 
 
-def test_the_whole_messages_of_a_batch_with_a_hole_are_kept():
+@pytest.mark.parametrize("code", [bytes(4), b"\x5c\x01\x9a\x40"])
+def test_the_whole_messages_of_a_batch_with_a_hole_are_kept(code):
     items = queued("DBD_STEP_COMPLETE")[:5]
-    frame, hole = batch(1474, items), 10 + len(items[0]) + len(items[1]) + 100
+    frame, hole = batch(1474, items)[:-4] + code, 10 + len(items[0]) + len(items[1]) + 100
     wire = Wire(6819).greet().ask(frame[:hole], frame[hole : hole + 50]).lose_last()
     wire.ask(frame[hole + 50 :]).answer(batch(1475, [persist_rc(1441)]))
     found = read(wire.ask(COMMIT).answer(persist_rc(1401)).close())
@@ -259,8 +283,8 @@ def test_a_damaged_header_is_damage():
         (Wire().open().ask(PING).answer(return_code(1005)), "outside the peer's window"),
         (Wire().open().ask(PING).answer(return_code(0, "25.11")), "it answered in 25.11"),
         (Wire().open().ask(rpc("14.03", 1008, version=26 << 8)), "(Slurm 2.6) is older"),
-        (Wire().open().ask(PING[:30]), "the capture ends after 30 of 50 bytes"),
-        (Wire().ask(PING[30:], PING), "begins inside a message; skipped 20 bytes"),
+        (Wire().open().ask(PING[:30]), "the capture ends after 30 of 42 bytes"),
+        (Wire().ask(PING[30:], PING), "begins inside a message; skipped 12 bytes"),
     ],
 )
 def test_what_is_not_damage_is_noted_with_its_endpoints(wire, note):
@@ -291,7 +315,7 @@ def test_sruns_io_is_no_rpc_even_where_its_node_number_is_a_type():
 def test_a_request_cut_short_is_damage_but_a_reply_cut_by_a_reset_is_not():
     assert read(Wire().open().ask(PING).answer(return_code()[:4]).reset()).problems == []
     assert (
-        "ends after 30 of 50 bytes" in read(Wire().open().ask(PING[:30]).close()).damage[0].reason
+        "ends after 30 of 42 bytes" in read(Wire().open().ask(PING[:30]).close()).damage[0].reason
     )
 
 

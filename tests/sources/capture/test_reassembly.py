@@ -88,7 +88,8 @@ def test_filtered_captures_are_not_damaged(keep):
 def test_a_capture_that_begins_anywhere(first, tmp_path):
     packets = recorded("22.05")
     whole, found = Reading(pcap(packets)), stored(tmp_path, packets[first:], release="22.05")
-    later = [r for r in whole.records if r.offset > len(pcap(packets[:first]))]
+    start = len(pcap(packets[:first]))
+    later = [record for record in whole.records if record.offset > start]
 
     assert found.damage == []
     assert not Counter(found.messages(False)) - Counter(whole.messages(False))
@@ -122,7 +123,7 @@ def test_a_lost_request_is_reported_and_its_reply_is_paired_with_no_other():
 
 def test_a_loss_at_the_very_end_is_known_from_the_acknowledgement():
     wire = Wire().open().ask(PING).answer(return_code()).lose_last().ask(b"")
-    assert "6817 > 10.0.0.1:40000: 54 bytes were lost" in read(wire).problems[0]
+    assert "6817 > 10.0.0.1:40000: 46 bytes were lost" in read(wire).problems[0]
 
 
 def test_a_hole_does_not_hold_messages_until_the_end():
@@ -135,6 +136,15 @@ def test_a_hole_does_not_hold_messages_until_the_end():
             return chunks.pop(0) if size and chunks else b""
 
     assert Reading(Pipe()).types[-3:] == ["DBD_FINI", *EXCHANGE]
+
+
+def test_a_lost_first_reply_is_noticed_without_the_servers_syn():
+    wire = Wire(6819).greet().lose_last().ask(COMMIT).answer(persist_rc(1401))
+    del wire.packets[1]
+    found = read(wire)
+
+    assert "18 bytes were lost" in found.damage[0].reason
+    assert found.records[-1].extra.get("request_type") != "REQUEST_PERSIST_INIT"
 
 
 @pytest.mark.parametrize("snap", [54, 68, 96])
