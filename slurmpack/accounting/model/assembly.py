@@ -204,4 +204,6 @@ def _finish(job: Job, run: Run) -> None:
         for row in job.rows:
             rows.clear_unset(row)
     for fact in archived_rows:
+        # A later message can clear these, so an archived None is not a gap.
+        job.array_task_str = job.kill_requid = None
         rows.lay_over(job, archived.job_from(fact.body, fact.release))

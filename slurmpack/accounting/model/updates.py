@@ -102,7 +102,7 @@ def complete_job(job: Job, message: DbdJobComplete, release: Release) -> None:
         _derive_exit_code(job, message.derived_ec, release)
     # A job cancelled while it waited also has a start time here, but no nodes.
     if not job.time_start and message.nodes:
-        job.nodelist, job.nodes_alloc = message.nodes, None
+        job.nodelist, job.nodes_alloc, job.array_task_str = message.nodes, None, None
         job.time_start = None if job.state == states.JOB_RESIZING else message.start_time
 
 

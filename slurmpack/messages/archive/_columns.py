@@ -9,6 +9,7 @@ from __future__ import annotations
 import decimal
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from slurmpack.wire.conversions import ExactFloat, require_number
@@ -25,6 +26,8 @@ class IntegerText(Conversion):
     def __init__(self, holder: Int) -> None:
         self.holder = holder
         self._low, self._high = holder.bounds
+        # Most cells repeat a recent one, and a cache answers without a call in Python.
+        vars(self)["to_value"] = lru_cache(maxsize=1024)(self.to_value)
 
     def to_value(self, wire: str | None) -> int | str | None:
         if wire is None:
