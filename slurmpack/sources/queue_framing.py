@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from heapq import merge
+from itertools import chain, islice
 from typing import NamedTuple
 
 from slurmpack import limits
@@ -132,13 +133,13 @@ class FrameScanner:
         del self._buffer[:size]
         self._offset += size
 
-    def _frame_at(self, start: int, most: int | None = None) -> Frame | None:
+    def _frame_at(self, start: int, most: int = 1 << 32) -> Frame | None:
         buffer = self._buffer
         self._holds(start + 4)
         for order in _ORDERS[self._order]:
             size = int.from_bytes(buffer[start : start + 4], order)
             end = start + 4 + size
-            if not 2 <= size <= (most or self._largest) or size > self._largest:
+            if not 2 <= size <= most or size > self._largest:
                 continue
             if size > _LARGE_PAYLOAD and not self._may_be_large(start, end):
                 continue
@@ -187,17 +188,24 @@ class FrameScanner:
         if not _TYPE_NUMBER.search(payload, 1) and b"VER" not in payload[-16:]:
             return False
         end = frame.offset + frame.size
-        inside = self._records_from(1, len(payload) + 4)
-        return any(inner.offset + inner.size >= end for inner in inside)
+        inside = self._frames_from(1, len(payload) + 4)
+        sharing = (inner for inner in inside if inner.offset + inner.size >= end)
+        # One that doesn't decode is left to `reject_if_false`, which needs less evidence.
+        if (first := next(sharing, None)) is None or not self._is_sound(frame):
+            return False
+        return any(map(self._is_sound, chain([first], sharing)))
+
+    def _frames_from(self, first: int, until: int) -> Iterator[Frame]:
+        """What is framed like a message or a version, and starts in this range of the buffer."""
+        window = bytes(self._buffer[: until + _HINT_BYTES])
+        messages = (hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4))
+        versions = (hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8))
+        for start in merge(messages, versions):
+            if start < until and (frame := self._frame_at(start)):
+                yield frame
 
     def _records_from(self, first: int, until: int) -> Iterator[Frame]:
-        """The sound records that start in this range of the buffer."""
-        window = bytes(self._buffer[: until + _HINT_BYTES])
-        starts = [hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4)]
-        starts += [hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8)]
-        for start in sorted(starts):
-            if start < until and (frame := self._frame_at(start)) and self._is_sound(frame):
-                yield frame
+        return filter(self._is_sound, self._frames_from(first, until))
 
     def _is_quoted(self, frame: Frame, gap_offset: int, head: bytes) -> bool:
         """Whether it lies within the body, still whole, of the damaged record at `head`."""
