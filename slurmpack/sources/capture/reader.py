@@ -10,10 +10,11 @@ from slurmpack.sources.capture.containers import segment_runs
 from slurmpack.sources.capture.conversation import Conversation
 from slurmpack.sources.capture.findings import Findings
 from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment
-from slurmpack.sources.capture.tcp import WINDOW, Connection, Direction, distance
+from slurmpack.sources.capture.tcp import MASK, WINDOW, Connection, Direction, distance
 from slurmpack.sources.record import Event, Options
 from slurmpack.sources.stream import Input
 
+_CONTROLS = SYN | FIN | RST
 _REORDERING_PACKETS = 1000
 _REORDERING_SECONDS = 1.0
 _REORDERING_BYTES = 1 << 24
@@ -79,12 +80,11 @@ class CaptureReader:
         find, file_number = self._directions.get, self._file_number
         for number, segment in enumerate(segments[:count], self._packet_number):
             direction = find(segment[0])
-            if segment[5] or segment[3] & (SYN | FIN | RST):
+            if segment[5] or segment[3] & _CONTROLS:
                 self._packet_number = number
                 self._route(direction, segment)
             elif direction and segment[3] & ACK and direction.connection.file_number == file_number:
-                if direction.peer.start is not None or not direction.peer.acknowledged:
-                    direction.peer.acknowledged = segment[2]
+                direction.peer.acknowledge(segment[2])
         if count:
             self._packet_number = number + 1
             self._time = segments[count - 1][7] or self._time
@@ -97,23 +97,19 @@ class CaptureReader:
                 direction.connection.is_reset = True
                 self._waiting.setdefault(direction.connection, (self._packet_number, time or 0))
             return
-        sequence += bool(flags & SYN)
-        if direction is None or flags & SYN or direction.start is None:
-            direction, ahead = self._find_direction(direction, segment, sequence)
+        is_next = direction and direction.start == sequence - direction.position & MASK
+        if direction and is_next and not direction.has_ended and not flags & SYN:
+            ahead = 0
         else:
-            ahead = distance(direction.start + direction.position, sequence)
-            if (
-                ahead
-                or direction.has_ended
-                or direction.connection.file_number != self._file_number
-            ):
-                direction, ahead = self._find_direction(direction, segment, sequence)
+            direction, ahead = self._find_direction(
+                direction, segment, sequence + bool(flags & SYN)
+            )
         if not direction or not (conversation := direction.connection.conversation):
             return
         connection = direction.connection
         connection.file_number, connection.time = self._file_number, time
-        if flags & ACK and (direction.peer.start is not None or not direction.peer.acknowledged):
-            direction.peer.acknowledged = acknowledged
+        if flags & ACK:
+            direction.peer.acknowledge(acknowledged)
         if not size and not flags & FIN:
             return
         if ahead > 0 and conversation.is_foreign(direction.side):
@@ -147,7 +143,7 @@ class CaptureReader:
             direction = self._connect(flow)
         if direction.start is None and (conversation := direction.connection.conversation):
             if flags & SYN:
-                direction.start = sequence
+                direction.start = sequence & MASK
                 conversation.begin(direction.side, is_client=not flags & ACK)
             else:
                 self._anchor(direction, conversation, sequence, is_seen=True)
@@ -205,7 +201,7 @@ class CaptureReader:
                 starts.append((behind, not flags & SYN, flags))
         if starts:
             behind, is_midway, flags = min(starts)
-            direction.start = sequence + behind
+            direction.start = sequence + behind & MASK
             if not is_midway:
                 conversation.begin(direction.side, is_client=not flags & ACK)
             elif direction.acknowledged > 1:

@@ -14,12 +14,12 @@ from slurmpack.sources.capture.links import ACK, FIN, Flow, Segment
 
 WINDOW = 1 << 28
 """Sequence numbers further off than this belong to another connection."""
-_HALF, _MASK = 1 << 31, (1 << 32) - 1
+_HALF, MASK = 1 << 31, (1 << 32) - 1
 _HELD_OVERHEAD = 400
 
 
 def distance(origin: int, sequence: int) -> int:
-    return (sequence - origin + _HALF & _MASK) - _HALF
+    return (sequence - origin + _HALF & MASK) - _HALF
 
 
 class _Held(NamedTuple):
@@ -50,6 +50,10 @@ class Direction:
         self.has_ended = False
         self.held: list[_Held] = []
 
+    def acknowledge(self, sequence: int) -> None:
+        if self.start is not None or not self.acknowledged:
+            self.acknowledged = sequence
+
     def unseen_before(self, acknowledged: int) -> int:
         """How many bytes the peer has had that we have not."""
         # Hand-made captures leave the field 0 or 1.
@@ -61,7 +65,9 @@ class Direction:
         return ahead if 0 < ahead < WINDOW else 0
 
     def awaited_by(self, segment: Segment) -> int:
-        return self.unseen_before(segment[2]) if segment[3] & ACK else 0
+        if segment[2] - self.position == self.start or not segment[3] & ACK:
+            return 0
+        return self.unseen_before(segment[2])
 
 
 class Connection:
