@@ -202,7 +202,7 @@ class Line:
         if count == INFINITE64:
             return "NONE"
         if column.endswith("_nodeid"):
-            return nth_host(self.row.nodelist, count) or ""
+            return nth_host(self.row.nodelist, count) or "(null)"
         if column.endswith("_taskid") or (is_usage and name.endswith("/gpuutil")):
             return str(count)
         if is_usage:
