@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from slurmpack.cli.common import Run
-from slurmpack.cli.main import CLEAN, UNUSABLE, _parsed
+from slurmpack.cli.main import CLEAN, UNUSABLE, parse_arguments
 from slurmpack.errors import SlurmpackError
 from slurmpack.extras import require
 from slurmpack.messages.catalog import declaration_modules
@@ -70,7 +70,7 @@ def _magic(line: str) -> Any:
     if not arguments or arguments[0] not in _ROW_MAKERS:
         raise UsageError(f"%slurmpack [--raw] {'|'.join(_ROW_MAKERS)} PATH... [FLAGS]")
     try:
-        args = _parsed(arguments)
+        args = parse_arguments(arguments)
         args.paths = list(_expanded(args.paths))
         is_raw = "--raw" in words or args.format in ("json", "jsonl")
         result, status = _text(args) if is_raw else _frame(args)

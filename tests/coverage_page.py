@@ -24,8 +24,8 @@ def checked_releases():
         paths = filter(lambda path: path.exists(), (capture(name) / file for file in RECORDINGS))
         for record in (record for path in paths for record in slurmpack.read(path)):
             is_new = record.release not in checked[record.type]
-            codec = is_new and catalog.optional_codec(type(record.body), record.release)
-            if codec and codec.encode(record.body) == record.raw:
+            is_checkable = is_new and record.body is not None
+            if is_checkable and slurmpack.encode(record.body, record.release) == record.raw:
                 checked[record.type].add(record.release)
     for found in catalog.all_types():
         if found.channel == "dbd" and V.v22_05 in found.releases:

@@ -97,7 +97,7 @@ def _prepare(stdout: io.TextIOWrapper) -> None:
 
 def _run(argv: list[str]) -> int:
     try:
-        args = _parsed(argv)
+        args = parse_arguments(argv)
         status: int = args.run(args)
     except SystemExit as request:
         return int(request.code or CLEAN)
@@ -107,7 +107,7 @@ def _run(argv: list[str]) -> int:
     return status
 
 
-def _parsed(argv: list[str]) -> argparse.Namespace:
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = build_parser(argv[:1])
     if not argv:
         parser.exit(UNUSABLE, parser.format_help())

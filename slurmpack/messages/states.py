@@ -79,6 +79,11 @@ def exit_code_and_signal(status: int | None) -> tuple[int, int] | None:
     return (0, signal) if signal else (status >> 8 & 0xFF, 0)
 
 
+def stored_job_status(status: int) -> int:
+    """slurmctld sends a plain 1 for a job that failed to run, and that is no signal."""
+    return 1 << 8 if status == 1 else status
+
+
 def step_outcome(state: int | None, exit_code: int, release: Release) -> int:
     """The state that slurmdbd stores for a completed step."""
     if state is not None and state & JOB_STATE_BASE >= JobState.COMPLETED:

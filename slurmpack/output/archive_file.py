@@ -6,11 +6,9 @@ import time
 from collections.abc import Iterable
 from typing import IO
 
-from slurmpack.messages.catalog import codec_for
 from slurmpack.output.containers import refusal
 from slurmpack.output.json_values import from_json
 from slurmpack.sources.archive.header import LONGEST_CLUSTER_NAME, Header
-from slurmpack.sources.archive.rows import numeric_columns
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 
@@ -18,7 +16,6 @@ from slurmpack.wire import nodes
 def write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) -> None:
     """`records` starts with `first`, which gives the header. The rows are counted afresh."""
     header = _header_of(first)
-    numeric = numeric_columns(codec_for(first.type, first.release))
     start, count = output.tell(), 0
     output.write(header.packed())
     for record in records:
@@ -29,9 +26,6 @@ def write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) -
             raise refusal(record, "one archive holds one cluster's rows", "file.cluster")
         if record.body is None:
             raise refusal(record, "an archive's row needs a body", "body")
-        for name in numeric:
-            if isinstance(getattr(record.body, name), str):
-                raise refusal(record, "needs a number, not text", name)
         output.write(record.raw)
         count += 1
     end = output.tell()

@@ -24,7 +24,7 @@ def from_json(data: Any, node: nodes.Node, path: str = "") -> Any:
             return [from_json(each, item, f"{path}.{index}") for index, each in enumerate(data)]
         case nodes.Flagged(item):
             return from_json(data, item, path)
-        case nodes.Int() | nodes.Converted() if _needs_integer(node) and not _is_integer(data):
+        case nodes.Int() | nodes.Converted() if _needs_integer(node) and type(data) is not int:
             hint = "; jq 1.6 and JavaScript round 64-bit integers" * isinstance(data, float)
             raise EncodeError(f"needs an integer, not {_described(data)}{hint}", field=path)
     return _scalar(data, path)
@@ -32,11 +32,6 @@ def from_json(data: Any, node: nodes.Node, path: str = "") -> Any:
 
 def _needs_integer(node: nodes.Int | nodes.Converted) -> bool:
     return isinstance(node, nodes.Int) or node.conversion.value_type is int
-
-
-def _is_integer(data: Any) -> bool:
-    # Text stands for itself where an archive's number is not spelled as Slurm spells one.
-    return not isinstance(data, float | bool | list)
 
 
 def _described(data: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 
 from hypothesis import strategies as st
 
+from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.messages.catalog import codec_for
 from slurmpack.wire import nodes
 from slurmpack.wire.bitmaps import Bitmap, BitmapText
@@ -63,6 +64,10 @@ def _converted(node: nodes.Converted) -> st.SearchStrategy[Any]:
         return st.none() | _bitmaps(conversion.sized)
     if isinstance(conversion, DecimalFloat):
         return st.floats(allow_nan=False).map(lambda value: conversion.to_value(f"{value:f}"))
+    if isinstance(conversion, IntegerText):
+        return values_of(conversion.holder) | st.none()
+    if isinstance(conversion, DecimalText):
+        return st.floats(allow_nan=False, allow_infinity=False) | st.none()
     refused = object()
 
     def convert(wire: Any) -> Any:

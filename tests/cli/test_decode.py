@@ -134,3 +134,9 @@ def test_a_closed_pipe_ends_quietly(queue):
         assert b"DBD_STEP_START" in process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_job_that_failed_to_run_shows_an_exit_code_not_a_signal(cli, queue):
+    end = next(r.body for r in slurmpack.read(queue) if r.type == "DBD_JOB_COMPLETE")
+    data = queue_holding(1424, dataclasses.replace(end, exit_code=1))
+    assert " exit=1:0 " in cli("decode", "-", stdin=data).out

@@ -97,7 +97,7 @@ def complete_job(job: Job, message: DbdJobComplete, release: Release) -> None:
         (f for f in flags if message.job_state & f), message.job_state & JOB_STATE_BASE
     )
     # 1 is Slurm's own "failed", which as a wait status would be a signal.
-    job.exit_code = 1 << 8 if message.exit_code == 1 else message.exit_code
+    job.exit_code = states.stored_job_status(message.exit_code)
     if message.derived_ec != NO_VAL:
         _derive_exit_code(job, message.derived_ec, release)
     # A job cancelled while it waited also has a start time here, but no nodes.

@@ -60,7 +60,7 @@ def _user(record: Record) -> int | Association | None:
 
 def _job(record: Record) -> int | None:
     body = record.body
-    holder = getattr(body, "step_id", None) or record.step_id or body
+    holder = record.step_id or getattr(body, "step_id", None) or body
     job_id = getattr(holder, "job_id", None) or getattr(body, "id_job", None)
     return known32(job_id) if isinstance(job_id, int) else None
 

@@ -1,8 +1,4 @@
-"""Numeric columns. An archive holds each as the text that SQL gave, and NULL as no text.
-
-Text that is not such a number stays text, so nothing is lost. The file reader takes it for
-damage: in the rows that it delivers, a numeric column is a number or None.
-"""
+"""Numeric columns. An archive holds each as the text that SQL gave, and NULL as no text."""
 
 from __future__ import annotations
 
@@ -17,6 +13,8 @@ from slurmpack.wire.declare import WireType
 from slurmpack.wire.nodes import Conversion, Int
 from slurmpack.wire.primitives import Str, converted
 
+NOT_A_NUMBER = "is not a number"
+
 
 class IntegerText(Conversion):
     """Digits with no padding and no plus sign, for a value that `holder` can hold."""
@@ -29,18 +27,20 @@ class IntegerText(Conversion):
         # Most cells repeat a recent one, and a cache answers without a call in Python.
         vars(self)["to_value"] = lru_cache(maxsize=1024)(self.to_value)
 
-    def to_value(self, wire: str | None) -> int | str | None:
+    def to_value(self, wire: str | None) -> int | None:
         if wire is None:
             return None
         try:
             value = int(wire)
         except ValueError:
-            return wire
-        return value if str(value) == wire and self._low <= value <= self._high else wire
+            raise ValueError(NOT_A_NUMBER) from None
+        if str(value) != wire or not self._low <= value <= self._high:
+            raise ValueError(NOT_A_NUMBER)
+        return value
 
     def to_wire(self, value: Any) -> str | None:
-        if value is None or isinstance(value, str):
-            return value
+        if value is None:
+            return None
         if not isinstance(value, int):
             raise TypeError(f"needs an integer, not {type(value).__name__}")
         if not self._low <= value <= self._high:
@@ -54,14 +54,16 @@ class DecimalText(Conversion):
     name, value_type = "decimal text", float
     _SPELLING = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
-    def to_value(self, wire: str | None) -> float | str | None:
-        if wire is None or not self._SPELLING.fullmatch(wire) or math.isinf(value := float(wire)):
-            return wire
+    def to_value(self, wire: str | None) -> float | None:
+        if wire is None:
+            return None
+        if not self._SPELLING.fullmatch(wire) or math.isinf(value := float(wire)):
+            raise ValueError(NOT_A_NUMBER)
         return value if _as_sql_spells(value) == wire else ExactFloat(value, wire)
 
     def to_wire(self, value: Any) -> str | None:
-        if value is None or isinstance(value, str):
-            return value
+        if value is None:
+            return None
         is_exact = isinstance(value, ExactFloat) and isinstance(value.wire, str)
         if is_exact and self.to_value(value.wire) == float(value):
             return str(value.wire)

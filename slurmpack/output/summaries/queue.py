@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from slurmpack.messages.states import job_state_name, node_state_name, step_outcome
+from slurmpack.messages.states import (
+    job_state_name,
+    node_state_name,
+    step_outcome,
+    stored_job_status,
+)
 from slurmpack.output.summaries import summary
 from slurmpack.output.summaries.phrases import at, elapsed, exit_status, named, resources, usage
 from slurmpack.sources.record import Record
@@ -35,7 +40,7 @@ def _job_complete(record: Record) -> Iterator[str | None]:
     job = record.body
     yield f"job={job.job_id}"
     yield job_state_name(job.job_state, record.release)
-    yield exit_status(job.exit_code)
+    yield exit_status(stored_job_status(job.exit_code))
     yield elapsed(job.start_time, job.end_time)
     yield named("nodes", job.nodes)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages.archive._columns import NOT_A_NUMBER
 from slurmpack.messages.catalog import codec_for
 from slurmpack.sources.archive.header import Header, is_header
 from slurmpack.sources.record import Event, Note, Record
@@ -39,8 +40,6 @@ class Rows:
         self._codec = codec_for(header.table, header.release)
         self._decode = decoder_for(self._codec.layout)
         self._numeric = numeric_columns(self._codec)
-        # The first is named twice, so that one column still gives a tuple.
-        self._numbers_of = attrgetter(self._numeric[0], *self._numeric)
         self._textual = [f.name for f in self._codec.layout.fields if f.name not in self._numeric]
         self._texts_of = attrgetter(*self._textual) if self._textual else lambda _: ()
         self._file = header.file
@@ -85,14 +84,13 @@ class Rows:
             row, end = self._decode(data, start)
         except DECODER_FAILURES:
             return None
-        numbers = self._numbers_of(row)
         # Zeros, as a crash leaves them, would pass for NULL in every column.
-        is_zeroed = numbers[-1] is None and (
+        is_zeroed = getattr(row, self._numeric[-1]) is None and (
             data.startswith(_ZEROS, end - 4) or not data[start:end].strip(b"\0")
         )
         # SQL's text holds no NUL, so a column with one has run on into its neighbours.
         has_overrun = "\0" in "".join(filter(None, self._texts_of(row)))
-        return None if is_zeroed or has_overrun or str in map(type, numbers) else (row, end)
+        return None if is_zeroed or has_overrun else (row, end)
 
     def _difficult_row(self) -> Iterator[Event]:
         """One that is very long, cut off or damaged."""
@@ -136,15 +134,11 @@ class Rows:
         try:
             row, _ = self._codec.decode_from(data, 0)
         except DecodeError as error:
+            if error.reason == NOT_A_NUMBER:
+                error.raw = data[:size]
             return error
-        values = {field.name: getattr(row, field.name) for field in self._codec.layout.fields}
-        texts = {name: value for name, value in values.items() if isinstance(value, str)}
-        if overrun := next((name for name, text in texts.items() if "\0" in text), None):
+        if overrun := next((n for n in self._textual if "\0" in (getattr(row, n) or "")), None):
             return DecodeError("has a NUL inside, so its length may be wrong", field=overrun)
-        if misspelled := next((name for name in self._numeric if name in texts), None):
-            fault = DecodeError("is not a number", field=misspelled)
-            fault.raw = data[:size]
-            return fault
         return DecodeError("zeros in place of a row")
 
     def _skip_damage(self, size: int | None) -> None:
