@@ -62,12 +62,15 @@ class Dialogue:
         number = frame.data[4] << 8 | frame.data[5]
         if number in VERSIONS:
             self._rpc(frame, 4)
+        elif number in HANDSHAKES and not signatures.is_version(signatures.version_in(frame.data)):
+            self._report(DecodeError("the handshake has no version of Slurm's"), frame, 0, 0)
+            self.interrupt()
         elif number in PERSIST_INITS:
             self._rpc(frame, HEAD_BYTES)
         else:
             negotiation = self._persistent()
-            if number == DBD_INIT and len(frame.data) >= HEAD_BYTES + 4:
-                negotiation.settle(self._release_at(frame, HEAD_BYTES + 2), frame)
+            if number == DBD_INIT:
+                negotiation.settle(self._release_of(frame), frame)
             negotiation.take(frame, is_return_code=number == PERSIST_RC)
 
     def doubt_order(self) -> None:
@@ -93,8 +96,8 @@ class Dialogue:
             self._negotiation = Negotiation(self._findings, self._typed, self._unanswered.clear)
         return self._negotiation
 
-    def _release_at(self, frame: Frame, position: int) -> Release | None:
-        version = int.from_bytes(frame.data[position : position + 2], "big")
+    def _release_of(self, frame: Frame) -> Release | None:
+        version = signatures.version_in(frame.data)
         try:
             return BY_PROTOCOL_VERSION.get(version) or as_release(version)
         except UnknownReleaseError as error:
@@ -105,9 +108,9 @@ class Dialogue:
             return named
 
     def _rpc(self, frame: Frame, start: int) -> None:
-        release = self._release_at(frame, start)
+        release = self._release_of(frame)
         if not release:
-            if start == HEAD_BYTES and frame.data[start] << 8 in VERSIONS:
+            if start == HEAD_BYTES:
                 self._persistent().settle(None)
             self.interrupt()
             return

@@ -28,6 +28,8 @@ VERSIONS = range(25 << 8, 64 << 8, 256)
 """From Slurm 2.5 to some years from now."""
 unpack_head = struct.Struct(">IH").unpack_from
 
+# slurmdbd had numbers of its own before 14.03.
+_SMALL_VERSIONS = range(7, 13)
 _DBD_TYPES = range(1400, 1600)
 # What slurmctld's persistent connections carry, from slurmdbd and from a federation.
 _PERSISTENT_RPCS = (4500, 4501, 4502, 8001, *range(10001, 10006))
@@ -41,6 +43,19 @@ Buffer = bytes | bytearray
 
 def table_of(number: int) -> Table:
     return "dbd_types" if number in _DBD_TYPES or number in PERSIST_INITS else "rpc_types"
+
+
+def version_in(frame: bytes) -> int:
+    """Of an RPC or a handshake."""
+    number: int = unpack_head(frame)[1]
+    if number in VERSIONS:
+        return number
+    position = HEAD_BYTES + 2 * (number == DBD_INIT)
+    return int.from_bytes(frame[position : position + 2], "big")
+
+
+def is_version(number: int) -> bool:
+    return number in VERSIONS or number in _SMALL_VERSIONS
 
 
 def nearest_release(version: int) -> Release:
@@ -98,7 +113,7 @@ def is_sound(frame: bytes) -> bool:
     _, number = unpack_head(frame)
     if number in VERSIONS or number in PERSIST_INITS:
         start = 4 if number in VERSIONS else HEAD_BYTES
-        version = int.from_bytes(frame[start : start + 2], "big")
+        version = version_in(frame)
         try:
             return version in VERSIONS and bool(
                 parser_for(nearest_release(version)).parse(frame, start)

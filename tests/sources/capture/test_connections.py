@@ -261,6 +261,14 @@ def test_a_damaged_body_is_placed_in_the_file_even_across_packets():
     assert found.records[0].request_type == error.type
 
 
+def test_a_handshake_with_a_garbled_version_is_damage_and_the_rest_is_inferred():
+    opening = typed(1400, struct.pack(">HH", 0, 0x1D77) + text("lab") + munge("15.08"))
+    found = read(Wire(6819).open().ask(opening, queued("DBD_JOB_COMPLETE", "15.08")[0]))
+
+    assert "the handshake has no version" in found.damage[0].reason
+    assert found.types == ["DBD_JOB_COMPLETE"]
+
+
 def test_a_damaged_header_is_damage():
     found = read(Wire().open().ask(rpc("22.05", 1008, credential=b"\0\0\0\x05junk")).close())
     assert [(e.type, e.field) for e in found.damage] == [("REQUEST_PING", "auth_cred.content")]
