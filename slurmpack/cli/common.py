@@ -35,6 +35,13 @@ def time_argument(text: str) -> float:
     return parse_time(text)
 
 
+@argument_type
+def count_argument(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and int(text)):
+        raise ValueError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
 release_argument = argument_type(as_release)
 
 
@@ -66,22 +73,25 @@ def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace output that exists")
 
 
+def add_list(group: Any, flags: str, parse: Callable[[str], Any], meaning: str) -> None:
+    """A flag that takes a list with commas, and can be repeated."""
+    kind = argument_type(parse)
+    group.add_argument(
+        *flags.split(), type=kind, action="extend", default=[], metavar="LIST", help=meaning
+    )
+
+
+def add_type_filters(group: Any) -> None:
+    add_list(
+        group, "--type", parse_types, "only these types: names or patterns, such as 'DBD_STEP_*'"
+    )
+    add_list(group, "--exclude-type", parse_types, "all but these types")
+
+
 def add_filters(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filters")
-    lists: dict[str, tuple[Callable[[str], Any], str]] = {
-        "--type": (parse_types, "only these types: names or patterns, such as 'DBD_STEP_*'"),
-        "--exclude-type": (parse_types, "all but these types"),
-        "--job": (parse_jobs, "only these jobs or steps, such as 12,14.batch"),
-    }
-    for flag, (parse, meaning) in lists.items():
-        group.add_argument(
-            flag,
-            type=argument_type(parse),
-            action="extend",
-            default=[],
-            metavar="LIST",
-            help=meaning,
-        )
+    add_type_filters(group)
+    add_list(group, "--job", parse_jobs, "only these jobs or steps, such as 12,14.batch")
     for flag, meaning in {
         "--since": "from this time, such as 2026-03-01T14:30, now-2hours or epoch seconds",
         "--until": "up to and including this time",
@@ -90,8 +100,10 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def filters_of(args: argparse.Namespace) -> Filters:
-    if not hasattr(args, "exclude_type"):
-        return Filters()
+    if not hasattr(args, "job"):
+        return Filters(
+            types=getattr(args, "type", ()), excluded_types=getattr(args, "exclude_type", ())
+        )
     if args.since is not None and args.until is not None and args.since > args.until:
         raise SlurmpackError("--since is later than --until")
     return Filters(

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
 def _complete_file_names(parser: argparse.ArgumentParser) -> None:
     action: Any
     for action in parser._actions:
-        if isinstance(action.choices, dict):
+        if isinstance(action, argparse._SubParsersAction):
             for command in action.choices.values():
                 _complete_file_names(command)
         elif action.dest in _FILE_ARGUMENTS or action.metavar == "FILE":

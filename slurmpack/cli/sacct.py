@@ -22,7 +22,7 @@ from slurmpack.accounting.sacct.fields import Field
 from slurmpack.accounting.sacct.formats import PREFIXES, Style
 from slurmpack.accounting.sacct.report import Report
 from slurmpack.accounting.sacct.selection import Selection, parse_jobs, parse_list, parse_states
-from slurmpack.cli.common import Run, add_inputs, argument_type, time_argument
+from slurmpack.cli.common import Run, add_inputs, add_list, add_type_filters, time_argument
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
 from slurmpack.sources.record import Note
@@ -61,16 +61,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the output of `sacctmgr -P show` for tres, qos, assoc or reservation, with ids",
     )
     _add_output(parser.add_argument_group("output").add_argument)
-    add = parser.add_argument_group("selection").add_argument
+    selection = parser.add_argument_group("selection")
     for flags, (parse, meaning) in _LISTS.items():
-        kind = argument_type(parse)
-        add(*flags.split(), type=kind, action="extend", default=[], metavar="LIST", help=meaning)
+        add_list(selection, flags, parse, meaning)
+    add = selection.add_argument
     time: dict[str, Any] = {"type": time_argument, "metavar": "TIME"}
     add("-S", "--starttime", "--start", "--since", help="such as 2026-03-01 or now-2days", **time)
     add("-E", "--endtime", "--end", help="up to, and not including, this time", **time)
     add("--until", help="up to and including this time", **time)
     for flags, meaning in _SWITCHES.items():
         add(*flags.split(), action="store_true", help=meaning)
+    add_type_filters(parser.add_argument_group("records to build the jobs from"))
 
 
 def _add_output(add: Callable[..., object]) -> None:
