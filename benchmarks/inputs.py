@@ -9,6 +9,7 @@ from itertools import count, cycle, islice
 from random import Random
 
 import dpkt
+import numpy as np
 
 import slurmpack
 from slurmpack.messages.catalog import codec_for
@@ -27,6 +28,9 @@ _USAGE = [
     for part in ("ave", "max", "min", "tot")
 ]
 _JOBS_PER_ROUND = 100
+_FIRST_ID, _SECONDS_PER_JOB, _ROWS_PER_ROUND = 10_000_000, 3, 2000
+# The later digits of a large count in a TRES text, of CPU time, and of a name.
+_NOISY = re.compile(rb"=[1-9]([0-9]{3,})|\0[\6\7][1-9]([0-9]{4,5})(?=\0)|[a-z]-([0-9]+)")
 
 
 def recording():
@@ -94,19 +98,44 @@ def _archived(table):
     return [record.body for record in slurmpack.read(path)]
 
 
-def _write_archive(path, table, rows, row_count):
-    header = Header(RELEASE, RELEASE.protocol_version, _EPOCH, table, "lab", row_count)
+def _write_archive(path, table, rows, row_count, first_job, rows_per_job):
+    """Encoding every row would take minutes, so one round is encoded and its digits rewritten."""
+    encoded = list(map(codec_for(table, RELEASE).encode, islice(rows, _ROWS_PER_ROUND)))
+    data = b"".join(encoded)
+    digits = np.frombuffer(data, np.uint8).copy()
+    noise = [at for found in _NOISY.finditer(data) for at in range(*found.span(found.lastindex))]
+    noise, random = np.array(noise), np.random.default_rng(first_job)
+    counters = [(_Counters(data, 8), 1), (_Counters(data, 10), _SECONDS_PER_JOB)]
     with open(path, "wb") as file:
-        file.write(header.packed())
-        file.writelines(map(codec_for(table, RELEASE).encode, islice(rows, row_count)))
+        file.write(
+            Header(RELEASE, RELEASE.protocol_version, _EPOCH, table, "lab", row_count).packed()
+        )
+        for done in range(0, row_count, _ROWS_PER_ROUND):
+            digits[noise] = random.integers(ord("0"), ord("9") + 1, len(noise), np.uint8)
+            for counter, step in counters:
+                counter.write(digits, step * (first_job + done // rows_per_job))
+            file.write(digits[: sum(map(len, encoded[: row_count - done]))])
 
 
-def write_step_archive(path, steps, first_job=1):
-    _write_archive(path, "step_table", _steps(first_job), steps)
+class _Counters:
+    """The columns that are a number of so many digits: 8 for ids, and 10 for times."""
+
+    def __init__(self, data, width):
+        found = list(re.finditer(rb"\0\0\0%c(1[0-9]{%d})\0" % (width + 1, width - 1), data))
+        self._places = np.array([range(*match.span(1)) for match in found])
+        self._values = np.array([[int(match[1])] for match in found])
+        self._powers = 10 ** np.arange(width)[::-1]
+
+    def write(self, digits, increase):
+        digits[self._places] = (self._values + increase) // self._powers % 10 + ord("0")
 
 
-def write_job_archive(path, jobs, first_job=1):
-    _write_archive(path, "job_table", _jobs(first_job), jobs)
+def write_step_archive(path, steps, first_job=0):
+    _write_archive(path, "step_table", _steps(), steps, first_job, STEPS_PER_JOB)
+
+
+def write_job_archive(path, jobs, first_job=0):
+    _write_archive(path, "job_table", _jobs(), jobs, first_job, 1)
 
 
 def _blanked(usage):
@@ -115,17 +144,17 @@ def _blanked(usage):
     return amount.sub("%d", usage), [int(n).bit_length() for n in amount.findall(usage)]
 
 
-def _steps(first_job):
-    random = Random(first_job)
+def _steps():
+    random = Random(2)
     bits = random.getrandbits
     templates = [
         (row, [(name, *_blanked(getattr(row, name) or "")) for name in _USAGE])
         for row in _archived("step_table")
     ]
-    for number, (row, usage) in enumerate(cycle(templates), first_job * STEPS_PER_JOB):
+    for number, (row, usage) in enumerate(cycle(templates), _FIRST_ID * STEPS_PER_JOB):
         row.job_db_inx, step = divmod(number, STEPS_PER_JOB)
         row.id_step, row.step_name = (step - 1, _name(random)) if step else (-5, "batch")
-        row.time_start = _EPOCH + 3 * row.job_db_inx + bits(8)
+        row.time_start = _EPOCH + _SECONDS_PER_JOB * row.job_db_inx + bits(8)
         row.time_end = row.time_start + 10 + bits(14)
         row.node_inx = str(bits(11))
         row.nodelist = f"n{row.node_inx}"
@@ -136,11 +165,11 @@ def _steps(first_job):
         yield row
 
 
-def _jobs(first_job):
-    random = Random(first_job)
-    for number, row in enumerate(cycle(_archived("job_table")), first_job):
+def _jobs():
+    random = Random(3)
+    for number, row in enumerate(cycle(_archived("job_table")), _FIRST_ID):
         row.job_db_inx, row.id_job, row.job_name = number, 1000 + number, _name(random)
-        row.time_submit = row.time_eligible = row.time_start = _EPOCH + 3 * number
+        row.time_submit = row.time_eligible = row.time_start = _EPOCH + _SECONDS_PER_JOB * number
         row.time_end = row.mod_time = row.time_start + 17_000 + random.getrandbits(10)
         row.id_user, row.nodelist = 1000 + random.getrandbits(9), f"n{random.getrandbits(11)}"
         yield row
@@ -150,8 +179,8 @@ def write_archives(folder, months, steps_each):
     folder.mkdir()
     jobs = steps_each // STEPS_PER_JOB
     for month in range(months):
-        write_job_archive(folder / f"jobs-{month}", jobs, 1 + month * jobs)
-        write_step_archive(folder / f"steps-{month}", steps_each, 1 + month * jobs)
+        write_job_archive(folder / f"jobs-{month}", jobs, month * jobs)
+        write_step_archive(folder / f"steps-{month}", steps_each, month * jobs)
 
 
 def write_capture(path, size):

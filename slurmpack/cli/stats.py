@@ -13,7 +13,10 @@ examples:
 from __future__ import annotations
 
 import argparse
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 
 from slurmpack.accounting.statistics import report
 from slurmpack.accounting.statistics.counter import Statistics
@@ -24,9 +27,11 @@ from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
 from slurmpack.output.plots import check_plot_path
 from slurmpack.sources.reading import events
+from slurmpack.sources.record import Event
 
 _OVERVIEW_ROWS = 10
 _USUAL_INTERVAL = 60
+_WORTH_LOADING_TABLES = 8 << 20
 
 
 @argument_type
@@ -88,7 +93,7 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
         check_plot_path(args.plot, inputs=args.paths, force=args.force)
     groupings = [tuple(dict.fromkeys(args.by))] if args.by else report.OVERVIEW
     statistics = Statistics(groupings, args.interval or _USUAL_INTERVAL)
-    for record in reading.records(statistics.watching(events(reading.paths, reading.options))):
+    for record in reading.records(statistics.watching(_events(reading, statistics))):
         statistics.add(record)
     first, *others = groupings
     tables = [report.table(statistics, first, args.sort, args.top)]
@@ -97,6 +102,16 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
         if any(key != (None,) for key in statistics.groups[by]):
             tables.append(report.table(statistics, by, args.sort, top))
     return statistics, tables
+
+
+def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
+    size = sum(os.path.getsize(path) for path in reading.paths if os.path.isfile(path))
+    if size > _WORTH_LOADING_TABLES and not reading.filters.jobs:
+        with suppress(ImportError):
+            from slurmpack.tables.statistics import uncounted_events
+
+            return uncounted_events(reading.paths, reading.options, reading.filters, statistics)
+    return events(reading.paths, reading.options)
 
 
 def draw(args: argparse.Namespace, statistics: Statistics, table: Table) -> None:

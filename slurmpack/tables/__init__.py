@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from slurmpack.errors import DamagedInputError, DecodeError
 from slurmpack.extras import require
@@ -52,6 +52,6 @@ def read_tables(
     try:
         problems.raise_any()
     except DamagedInputError as error:
-        error.tables = tables
+        error.tables = cast(dict[str, Any], tables)
         raise
     return tables

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Generator, Iterator
 
 import numpy as np
@@ -16,14 +15,11 @@ from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
 from slurmpack.tables import arrays
 from slurmpack.tables.blocks import Block
-from slurmpack.tables.lockstep import Lanes
+from slurmpack.tables.cells import Cells, cell_bounds
 from slurmpack.tables.rows import origin_columns
 from slurmpack.tables.schemas import Batch, body_fields, schema_of
 from slurmpack.wire.releases import Release
 
-# The end of one text, if the length of a short one follows.
-_BEFORE_COLUMN = re.compile(rb"[^\0]\0(?=\0\0\0[^\0])")
-_STRIDE = 1 << 13
 _SOUND_RUN_AFTER_DAMAGE = 100
 
 
@@ -55,10 +51,11 @@ class _Table:
     def _sound_rows(self) -> Generator[Batch, None, bool]:
         """Takes them from the block's start. Returns whether to carry on after them."""
         block, header, layout = self._block, self._header, self._codec.layout
-        bounds = block.boundaries(">u4", 4, _BEFORE_COLUMN, _STRIDE)[:: len(layout.fields)]
+        cells = cell_bounds(block)
+        bounds = cells[:: len(layout.fields)]
         if len(bounds) < 2:
             return False
-        lanes = Lanes(block, bounds[:-1], bounds[1:], self._show_secrets)
+        lanes = Cells(block, cells, len(layout.fields), self._show_secrets)
         columns = lanes.decode(layout, body_fields(header.table))
         columns += origin_columns(
             header.table,

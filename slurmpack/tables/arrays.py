@@ -132,18 +132,13 @@ def bytes_of(array: pa.Array) -> tuple[Numbers, Numbers]:
     return data[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
-def spans(data: Numbers, starts: Numbers, ends: Numbers) -> pa.Array:
-    """A copy of each span of the bytes. They must ascend."""
+def spans(data: Numbers, starts: Numbers, ends: Numbers, order: Numbers | None = None) -> pa.Array:
+    """A copy of each span of the bytes, or of those in `order`. The spans must ascend."""
     # Seen as an Arrow array of the spans and the gaps between them, every second item.
     bounds = np.zeros(2 * len(starts) + 1, np.int32)
     bounds[:-1:2], bounds[1::2], bounds[-1] = starts, ends, ends[-1] if len(ends) else 0
-    every_second = _even_numbers(1 << len(starts).bit_length()).slice(0, len(starts))
-    return strings(data, bounds, pa.binary()).take(every_second)
-
-
-@cache
-def _even_numbers(count: int) -> pa.Array:
-    return numbers(np.arange(0, 2 * count, 2, np.int32))
+    wanted = np.arange(0, 2 * len(starts), 2, np.int32) if order is None else 2 * order
+    return strings(data, bounds, pa.binary()).take(numbers(wanted))
 
 
 def _second_buffer(array: pa.Array, dtype: np.dtype[Any], count: int) -> Numbers:

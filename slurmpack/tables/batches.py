@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
 from slurmpack.messages.catalog import find
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
-from slurmpack.sources.recognition import Recognised
+from slurmpack.sources.recognition import Kind, Recognised
 from slurmpack.sources.record import Event, Options, Problem, Record
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Numbers
@@ -17,13 +17,15 @@ from slurmpack.tables.queues import queue_batches
 from slurmpack.tables.rows import Gatherer
 from slurmpack.tables.schemas import Batch
 
+LOCK_STEP_KINDS: tuple[Kind, ...] = ("queue", "archive")
+
 
 def batches(
     inputs: Iterable[Recognised | Problem], options: Options, filters: Filters, show_secrets: bool
 ) -> Iterator[Batch | Problem]:
     gatherer = Gatherer(show_secrets)
     # Which jobs a record belongs to is learnt from record to record.
-    found = columnar_events(inputs, options, show_secrets, in_lock_step=not filters.jobs)
+    found = columnar_events(inputs, options, show_secrets, () if filters.jobs else LOCK_STEP_KINDS)
     for item in found:
         if isinstance(item, Record):
             yield from gatherer.add(item) if filters.accepts(item) else ()
@@ -39,22 +41,21 @@ def columnar_events(
     inputs: Iterable[Recognised | Problem],
     options: Options,
     show_secrets: bool,
-    *,
-    in_lock_step: bool = True,
+    in_lock_step: Collection[Kind] = LOCK_STEP_KINDS,
 ) -> Iterator[Batch | Event]:
     """What the ordinary readers would give, with batches in place of most records."""
     readers = Readers(options)
     for item in inputs:
         if not isinstance(item, Recognised):
             yield item
-        elif in_lock_step and item.kind == "queue":
+        elif item.kind not in in_lock_step:
+            yield from readers.read(*item)
+        elif item.kind == "queue":
             yield from queue_batches(item.source, options.release, show_secrets)
-        elif in_lock_step and item.kind == "archive":
+        else:
             from slurmpack.tables.archives import archive_batches
 
             yield from archive_batches(item.source, options.release, show_secrets)
-        else:
-            yield from readers.read(*item)
     yield from readers.finish()
 
 

@@ -36,19 +36,17 @@ def checked_text(wire: pa.Array) -> pa.Array:
 def converted(
     wire: pa.Array, conversion: Conversion, kind: pa.DataType, declined: Mask
 ) -> pa.Array:
-    """Sets `declined` where the conversion refuses, or a number turns out to be text."""
+    """Sets `declined` where the conversion refuses."""
     shortcut = _SHORTCUTS.get(type(conversion))
     if shortcut and (values := shortcut(wire, conversion, kind)) is not None:
         return values
     results = []
     for row, value in enumerate(_python_values(wire)):
         try:
-            result = conversion.to_value(value)
-            is_refused = result is not None and isinstance(result, str) != (kind == pa.string())
+            results.append(conversion.to_value(value))
         except ValueError:
-            is_refused = True
-        declined[row] |= is_refused
-        results.append(None if is_refused else result)
+            results.append(None)
+            declined[row] = True
     return column(results, kind)
 
 
@@ -81,12 +79,14 @@ def _step_number(wire: pa.Array, conversion: OldStepNumber, kind: pa.DataType) -
 
 def _integer_text(wire: pa.Array, _: IntegerText, kind: pa.DataType) -> pa.Array:
     data, offsets = arrays.bytes_of(wire)
-    if len(data):
+    is_long = np.diff(offsets) > 1
+    if is_long.any():
         # Arrow also takes `+1`, `0x1`, `01` and `-0`.
-        starts = offsets[:-1][np.diff(offsets) > 1]
-        leading = data[starts + (data[starts] == _MINUS)]
-        if leading.min(initial=_NINE) <= _ZERO:
+        starts = offsets[:-1][is_long & (data.take(offsets[:-1], mode="clip") <= _ZERO)]
+        if (data[starts + (data[starts] == _MINUS)] <= _ZERO).any():
             return None
+    elif len(data) == len(wire) and (digits := data - _ZERO).max() <= 9:
+        return arrays.numbers(digits, kind)
     return _cast(wire, kind)
 
 

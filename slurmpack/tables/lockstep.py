@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Mask, Numbers
-from slurmpack.tables.blocks import ZEROS, Block
+from slurmpack.tables.blocks import CACHED, ZEROS, Block
 from slurmpack.tables.conversions import checked_text, converted
 from slurmpack.tables.rows import column, hidden
 from slurmpack.wire import nodes
@@ -50,14 +50,10 @@ class Lanes:
 
     def _members(self, layout: nodes.Struct, kinds: dict[str, pa.DataType]) -> list[pa.Array]:
         read: dict[str, pa.Array] = {}
-        for is_integer, group in groupby(layout.fields, lambda f: isinstance(f.node, nodes.Int)):
+        for _, group in groupby(layout.fields, _run_of):
             fields = list(group)
-            if is_integer:
-                for field, values in zip(fields, self._integers(fields), strict=True):
-                    read[field.name] = arrays.numbers(values, _kind_at(field.name, kinds))
-            else:
-                for field in fields:
-                    read[field.name] = self._read(field.node, _kind_at(field.name, kinds))
+            columns = self._run(fields, [_kind_at(field.name, kinds) for field in fields])
+            read.update(zip((field.name for field in fields), columns, strict=True))
         for field in layout.fields:
             if field.secret and not self._show_secrets:
                 values = read[field.name]
@@ -73,11 +69,18 @@ class Lanes:
         count = len(self._cursors)
         return [read[n] if n in read else arrays.nulls(kind, count) for n, kind in kinds.items()]
 
-    def _integers(self, fields: Sequence[nodes.Field]) -> list[Numbers]:
-        """One look-up for neighbours costs no more than one for each."""
-        run = ",".join(_wire_type(f.node) for f in fields if isinstance(f.node, nodes.Int))
-        values = self._take(run)
-        return [values[name] for name in values.dtype.names] if values.dtype.names else [values]
+    def _run(self, fields: Sequence[nodes.Field], kinds: list[pa.DataType]) -> list[pa.Array]:
+        """One look-up for all of a run costs little more than one for a field."""
+        if len(fields) > 1 and isinstance(fields[0].node, nodes.Int):
+            types = (_wire_type(f.node) for f in fields if isinstance(f.node, nodes.Int))
+            values = self._take(",".join(types))
+            return [arrays.numbers(values[f"f{index}"], kind) for index, kind in enumerate(kinds)]
+        if isinstance(item := _run_of(fields[0]), nodes.Int) and len(fields) > 1:
+            return self._equal_arrays(item, kinds) or self._each(fields, kinds)
+        return self._each(fields, kinds)
+
+    def _each(self, fields: Sequence[nodes.Field], kinds: list[pa.DataType]) -> list[pa.Array]:
+        return [self._read(field.node, kind) for field, kind in zip(fields, kinds, strict=True)]
 
     def _take(self, dtype: str) -> Numbers:
         values = self._block.at(dtype, self._cursors)
@@ -121,17 +124,42 @@ class Lanes:
 
     def _string(self, *, is_terminated: bool) -> pa.Array:
         sizes = self._fitting(self._take(">u4").astype(np.intp))
-        starts, valid = self._cursors, None
-        self._cursors = starts + sizes
+        starts, self._cursors = self._cursors, self._cursors + sizes
+        valid = None
         if is_terminated:
             valid = sizes != 0
             if not valid.any():
                 return arrays.nulls(pa.binary(), len(sizes))
             # For NULL this is the last byte of the length, which is 0 too.
-            self.declined |= self._block.at("u1", self._cursors - 1) != 0
+            self.declined |= self._block.bytes.take(self._cursors - 1) != 0
             sizes -= valid
         data = self._block.joined(starts, sizes)
         return arrays.strings(data, arrays.offsets_of(sizes), pa.binary(), valid)
+
+    def _equal_arrays(self, item: nodes.Int, kinds: list[pa.DataType]) -> list[pa.Array] | None:
+        """Neighbouring arrays nearly always have one length, in every record that has them."""
+        counts = self._block.at(">u4", self._cursors).astype(np.intp)
+        count, is_filled = int(counts.max()), counts != 0
+        size = 4 + count * item.size
+        ends = self._cursors + len(kinds) * np.where(is_filled, size, 4)
+        if not count or len(set(kinds)) > 1 or (is_filled & (ends > self._ends)).any():
+            return None
+        if self._block.at(f"V{4 * len(kinds)}", self._cursors[~is_filled]).view(np.uint32).any():
+            return None
+        starts, step = self._cursors[is_filled], 1 + CACHED // (size * len(kinds))
+        values = np.empty((len(kinds), len(starts) * count), arrays.dtype_of(kinds[0].value_type))
+        for first in range(0, len(starts), step):
+            found = self._block.at(f"V{size * len(kinds)}", starts[first : first + step])
+            found = found.view(f">u4,V{size - 4}").reshape(-1, len(kinds))
+            if (found["f0"] != count).any():
+                return None
+            items = found["f1"].T.copy().view(_wire_type(item))
+            values[:, first * count : (first + step) * count] = items
+        self._cursors, offsets = ends, arrays.offsets_of(counts)
+        kind = kinds[0]
+        return [
+            arrays.lists(arrays.numbers(v, kind.value_type), offsets, kind, None) for v in values
+        ]
 
     def _counted(self, node: nodes.Counted, kind: pa.DataType) -> pa.Array:
         counts, valid = self._take(">u4").astype(np.intp), None
@@ -178,6 +206,14 @@ class Lanes:
         self._cursors = np.where(is_present, lanes._cursors, self._cursors)
         self.declined |= lanes.declined & is_present
         return arrays.only_where(values, is_present)
+
+
+def _run_of(field: nodes.Field) -> object:
+    """Equal for neighbours that are read together: integers, or arrays of one integer type."""
+    match field.node:
+        case nodes.Counted(nodes.Int() as item, None):
+            return item
+    return isinstance(field.node, nodes.Int)
 
 
 def _wire_type(node: nodes.Int) -> str:

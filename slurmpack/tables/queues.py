@@ -26,8 +26,10 @@ from slurmpack.wire.addresses import ByteOrder
 from slurmpack.wire.releases import Release
 
 _BODY_AT = 6
+_TYPE_BYTE, _LOWEST_TYPE = divmod(1400, 256)
+"""The number of every type that is queued has the same first byte."""
+_VERSION_MARK = int.from_bytes(b"VER", "big")
 _ANY_MAGIC = re.compile(b"|".join(MAGIC.values()))
-_STRIDE = 1 << 15
 _SOUND_RUN_AFTER_DAMAGE = 50
 """How many records in a row the ordinary reader reads before lock step is tried again."""
 
@@ -80,26 +82,45 @@ class _Frames(NamedTuple):
 
     def sound_ones(self) -> Generator[Batch, None, bool]:
         """Takes them from the block's start. Returns whether to carry on after them."""
-        block, magic = self.block, MAGIC[self.byte_order]
-        size_type = "<u4" if self.byte_order == "little" else ">u4"
-        bounds = block.boundaries(size_type, FRAMING_BYTES, re.compile(magic), _STRIDE)
-        starts, ends = bounds[:-1], bounds[1:] - len(magic)
-        sizes = ends - starts - 4
-        is_declined = block.at(">u4", ends) != int.from_bytes(magic, "big")
-        is_declined |= (sizes < 2) | (sizes > min(limits.MESSAGE_BYTES.value, block.size))
-        numbers = block.at(">u2", starts + 4)[: arrays.count_before(is_declined)].astype(np.intp)
+        block = self.block
+        starts, ends = self._chain()
+        sizes, is_declined = ends - starts - _BODY_AT, np.zeros(len(starts), bool)
+        numbers = block.bytes.take(starts + _BODY_AT - 1)
         decoded = []
         for number in np.flatnonzero(np.bincount(numbers)).tolist():
             rows = np.flatnonzero(numbers == number)
-            name = type_name("dbd_types", number, self.release)
+            name = type_name("dbd_types", _TYPE_BYTE << 8 | number, self.release)
             batch, is_declined[rows] = self._decode(name, starts[rows], ends[rows])
             decoded.append((name, rows, batch))
         sound = arrays.count_before(is_declined)
         for name, rows, batch in decoded:
             if count := np.searchsorted(rows, sound):
-                yield Batch(name, batch.slice(0, count), sizes[rows[:count]] - 2)
-        block.drop(int(bounds[sound]))
+                yield Batch(name, batch.slice(0, count), sizes[rows[:count]])
+        block.drop(int(ends[sound - 1]) + 4 if sound else 0)
         return 0 < sound == len(starts)
+
+    def _chain(self) -> tuple[Numbers, Numbers]:
+        """Where the first frames start, and their payloads end.
+
+        Every frame in the block is found, so one inside another breaks the chain too. That is
+        how it looks when a record was cut off, and the next ones happen to complete it.
+        """
+        block, magic = self.block, MAGIC[self.byte_order]
+        payloads = block.places_of(_TYPE_BYTE)
+        payloads = payloads[(block.bytes.take(payloads + 1) >= _LOWEST_TYPE) & (payloads >= 4)]
+        sizes = block.at("<u4" if self.byte_order == "little" else ">u4", payloads - 4)
+        ends = (payloads + sizes).clip(max=block.size)
+        is_frame = (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, block.size))
+        is_frame &= (ends + 4 <= block.size) & (
+            block.at(">u4", ends) == int.from_bytes(magic, "big")
+        )
+        starts, ends = payloads[is_frame] - 4, ends[is_frame]
+        is_broken = starts != np.append(0, ends[:-1] + 4)
+        is_broken[:-1] |= starts[1:] < ends[:-1]
+        tails = block.at(">u4", ends - len(b"VER10240\0"))
+        is_broken |= (tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)
+        count = arrays.count_before(is_broken)
+        return starts[:count], ends[:count]
 
     def _decode(self, name: str, starts: Numbers, ends: Numbers) -> tuple[pa.RecordBatch, Mask]:
         codec = optional_codec(name, self.release)

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from slurmpack.accounting.model import Job, Model, Step
 from slurmpack.accounting.model.assembly import SUBMIT_FIELDS
-from slurmpack.messages.catalog import codec_for
 from slurmpack.sources.record import Record
 from slurmpack.tables import arrays
+from slurmpack.tables.records import records_in
 from slurmpack.tables.rows import column
 from slurmpack.tables.schemas import schema_of
 from slurmpack.tables.tidy import columns
-from slurmpack.tables.tidy.records import records_in
 from slurmpack.tables.tidy.spill import EVERYTHING, KEY, Chunk, Range
 from slurmpack.tables.tidy.values import Columns
 
@@ -31,11 +30,12 @@ def modelled(chunks: Sequence[Chunk], keys: Range) -> Iterator[tuple[str, pa.Rec
     """`chunks` holds those of the range, and all that are about no job."""
     model = Model()
     facts = [chunk for chunk in chunks if is_about_a_job(chunk.table)]
+    if not facts:
+        return
     for record in _context([c for c in chunks if not is_about_a_job(c.table)], facts, keys):
         model.add(record)
     for chunk in facts:
         for record in records_in(chunk.table, chunk.rows(keys)):
-            record.raw = codec_for(record.type, record.release).encode(record.body)
             model.add(record)
     held: list[Job] = []
     count = 0

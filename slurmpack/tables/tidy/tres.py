@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.tables import arrays
-from slurmpack.tables.tidy.values import Values, sized
+from slurmpack.tables.tidy.values import Values, masked, sized
 
 _COMMA, _EQUALS, _ZERO = b",=0"
 _LONGEST_COUNT = 18
@@ -16,23 +16,27 @@ _LONGEST_COUNT = 18
 def tres_counts(texts: pa.Array, *ids: int) -> list[Values]:
     """For ids of one digit, as all built-in TRES have."""
     data, offsets = arrays.bytes_of(texts)
-    marks = np.flatnonzero((data == _COMMA) | (data == _EQUALS))
-    digits = data[marks - 1]
-    following = np.append(marks[1:], len(data))
-    counts = []
+    if not len(data):
+        return [sized(np.full(len(texts), -1))] * len(ids)
+    is_first = np.zeros(len(data) + 1, bool)
+    is_first[offsets] = True
+    is_pair = is_first.copy()
+    is_pair[1:] |= data == _COMMA
+    pairs = np.flatnonzero(is_pair)
+    filled_rows = np.flatnonzero(offsets[1:] > offsets[:-1])
+    ranks = np.cumsum(is_first.take(pairs), dtype=np.int32)
+    digits, counts = data.take(pairs[:-1]), []
     for tres_id in ids:
         found = np.flatnonzero(digits == _ZERO + tres_id)
-        found = found[data[marks[found]] == _EQUALS]
-        signs = marks[found]
-        rows = offsets.searchsorted(signs.astype(offsets.dtype), "right") - 1
-        ends = np.minimum(following[found], offsets[rows + 1])
-        place = signs - offsets[rows]
-        is_wanted = (place == 1) | (place > 1) & (data[np.maximum(signs - 2, 0)] == _COMMA)
-        is_wanted &= (ends > signs + 1) & (ends <= signs + 1 + _LONGEST_COUNT)
-        numbers = _numbers(arrays.spans(data, signs[is_wanted] + 1, ends[is_wanted]))
-        values, rows = np.full(len(texts), -1), rows[is_wanted]
-        values[rows] = numbers
-        counts.append(sized(values))
+        starts, ends = pairs.take(found) + 2, pairs.take(found + 1)
+        ends -= data.take(ends - 1) == _COMMA
+        is_count = (ends > starts) & (ends <= starts + _LONGEST_COUNT)
+        is_count &= data.take(starts - 1, mode="clip") == _EQUALS
+        if not is_count.all():
+            found, starts, ends = found[is_count], starts[is_count], ends[is_count]
+        values = np.full(len(texts), -1)
+        values[filled_rows.take(ranks.take(found) - 1)] = _numbers(arrays.spans(data, starts, ends))
+        counts.append(masked(values, values < 0))
     return counts
 
 

@@ -1,4 +1,4 @@
-"""From rows of a record table back to records."""
+"""From rows of a record table back to records, for types that are queued or archived."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def records_in(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
-    """They have no `raw`, and None for the columns that were not kept."""
+    """Columns that are missing count as null."""
     for name in rows["_release"].unique().to_pylist():
         release = as_release(name)
         same = rows.filter(pc.equal(rows["_release"], arrays.texts([name])[0]))
@@ -32,13 +32,16 @@ def records_in(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
 
 
 def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[Record]:
-    bodies = _values(rows.to_struct_array(), codec_for(table, release).layout)
+    codec = codec_for(table, release)
+    bodies = _values(rows.to_struct_array(), codec.layout)
     origins = (
         _values(rows[name]) if name in rows.schema.names else [None] * len(rows)
         for name in ("_source", "_offset", "_time", "_sender", "_connection", "_cluster")
     )
     channel: Channel = "archive" if is_archived(table) else "dbd"
-    for body, source, offset, time, sender, connection, cluster in zip(bodies, *origins, strict=True):
+    for body, source, offset, time, sender, connection, cluster in zip(
+        bodies, *origins, strict=True
+    ):
         yield Record(
             type=table,
             channel=channel,
@@ -48,7 +51,7 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
             time=time,
             sender=sender,
             body=body,
-            raw=b"",
+            raw=codec.encode(body),
             file={"cluster": cluster},
             extra=None if connection is None else {"connection": connection},
         )

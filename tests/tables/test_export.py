@@ -1,0 +1,236 @@
+"""`slurmpack export`, as its users and their tools see it."""
+
+import csv
+import json
+import os
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+import slurmpack
+from slurmpack.tables.export import tasks
+from slurmpack.tables.text import unescaped
+from slurmpack.wire import INFINITE64
+from tests.recordings import capture, expected_rows
+from tests.tables.support import archive_of, archive_path, archived
+
+STORED = Path(__file__).parent / "format-1"
+NAMES = ["a|b", 'say "hi", ok', "two\nlines\r", "caf\udce9", "=SUM(A1)", "'quoted", "-1", "作业"]
+
+
+def contents(folder):
+    return {path.stem: pq.read_table(path) for path in folder.glob("*.parquet")}
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    folder = tmp_path / "in"
+    folder.mkdir()
+    for name in "17.11", "22.05":
+        for table in "job_table", "step_table":
+            shutil.copyfile(archive_path(table, name), folder / f"{name}-{table}")
+    shutil.copyfile(capture("26.05") / "dbd.messages", folder / "dbd.messages")
+    return folder
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_one_file_a_table_with_what_read_tables_gives(cli, inputs, out, jobs, monkeypatch):
+    monkeypatch.setattr(tasks, "_HELD_BYTES", 1000)
+    assert cli("export", inputs, "-o", out, "--jobs", jobs) == (0, "", "")
+    expected = slurmpack.read_tables(inputs)
+    assert sorted(os.listdir(out)) == sorted(f"{name}.parquet" for name in expected)
+    assert contents(out) == dict(expected)
+
+
+def test_duckdb_pandas_and_polars_open_every_table(cli, inputs, out):
+    assert cli("export", inputs, capture("26.05") / "cluster.pcap.gz", "-o", out).status == 0
+    for path in out.iterdir():
+        rows = pq.read_metadata(path).num_rows
+        assert len(duckdb.read_parquet(str(path)).to_arrow_table()) == rows > 0
+        assert len(pd.read_parquet(path)) == len(pl.read_parquet(path)) == rows
+    query = f"select max(jobacct.tres_usage_in_max[5]) from '{out}/DBD_STEP_COMPLETE.parquet'"
+    assert duckdb.sql(query).fetchall() == [(INFINITE64,)]
+
+
+def test_duckdb_joins_steps_to_jobs(cli, out):
+    cli("export", capture("22.05") / "archive", "-o", out)
+    found = duckdb.sql(f"""
+        select j.job_id, max(max_rss_bytes) from '{out}/jobs.parquet' j
+        join '{out}/steps.parquet' s on (j.cluster, j.job_id, submit_time)
+          = (s.cluster, s.job_id, job_submit_time) where j.name = 'long' group by all
+    """).fetchall()
+    printed = expected_rows("22.05", "sacct-noconvert.psv")
+    assert len(found) == 2
+    for job_id, peak in found:
+        steps = [row for row in printed if row["JobIDRaw"].startswith(f"{job_id}.")]
+        assert peak == max(int(row["MaxRSS"]) for row in steps)
+
+
+def read_back(path):
+    if path.suffix == ".parquet":
+        return pq.read_table(path).to_pylist()
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
+
+
+@pytest.mark.parametrize("format_", ["parquet", "csv", "jsonl"])
+def test_awkward_names_lose_nothing(cli, tmp_path, out, format_):
+    jobs = [replace(row, job_name=n) for row, n in zip(archived("job_table"), NAMES, strict=False)]
+    paths = tmp_path / "a", tmp_path / "b"
+    for path, half in zip(paths, (jobs[:4], jobs[4:]), strict=True):
+        path.write_bytes(archive_of("job_table", half))
+    assert cli("export", *paths, "-o", out, "--format", format_).status == 0
+    for table, column, last in ("job_table", "job_name", "_release"), ("jobs", "name", "release"):
+        rows = read_back(out / f"{table}.{format_}")
+        names = [row[column] for row in rows]
+        if format_ == "csv":
+            assert {"'=SUM(A1)", "'-1"} < set(names)
+            names = [name.removeprefix("'") for name in names]
+        assert sorted(map(unescaped, names)) == sorted(NAMES)
+        assert {row[last] for row in rows} == {"22.05"}
+        assert duckdb.sql(f"select count(*) from '{out}/{table}.{format_}'").fetchone() == (8,)
+
+
+@pytest.mark.parametrize("format_", ["parquet", "csv", "jsonl"])
+def test_format_1_stays_as_stored(cli, out, format_, monkeypatch):
+    """Columns may be added. Any other change needs a new format version."""
+    monkeypatch.chdir(STORED)
+    assert cli("export", "input", "-o", out, "--format", format_).status == 0
+    stored = sorted(STORED.glob(f"*.{format_}"))
+    assert len(stored) == 4
+    for path in stored:
+        for old, new in zip(read_back(path), read_back(out / path.name), strict=True):
+            assert holds(new, old)
+        if format_ == "parquet":
+            old, new = pq.read_table(path), pq.read_table(out / path.name)
+            assert column_types(old).items() <= column_types(new).items()
+            assert new.schema.metadata == {b"slurmpack.format_version": b"1"}
+
+
+def holds(new, old):
+    return all(holds(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
+
+
+def column_types(table):
+    return {field.name: field.type for field in table.flatten().flatten().schema}
+
+
+def test_filters(cli, inputs, out):
+    steps = archived("step_table")
+    since = sorted(step.time_end for step in steps)[10]
+    path = inputs / "22.05-step_table"
+    cli("export", path, inputs / "dbd.messages", "-o", out, "--since", since, "--type", "step_*")
+    tables = contents(out)
+    assert set(tables) == {"step_table", "jobs", "steps"}
+    assert len(tables["steps"]) == sum(step.time_end >= since for step in steps) < len(steps)
+    cli("export", *sorted(inputs.glob("22*")), "-o", out, "--job", "1001", "--force", "--jobs", 2)
+    assert contents(out)["steps"]["job_id"].to_pylist() == [1001] * 3
+
+
+def test_secrets(cli, out):
+    path = archive_path("job_script_table", "26.05")
+    for flags, start in ((), "<hidden>"), (("--show-secrets", "--force"), "#!/bin/sh"):
+        cli("export", path, "-o", out, *flags)
+        scripts = contents(out)["job_script_table"]["batch_script"].to_pylist()
+        assert all(script.startswith(start) for script in scripts)
+
+
+def test_nothing_is_overwritten_without_force(cli, inputs, out):
+    cli("export", inputs, "-o", out)
+    (out / "mine.parquet").write_text("mine")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    refused = cli("export", inputs / "dbd.messages", "-o", out)
+    assert (refused.status, "--force" in refused.err) == (2, True)
+    assert {path: path.read_bytes() for path in out.iterdir()} == before
+    assert cli("export", inputs / "dbd.messages", "-o", out, "--force").status == 0
+    assert not (out / "job_table.parquet").exists()
+    assert (out / "mine.parquet").read_text() == "mine"
+
+
+def test_an_input_is_never_replaced(cli, inputs):
+    (inputs / "dbd.messages").rename(inputs / "jobs.parquet")
+    assert "is the input" in cli("export", inputs, "-o", inputs, "--force").err
+
+
+def test_output_is_no_more_readable_than_any_input(cli, inputs, out):
+    (inputs / "dbd.messages").chmod(0o600)
+    cli("export", inputs, "-o", out)
+    assert {path.stat().st_mode & 0o777 for path in out.iterdir()} == {0o600}
+
+
+def test_a_cut_off_archive_gives_its_whole_rows(cli, out):
+    outcome = cli("export", "-", "-o", out, stdin=archive_path("step_table").read_bytes()[:-9])
+    assert outcome.status == 1
+    assert "1 of the 34 announced rows is missing" in outcome.err
+    assert len(contents(out)["steps"]) == 33
+    assert len(os.listdir(out)) == 3
+
+
+def test_unreadable_input_leaves_nothing(cli, tmp_path, out):
+    outcome = cli("export", tmp_path / "absent", "-o", out)
+    assert (outcome.status, "absent" in outcome.err, out.exists()) == (2, True, False)
+
+
+def test_a_failed_file_is_named_and_a_second_run_reads_only_that(cli, inputs, out, monkeypatch):
+    path = inputs / "22.05-job_table"
+    whole = path.read_bytes()
+    path.write_bytes(b"\x7f" + whole[1:])
+    first = cli("export", inputs, "-o", out, "--jobs", 2)
+    assert (first.status, str(path) in first.err) == (2, True)
+    assert len(contents(out)["job_table"]) == len(archived("job_table", "17.11"))
+    assert "--force" in cli("export", inputs / "dbd.messages", "-o", out).err
+    path.write_bytes(whole)
+    read, batches = [], tasks.batches
+    monkeypatch.setattr(tasks, "batches", lambda *given: read.append(1) or batches(*given))
+    second = cli("export", inputs, "-o", out, "--jobs", 1)
+    assert (second.status, len(read)) == (0, 1)
+    assert contents(out) == dict(slurmpack.read_tables(inputs))
+    assert not list(out.glob(".*"))
+
+
+def test_an_interrupted_run_shows_no_table_and_resumes(cli, inputs, out, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tasks, "atomic_file", interrupt)
+        assert cli("export", inputs, "-o", out, "--jobs", 1).status == 130
+    assert not contents(out)
+    assert "resuming: 5 file(s)" in cli("export", inputs, "-o", out).err
+    assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
+def test_a_worker_that_dies_costs_only_its_file(cli, inputs, out, monkeypatch):
+    keep = tasks.tidy.keep
+
+    def die_on_a_queue(table, *rest):
+        return os._exit(9) if table.startswith("DBD") else keep(table, *rest)
+
+    monkeypatch.setattr(tasks.tidy, "keep", die_on_a_queue)
+    outcome = cli("export", inputs, "-o", out, "--jobs", 2)
+    assert (outcome.status, outcome.err.count(": failed: ")) == (2, 1)
+    assert "dbd.messages: failed" in outcome.err
+    assert len(contents(out)["step_table"]) == len(slurmpack.read_tables(inputs)["step_table"])
+
+
+@pytest.mark.parametrize(
+    ("module", "flags", "extra"),
+    [("pyarrow", (), "tables"), ("distributed", ("--scheduler", "unused"), "dask")],
+)
+def test_a_missing_extra_is_one_line(cli, inputs, out, monkeypatch, module, flags, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    outcome = cli("export", inputs, "-o", out, *flags)
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert f"slurmpack[{extra}]" in outcome.err
