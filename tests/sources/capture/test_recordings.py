@@ -119,7 +119,8 @@ def test_the_statistics_reply_is_what_sdiag_printed(name):
             checked += 1
     assert checked > 15
 
-    numbers = numbers_by_name("rpc_types", reply.release)
+    # slurmctld counts a connection that sent no message under NO_VAL.
+    numbers = {**numbers_by_name("rpc_types", reply.release), "UNKNOWN_65534": 65534}
     by_type = {numbers[type_]: load for type_, load in stats.by_type(reply.release).items()}
     pattern = r"\( *(\d+)\) count:(\d+) +ave_time:(\d+) +total_time:(\d+)"
     for part, loads in zip(
