@@ -137,7 +137,7 @@ def spans(data: Numbers, starts: Numbers, ends: Numbers, order: Numbers | None =
     # Seen as an Arrow array of the spans and the gaps between them, every second item.
     bounds = np.zeros(2 * len(starts) + 1, np.int32)
     bounds[:-1:2], bounds[1::2], bounds[-1] = starts, ends, ends[-1] if len(ends) else 0
-    wanted = np.arange(0, 2 * len(starts), 2, np.int32) if order is None else 2 * order
+    wanted = np.arange(0, 2 * len(starts), 2, dtype=np.int32) if order is None else 2 * order
     return strings(data, bounds, pa.binary()).take(numbers(wanted))
 
 

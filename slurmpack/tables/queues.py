@@ -14,6 +14,7 @@ from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.sources.queue import QueueFile
 from slurmpack.sources.queue_framing import FRAMING_BYTES, MAGIC
+from slurmpack.sources.queue_release import decodes_in_any_release
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
 from slurmpack.tables import arrays
@@ -26,7 +27,9 @@ from slurmpack.wire.addresses import ByteOrder
 from slurmpack.wire.releases import Release
 
 _BODY_AT = 6
-_TYPE_BYTE, _LOWEST_TYPE = divmod(1400, 256)
+_MAGIC_BYTES = 4
+_LOWEST_TYPE = 1400
+_TYPE_BYTE = _LOWEST_TYPE >> 8
 """The number of every type that is queued has the same first byte."""
 _VERSION_MARK = int.from_bytes(b"VER", "big")
 _ANY_MAGIC = re.compile(b"|".join(MAGIC.values()))
@@ -96,31 +99,47 @@ class _Frames(NamedTuple):
         for name, rows, batch in decoded:
             if count := np.searchsorted(rows, sound):
                 yield Batch(name, batch.slice(0, count), sizes[rows[:count]])
-        block.drop(int(ends[sound - 1]) + 4 if sound else 0)
+        block.drop(int(ends[sound - 1]) + _MAGIC_BYTES if sound else 0)
         return 0 < sound == len(starts)
 
     def _chain(self) -> tuple[Numbers, Numbers]:
         """Where the first frames start, and their payloads end.
 
-        Every frame in the block is found, so one inside another breaks the chain too. That is
-        how it looks when a record was cut off, and the next ones happen to complete it.
+        It ends at a frame with a record inside. That is how it looks when a record was cut off,
+        and the next ones happen to complete it.
         """
-        block, magic = self.block, MAGIC[self.byte_order]
-        payloads = block.places_of(_TYPE_BYTE)
-        payloads = payloads[(block.bytes.take(payloads + 1) >= _LOWEST_TYPE) & (payloads >= 4)]
-        sizes = block.at("<u4" if self.byte_order == "little" else ">u4", payloads - 4)
-        ends = (payloads + sizes).clip(max=block.size)
-        is_frame = (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, block.size))
-        is_frame &= (ends + 4 <= block.size) & (
-            block.at(">u4", ends) == int.from_bytes(magic, "big")
+        block = self.block
+        starts, ends = self._all_frames()
+        follows_magic = (starts == 0) | self._is_magic(starts - _MAGIC_BYTES)
+        # Some numbers in a body look like a frame by chance, but those seldom end where it does.
+        is_inner = ~follows_magic & (ends == np.maximum.accumulate(ends * follows_magic))
+        suspects = zip(starts[is_inner], ends[is_inner], strict=True)
+        spliced = (
+            b for a, b in suspects if decodes_in_any_release(block.bytes[a + 4 : b].tobytes())
         )
-        starts, ends = payloads[is_frame] - 4, ends[is_frame]
-        is_broken = starts != np.append(0, ends[:-1] + 4)
+        starts, ends = starts[follows_magic], ends[follows_magic]
+        is_broken = starts != np.append(0, ends[:-1] + _MAGIC_BYTES)
+        is_broken |= ends == next(spliced, -1)
         is_broken[:-1] |= starts[1:] < ends[:-1]
         tails = block.at(">u4", ends - len(b"VER10240\0"))
         is_broken |= (tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)
         count = arrays.count_before(is_broken)
         return starts[:count], ends[:count]
+
+    def _all_frames(self) -> tuple[Numbers, Numbers]:
+        """Wherever a size and a type lead to a magic number, by chance or not."""
+        block, payloads = self.block, self.block.places_of(_TYPE_BYTE)
+        heads = block.at(f"{'<' if self.byte_order == 'little' else '>'}u4,>u2", payloads - 4)
+        sizes, ends = heads["f0"], payloads + heads["f0"]
+        fits = (heads["f1"] >= _LOWEST_TYPE) & (ends + _MAGIC_BYTES <= block.size) & (payloads >= 4)
+        fits &= (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, block.size))
+        payloads, ends = payloads[fits], ends[fits]
+        is_frame = self._is_magic(ends)
+        return payloads[is_frame] - 4, ends[is_frame]
+
+    def _is_magic(self, positions: Numbers) -> Mask:
+        found: Mask = self.block.at("u4", positions) == np.frombuffer(MAGIC[self.byte_order], "u4")
+        return found
 
     def _decode(self, name: str, starts: Numbers, ends: Numbers) -> tuple[pa.RecordBatch, Mask]:
         codec = optional_codec(name, self.release)

@@ -24,6 +24,13 @@ _ROWS_AT_ONCE = 4096
 
 def records_in(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
     """Columns that are missing count as null."""
+    for record in without_bytes(table, rows):
+        record.raw = codec_for(table, record.release).encode(record.body)
+        yield record
+
+
+def without_bytes(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
+    """Records whose `raw` is empty, so their bodies need not be whole."""
     for name in rows["_release"].unique().to_pylist():
         release = as_release(name)
         same = rows.filter(pc.equal(rows["_release"], arrays.texts([name])[0]))
@@ -32,8 +39,7 @@ def records_in(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
 
 
 def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[Record]:
-    codec = codec_for(table, release)
-    bodies = _values(rows.to_struct_array(), codec.layout)
+    bodies = _values(rows.to_struct_array(), codec_for(table, release).layout)
     origins = (
         _values(rows[name]) if name in rows.schema.names else [None] * len(rows)
         for name in ("_source", "_offset", "_time", "_sender", "_connection", "_cluster")
@@ -51,7 +57,7 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
             time=time,
             sender=sender,
             body=body,
-            raw=codec.encode(body),
+            raw=b"",
             file={"cluster": cluster},
             extra=None if connection is None else {"connection": connection},
         )

@@ -100,7 +100,7 @@ def test_awkward_names_lose_nothing(cli, tmp_path, out, format_):
             names = [name.removeprefix("'") for name in names]
         assert sorted(map(unescaped, names)) == sorted(NAMES)
         assert {row[last] for row in rows} == {"22.05"}
-        assert duckdb.sql(f"select count(*) from '{out}/{table}.{format_}'").fetchone() == (8,)
+        assert duckdb.sql(f"select count(*) from '{out}/{table}.{format_}'").fetchall() == [(8,)]
 
 
 @pytest.mark.parametrize("format_", ["parquet", "csv", "jsonl"])

@@ -31,8 +31,6 @@ class Part(Protocol):
 
 
 class ParquetPart:
-    join = staticmethod(join_parquet)
-
     def __init__(self, file: IO[bytes], first: pa.Table) -> None:
         import pyarrow.parquet as pq
 
@@ -54,6 +52,10 @@ class ParquetPart:
 
     def close(self) -> None:
         self._writer.close()
+
+    @staticmethod
+    def join(paths: Sequence[str], output: IO[bytes]) -> None:
+        join_parquet(paths, output)
 
 
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:

@@ -99,7 +99,8 @@ def _packed(kind: int, value: Any) -> bytes:
     if kind == _LIST:
         kind, items = value
         return _list_head(kind, len(items)) + b"".join([_packed(kind, item) for item in items])
-    parts, last = [], 0
+    parts: list[bytes] = []
+    last = 0
     for id_, (kind, member) in value.items():
         is_near = 0 < id_ - last < 16
         head = bytes([id_ - last << 4 | kind]) if is_near else bytes([kind]) + _packed(_I16, id_)

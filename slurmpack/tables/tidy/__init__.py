@@ -40,6 +40,7 @@ def keep(table: str, rows: pa.RecordBatch, spill: Spill) -> None:
     else:
         rows = rows.drop_columns(_UNREAD_ORIGINS)
         if not modelled.is_about_a_job(table):
+            rows = rows.drop_columns([f.name for f in rows.schema if pa.types.is_nested(f.type)])
             keys = rows["_connection"]
         else:
             keys = (

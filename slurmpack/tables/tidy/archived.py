@@ -37,7 +37,8 @@ READ_COLUMNS = {
 
 def archived_jobs(batch: pa.RecordBatch) -> pa.RecordBatch:
     rows = _normalised(Columns(batch, JOB_UNSET))
-    request = rows.numbers("mem_req").astype(np.uint64)
+    stored = rows.numbers("mem_req")
+    request = masked(stored.data.astype(np.uint64), stored.mask)
     request = without(request, (request == NO_VAL) | (request == NO_VAL64))
     bit = _by_release(rows, per_cpu_bit, pa.uint64())
     rows["mem_req"], rows["mem_req_is_per_cpu"] = request & ~bit, request & bit

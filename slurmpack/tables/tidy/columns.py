@@ -12,7 +12,7 @@ from slurmpack.messages import tres
 from slurmpack.messages.states import exit_code_and_signal, job_state_name
 from slurmpack.tables.schemas import METADATA
 from slurmpack.tables.tidy.tres import tres_counts
-from slurmpack.tables.tidy.values import Columns, Values, mapped, sized, to_arrow, without
+from slurmpack.tables.tidy.values import Columns, Values, mapped, masked, sized, to_arrow, without
 from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.sentinels import NO_VAL
 from slurmpack.wire.step_ids import STEP_NAMES
@@ -113,11 +113,13 @@ def tidy_steps(rows: Columns, old_usage: Mapping[str, Values]) -> pa.RecordBatch
         for kind in ("user", "sys")
     )
     for name, microseconds in {"user_": user, "system_": system, "": user + system}.items():
-        made[f"{name}cpu_seconds"] = np.ma.array(microseconds.data / 1e6, mask=microseconds.mask)
+        made[f"{name}cpu_seconds"] = masked(microseconds.data / 1e6, microseconds.mask)
     for source, names in USAGE.items():
         made |= zip(names.values(), tres_counts(rows.texts(source), *names), strict=True)
     for name, values in old_usage.items():
-        made[name] = np.ma.where(values.mask, made[name], values)
+        made[name] = masked(
+            np.where(values.mask, made[name].data, values.data), values.mask & made[name].mask
+        )
     return _batch(made, STEPS)
 
 
@@ -160,6 +162,6 @@ def _batch(made: dict[str, Any], schema: pa.Schema) -> pa.RecordBatch:
     for field in schema:
         values = made[field.name]
         if field.type == _TIME:
-            values = np.ma.array(values.data * _MILLION, mask=values.mask)
+            values = masked(values.data * _MILLION, values.mask)
         columns.append(values if isinstance(values, pa.Array) else to_arrow(values, field.type))
     return pa.RecordBatch.from_arrays(columns, schema=schema)

@@ -140,7 +140,8 @@ class _Owners:
     def _place(self, keys: Numbers, ranks: Numbers, times: Numbers) -> Numbers:
         """One number that sorts as the three do."""
         groups = self._keys.searchsorted(keys) * (len(self._clusters) + 1) + ranks + 1
-        return groups << _TIME_BITS | times.clip(0, _LAST_TIME)
+        places: Numbers = groups << _TIME_BITS | times.clip(0, _LAST_TIME)
+        return places
 
     def join(self, steps: pa.RecordBatch) -> pa.RecordBatch:
         steps = steps.append_column("_step", arrays.numbers(step_numbers(steps)))

@@ -11,7 +11,7 @@ from slurmpack.accounting.model import Job, Model, Step
 from slurmpack.accounting.model.assembly import SUBMIT_FIELDS
 from slurmpack.sources.record import Record
 from slurmpack.tables import arrays
-from slurmpack.tables.records import records_in
+from slurmpack.tables.records import records_in, without_bytes
 from slurmpack.tables.rows import column
 from slurmpack.tables.schemas import schema_of
 from slurmpack.tables.tidy import columns
@@ -56,9 +56,9 @@ def _context(others: list[Chunk], facts: list[Chunk], keys: Range) -> Iterator[R
         for chunk in handshakes:
             rows = chunk.rows()
             is_wanted = np.isin(arrays.values_of(rows[KEY]), wanted)
-            yield from records_in(chunk.table, rows.filter(arrays.booleans(is_wanted)))
+            yield from without_bytes(chunk.table, rows.filter(arrays.booleans(is_wanted)))
     for chunk in flushes:
-        yield from records_in(chunk.table, chunk.rows())
+        yield from without_bytes(chunk.table, chunk.rows())
 
 
 def _connections(chunk: Chunk, keys: Range) -> arrays.Numbers:

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slurmpack.tables import arrays
-from slurmpack.tables.arrays import Mask, Numbers
+from slurmpack.tables.arrays import Numbers
 from slurmpack.tables.rows import column
 
 Values: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 _LARGEST = np.iinfo(np.int64).max
 
 
-def masked(values: Numbers, is_unknown: Mask) -> Values:
+def masked(values: Numbers, is_unknown: Any) -> Values:
     return np.ma.MaskedArray(values, is_unknown)
 
 
