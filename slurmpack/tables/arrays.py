@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from slurmpack.tables.text import escaped
@@ -138,7 +139,7 @@ def spans(data: Numbers, starts: Numbers, ends: Numbers, order: Numbers | None =
     bounds = np.zeros(2 * len(starts) + 1, np.int32)
     bounds[:-1:2], bounds[1::2], bounds[-1] = starts, ends, ends[-1] if len(ends) else 0
     wanted = np.arange(0, 2 * len(starts), 2, dtype=np.int32) if order is None else 2 * order
-    return strings(data, bounds, pa.binary()).take(numbers(wanted))
+    return pc.take(strings(data, bounds, pa.binary()), numbers(wanted), boundscheck=False)
 
 
 def _second_buffer(array: pa.Array, dtype: np.dtype[Any], count: int) -> Numbers:

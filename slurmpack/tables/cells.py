@@ -13,55 +13,71 @@ import pyarrow as pa
 
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Numbers
-from slurmpack.tables.blocks import Block
+from slurmpack.tables.blocks import CACHED, Block
 from slurmpack.tables.lockstep import Lanes
 
-_PIECE_BYTES, _PIECE_CELLS = 1 << 19, 1 << 15
+_PIECE_CELLS = 1 << 14
 _LENGTH = 4
+
+
+def _likely_texts(data: Numbers) -> tuple[Numbers, Numbers]:
+    """Where three zeros precede another byte, and that byte. `data` has a word to spare."""
+    is_zero = data == 0
+    is_start = is_zero[:-4] & is_zero[1:-3]
+    is_start &= is_zero[2:-2] > is_zero[3:-1]
+    # No two are in one word, and words are searched much faster than bytes.
+    words = is_start.view("<u4")
+    found = np.flatnonzero(words != 0)
+    starts = found << 2
+    starts += words.take(found) * np.uint32(0x010203) >> 24
+    return starts, data[3:].take(starts)
+
+
+def _texts(block: Block) -> tuple[Numbers, Numbers]:
+    """Where texts start and end, by their look alone. A wrong end is beyond the block."""
+    all_starts, all_ends = [], []
+    for first in range(0, block.size, CACHED):
+        data = block.bytes[first:]
+        size = min(CACHED, block.size - first + -block.size % _LENGTH)
+        starts, sizes = _likely_texts(data[: size + _LENGTH])
+        last_bytes = starts + sizes
+        # With the NUL before it, a length of two bytes looks like one of one byte.
+        is_long = (data[3:].take(last_bytes) | data[4:].take(last_bytes)) != 0
+        starts = starts.astype(np.int32) + first
+        ends = starts + sizes + _LENGTH
+        if is_long.any():
+            long = np.flatnonzero(is_long)
+            starts[long] += 1
+            stated = (starts[long] + _LENGTH + block.at(">u4", starts[long])).clip(
+                max=block.size + 1
+            )
+            ends[long] = np.where(block.bytes[stated - 1], block.size + 1, stated)
+        all_starts.append(starts)
+        all_ends.append(ends)
+    return np.concatenate(all_starts), np.concatenate(all_ends)
 
 
 def cell_bounds(block: Block) -> Numbers:
     """Where the first sound cells start, and the last one ends. It stops at one of 64 KiB."""
-    found = [np.zeros(1, np.int32)]
-    while len(piece := _bounds_from(block, int(found[-1][-1]))):
-        found.append(piece)
-    return np.concatenate(found)
-
-
-def _bounds_from(block: Block, first: int) -> Numbers:
-    """Guesses where texts are from their look alone, and keeps those that follow each other."""
-    data, size = block.bytes[first:], min(_PIECE_BYTES, block.size - first)
-    is_zero = data[: size + _LENGTH] == 0
-    is_pair = is_zero[:-1] & is_zero[1:]
-    starts = np.flatnonzero((is_pair[:-3] & is_pair[1:-2]) > is_zero[3:-1]).astype(np.int32)
-    ends = starts + data[3:].take(starts)
-    ends += _LENGTH
-    # With the NUL before it, a length of two bytes looks like one of one byte.
-    long = np.flatnonzero(~is_pair.take(ends - 1, mode="clip"))
-    if len(long):
-        starts[long] += 1
-        sizes = block.at(">u4", first + starts[long]).clip(max=size).astype(np.int32)
-        ends[long] = starts[long] + _LENGTH + sizes
-        ends[long[~is_zero.take(ends[long] - 1, mode="clip")]] = size + 1
-    count = arrays.count_before(ends > size)
-    last = starts[count] if count < len(starts) else size
+    starts, ends = _texts(block)
+    count = arrays.count_before(ends > block.size)
+    last = np.int32(min(starts[count], block.size) if count < len(starts) else block.size)
     starts, ends = np.append(starts[:count], last), ends[:count]
     # What lies between texts must be NULLs, which are four zeros each.
-    before = np.append(np.int32(0), ends)
-    gapped = np.flatnonzero(starts != before)
-    gaps = starts[gapped] - before[gapped]
+    bounds = np.append(np.int32(0), ends)
+    gapped = np.flatnonzero(starts != bounds)
+    gaps = starts[gapped] - bounds[gapped]
     usable = arrays.count_before((gaps < 0) | (gaps % _LENGTH != 0))
     if usable < len(gapped):
-        ends = ends[: gapped[usable]]
+        bounds = bounds[: gapped[usable] + 1]
     gapped, counts = gapped[: usable + 1], gaps[: usable + 1].clip(0) // _LENGTH
     places = np.repeat(gapped, counts)
     ranks = np.arange(len(places)) - np.repeat(arrays.offsets_of(counts)[:-1], counts)
-    null_starts = before[places] + _LENGTH * ranks
-    sound = arrays.count_before(block.at("u4", first + null_starts) != 0)
+    null_starts = bounds[places] + _LENGTH * ranks
+    sound = arrays.count_before(block.at("u4", null_starts) != 0)
     if sound < len(places):
-        ends = ends[: places[sound]]
-    bounds: Numbers = first + np.insert(ends, places[:sound], null_starts[:sound] + _LENGTH)
-    return bounds
+        bounds = bounds[: places[sound] + 1]
+    return np.insert(bounds, places[:sound] + 1, null_starts[:sound] + _LENGTH)
 
 
 class Cells(Lanes):
@@ -88,7 +104,9 @@ def _columns(block: Block, bounds: Numbers, width: int) -> Iterator[pa.Array]:
         order = _by_column(len(starts), width)
         texts = arrays.spans(block.bytes, starts, np.maximum(starts, piece[1:] - 1), order)
         pieces.append((texts, len(starts) // width))
-    is_set = (np.diff(bounds) != _LENGTH).reshape(-1, width).T.copy()
+    is_set = np.ones((width, len(bounds) // width), bool)
+    rows_with_null, columns_with_null = np.divmod(np.flatnonzero(np.diff(bounds) == _LENGTH), width)
+    is_set[columns_with_null, rows_with_null] = False
     for index, valid in enumerate(is_set):
         column = pa.concat_arrays([texts.slice(index * rows, rows) for texts, rows in pieces])
         yield (

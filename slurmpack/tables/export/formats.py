@@ -18,6 +18,7 @@ from slurmpack.tables.rows import column
 from slurmpack.tables.schemas import FORMAT_VERSION
 
 _ROWS_AS_OBJECTS = 2048
+_COPIED_AT_ONCE = 1 << 20
 _SAMPLED_ROWS = 1000
 _FORMULA_START = r"^[=+\-@\t\r']"
 
@@ -55,7 +56,7 @@ class ParquetPart:
 
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:
-        join_parquet(paths, output)
+        (join_parquet if len(paths) > 1 else _concatenate)(paths, output)
 
 
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:
@@ -127,9 +128,13 @@ class JsonLinesPart:
 
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:
-        for path in paths:
-            with open(path, "rb") as part:
-                shutil.copyfileobj(part, output)
+        _concatenate(paths, output)
+
+
+def _concatenate(paths: Sequence[str], output: IO[bytes]) -> None:
+    for path in paths:
+        with open(path, "rb") as part:
+            shutil.copyfileobj(part, output, _COPIED_AT_ONCE)
 
 
 def _for_text(rows: pa.RecordBatch) -> pa.RecordBatch:

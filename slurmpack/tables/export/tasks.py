@@ -25,6 +25,7 @@ from slurmpack.tables.schemas import Batch
 from slurmpack.tables.tidy.spill import Chunk, Spill
 
 _HELD_BYTES = 32 << 20
+_FEW_BATCHES = 4
 _KEPT_PROBLEMS = 1000
 
 
@@ -59,8 +60,12 @@ class _Output:
         self._sizes: dict[str, int] = {}
 
     def add(self, table: str, rows: pa.RecordBatch) -> None:
-        self._held.setdefault(table, []).append(rows)
+        held = self._held.setdefault(table, [])
+        held.append(rows)
         self._sizes[table] = self._sizes.get(table, 0) + rows.nbytes
+        # A batch of a few rows takes far more memory than its data.
+        if len(held) > _FEW_BATCHES and self._sizes[table] < _HELD_BYTES // _FEW_BATCHES:
+            held[:] = pa.Table.from_batches(held).combine_chunks().to_batches() or [rows]
         if sum(self._sizes.values()) > _HELD_BYTES:
             self._write(max(self._sizes, key=self._sizes.__getitem__))
 
