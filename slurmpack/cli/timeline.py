@@ -23,7 +23,7 @@ from slurmpack.accounting.timeline import chart, forms
 from slurmpack.accounting.timeline.clocks import parse_offset
 from slurmpack.accounting.timeline.days import parse_date
 from slurmpack.accounting.timeline.entries import Entry
-from slurmpack.accounting.timeline.hops import Hops, name_batch_step
+from slurmpack.accounting.timeline.hops import Hops
 from slurmpack.accounting.timeline.hosts import HostNames, hosts_in, parse_host
 from slurmpack.accounting.timeline.merging import Timeline, temporary_timeline
 from slurmpack.accounting.timeline.notes import time_notes
@@ -103,7 +103,6 @@ def _observed(found: Iterable[Event], timeline: Timeline, hosts: HostNames) -> I
     """Clocks and names are learnt from all records, whatever the filters."""
     for event in found:
         if isinstance(event, Record):
-            name_batch_step(event)
             timeline.observe(event)
             hosts.learn(event)
         yield event

@@ -10,17 +10,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from slurmpack.accounting.timeline.entries import Entry
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.sources.record import Record
-from slurmpack.wire.sentinels import BATCH_STEP, known32
+from slurmpack.sources.capture.kinds import BATCH_ENDS
+from slurmpack.wire.sentinels import known32
 from slurmpack.wire.step_ids import StepId
 
 _RANGES = ("REQUEST_STEP_COMPLETION", "REQUEST_STEP_COMPLETE", "REQUEST_STEP_COMPLETE_AGGR")
-_BATCH_ENDS = ("REQUEST_COMPLETE_BATCH_SCRIPT", "REQUEST_COMPLETE_BATCH_JOB")
 _STORED = "DBD_STEP_COMPLETE"
 
 
@@ -80,12 +79,6 @@ class Journey(NamedTuple):
     hops: list[Hop]
 
 
-def name_batch_step(record: Record) -> None:
-    """Up to 25.05 the end of a batch script names only its job."""
-    if record.type in _BATCH_ENDS and record.body is not None:
-        record.step_id = replace(record.body.step_id, step_id=BATCH_STEP)
-
-
 class Hops:
     """Give it entries in time order."""
 
@@ -98,7 +91,7 @@ class Hops:
         step = record.step_id or getattr(body, "step_id", None)
         if body is None or not isinstance(step, StepId):
             return
-        if record.type in (*_RANGES, *_BATCH_ENDS, _STORED):
+        if record.type in (*_RANGES, *BATCH_ENDS, _STORED):
             self._entries[str(step)].append(entry)
         elif record.type == "DBD_STEP_START":
             self._node_counts[str(step), body.start_time] = known32(body.node_cnt)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from slurmpack.messages import numbers
+from slurmpack.messages.rpc.codes import error_name
 from slurmpack.output.summaries import summary
 from slurmpack.output.summaries.conditions import listed, selection, settings
 from slurmpack.output.summaries.phrases import at, named
@@ -75,8 +76,8 @@ def _names(items: list[Any]) -> str:
 
 def _failure(record: Record) -> str | None:
     code = record.body.return_code
-    names = numbers.names_by_number("error_codes", record.release)
-    return named("rc", names.get(code, code)) if code else None
+    is_set = code and record.release >= V.v17_02
+    return named("rc", error_name(code, record.release)) if is_set else None
 
 
 @summary(*_types("GET", "REMOVE"))

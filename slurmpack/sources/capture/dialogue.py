@@ -10,7 +10,7 @@ from slurmpack.sources.capture import signatures
 from slurmpack.sources.capture.batches import MOST_ITEMS, items_of
 from slurmpack.sources.capture.findings import Findings
 from slurmpack.sources.capture.frames import Frame
-from slurmpack.sources.capture.kinds import Kind, add_code, kind_of, step_named_by
+from slurmpack.sources.capture.kinds import BATCH_ENDS, Kind, add_code, kind_of, step_named_by
 from slurmpack.sources.capture.negotiation import Negotiation
 from slurmpack.sources.capture.pairing import Request, Unanswered, check_window, report_unanswered
 from slurmpack.sources.capture.rpc import Rpc, describe_credential, parser_for
@@ -177,6 +177,8 @@ class Dialogue:
         body = record.body if record else None
         place = (record.source, record.offset) if record else frame.place(span[0])
         step_id = step_named_by(kind, body)
+        if record and kind.name in BATCH_ENDS:
+            record.step_id = step_id
         request = Request(kind, frame.sender, frame.receiver, place, frame.time, step_id)
         if kind.number in BATCHES:
             request.items = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.sources.capture.signatures import PERSIST_RC, table_of
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import Release, V
+from slurmpack.wire.sentinels import BATCH_STEP
 from slurmpack.wire.step_ids import StepId
 
 _REPLY_PREFIXES = ("RESPONSE_", "DBD_GOT_")
+BATCH_ENDS = ("REQUEST_COMPLETE_BATCH_SCRIPT", "REQUEST_COMPLETE_BATCH_JOB")
 _CODE_FIELDS = ("return_code", "rc")
 
 
@@ -53,6 +56,9 @@ def kind_of(number: int, release: Release) -> Kind:
 
 def step_named_by(kind: Kind, body: Any) -> StepId | None:
     step = getattr(body, kind.step_field, None) if kind.step_field else None
+    if step and kind.name in BATCH_ENDS:
+        # Up to 25.05 the end of a batch script names only its job.
+        return replace(step, step_id=BATCH_STEP)
     return StepId(job_id=step) if isinstance(step, int) else step
 
 

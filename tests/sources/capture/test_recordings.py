@@ -272,3 +272,8 @@ def test_a_real_cluster_refusing_wrong_releases_and_scanners(cli):
         ":6817: TLS",
     ):
         assert note in err
+
+
+def test_the_end_of_a_batch_script_belongs_to_the_batch_step(cli):
+    out = cli("decode", capture("22.05") / "cluster.pcap.gz", "--job", "1001.batch").out
+    assert "REQUEST_COMPLETE_BATCH_SCRIPT step=1001.batch" in out
