@@ -42,7 +42,7 @@ class _Table:
 
     def __iter__(self) -> Iterator[Batch | Event]:
         while True:
-            while self._block.fill() and (yield from self._sound_rows()):
+            while (yield from self._sound_rows()):
                 pass
             self._block.give_back()
             if not (yield from self._past_the_damage()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,7 @@ PADDING = 1 << 16
 """Zeros after the input's bytes, so that no layout's fixed fields can run off the buffer."""
 ZEROS = LARGEST
 """Where they start."""
+_WORD = 4
 CACHED = 1 << 18
 """How many bytes are worked on at a time, to stay in the processor's cache."""
 
@@ -34,14 +36,21 @@ class Block:
     def offset(self) -> int:
         return self._source.position - self.size
 
-    def fill(self) -> int:
+    def fill(self) -> Iterator[tuple[int, int]]:
+        """Yields the bounds of each piece while it is still in the cache, to look through it.
+
+        The bytes after a piece are there too, for a value that starts in it.
+        """
+        first = 0
         while self.size < self._wanted and (
             chunk := self._source.read_some(self._wanted - self.size)
         ):
             self._memory[self.size : self.size + len(chunk)] = chunk
             self.size += len(chunk)
-        self.bytes[self.size : self.size + 8] = 0
-        return self.size
+            if self.size - first > CACHED // 2:
+                yield first, (first := self.size - self.size % _WORD - _WORD)
+        self.bytes[self.size : self.size + 2 * _WORD] = 0
+        yield first, self.size + -self.size % _WORD
 
     def drop(self, size: int) -> None:
         self._memory[: self.size - size] = self._memory[size : self.size]
@@ -74,13 +83,6 @@ class Block:
             return self.at(f"V{longest}", starts).view(np.uint8)
         spans = arrays.spans(self.bytes, starts, starts + sizes)
         return np.frombuffer(spans.buffers()[2], np.uint8, int(sizes.sum()))
-
-    def places_of(self, byte: int) -> Numbers:
-        found = [
-            first + np.flatnonzero(self.bytes[first : min(first + CACHED, self.size)] == byte)
-            for first in range(0, self.size, CACHED)
-        ]
-        return np.concatenate(found)
 
 
 _dtype = lru_cache(maxsize=512)(np.dtype)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Numbers
-from slurmpack.tables.blocks import CACHED, Block
+from slurmpack.tables.blocks import Block
 from slurmpack.tables.lockstep import Lanes
 
 _PIECE_CELLS = 1 << 14
@@ -36,10 +36,9 @@ def _likely_texts(data: Numbers) -> tuple[Numbers, Numbers]:
 def _texts(block: Block) -> tuple[Numbers, Numbers]:
     """Where texts start and end, by their look alone. A wrong end is beyond the block."""
     all_starts, all_ends = [], []
-    for first in range(0, block.size, CACHED):
+    for first, end in list(block.fill()):  # A text can end in a later piece.
         data = block.bytes[first:]
-        size = min(CACHED, block.size - first + -block.size % _LENGTH)
-        starts, sizes = _likely_texts(data[: size + _LENGTH])
+        starts, sizes = _likely_texts(data[: end - first + _LENGTH])
         last_bytes = starts + sizes
         # With the NUL before it, a length of two bytes looks like one of one byte.
         is_long = (data[3:].take(last_bytes) | data[4:].take(last_bytes)) != 0

@@ -53,7 +53,7 @@ def queue_batches(
         if last is None or last.file is None:
             return
         frames = _Frames(block, source.name, last.release, last.file["byte_order"], show_secrets)
-        while block.fill() and (yield from frames.sound_ones()):
+        while (yield from frames.sound_ones()):
             pass
         block.give_back()
         sound_run = _SOUND_RUN_AFTER_DAMAGE
@@ -128,8 +128,12 @@ class _Frames(NamedTuple):
 
     def _all_frames(self) -> tuple[Numbers, Numbers]:
         """Wherever a size and a type lead to a magic number, by chance or not."""
-        block, payloads = self.block, self.block.places_of(_TYPE_BYTE)
-        heads = block.at(f"{'<' if self.byte_order == 'little' else '>'}u4,>u2", payloads - 4)
+        block, all_places, all_heads = self.block, [], []
+        for first, end in block.fill():
+            all_places.append(first + (block.bytes[first:end] == _TYPE_BYTE).nonzero()[0])
+            all_heads.append(block.at("V6", all_places[-1] - 4))
+        payloads, order = np.concatenate(all_places), "<" if self.byte_order == "little" else ">"
+        heads = np.concatenate(all_heads).view(f"{order}u4,>u2")
         sizes, ends = heads["f0"], payloads + heads["f0"]
         fits = (heads["f1"] >= _LOWEST_TYPE) & (ends + _MAGIC_BYTES <= block.size) & (payloads >= 4)
         fits &= (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, block.size))
