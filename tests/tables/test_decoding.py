@@ -62,7 +62,8 @@ def test_generated_messages(release, data):
     one = st.one_of(st.tuples(st.just(type_), messages(type_, release)) for type_ in types)
     steps = st.tuples(st.just("DBD_STEP_COMPLETE"), messages("DBD_STEP_COMPLETE", release))
     drawn = data.draw(st.lists(one | steps, min_size=4, max_size=8))
-    queue = queue_of(drawn, release, data.draw(st.sampled_from(list(MAGIC))))
+    # Odd bytes in the first record would keep the ordinary reader going for a while.
+    queue = queue_of(queued(release)[:1] + drawn, release, data.draw(st.sampled_from(list(MAGIC))))
     assert not assert_decoders_agree(queue)
     assert read_one_by_one(queue) == 1
 

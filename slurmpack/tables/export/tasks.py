@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from slurmpack.errors import DecodeError, OutputError
@@ -86,6 +87,8 @@ class _Output:
 
 @contextmanager
 def _output(work_folder: str, format_: str) -> Iterator[_Output]:
+    # Once a block this large has been freed, glibc reuses smaller ones instead of unmapping them.
+    np.empty(30 << 20, np.uint8)
     try:
         with ExitStack() as files:
             output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
