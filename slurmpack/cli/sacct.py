@@ -40,7 +40,6 @@ _LISTS: dict[str, tuple[Callable[[str], Any], str]] = {
 _SWITCHES = {
     "-X --allocations": "jobs only, without their steps",
     "-D --duplicates": "also the earlier jobs of an id that was requeued or reused",
-    "-a --allusers": "all users, which is the default",
     "-L --allclusters": "all clusters, which is the default",
 }
 
@@ -69,6 +68,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-S", "--starttime", "--start", "--since", help="such as 2026-03-01 or now-2days", **time)
     add("-E", "--endtime", "--end", help="up to, and not including, this time", **time)
     add("--until", help="up to and including this time", **time)
+    meaning = "all users, which is the default; undoes an earlier -u"
+    add("-a", "--allusers", dest="user", action="store_const", const=[], help=meaning)
     for flags, meaning in _SWITCHES.items():
         add(*flags.split(), action="store_true", help=meaning)
     add_type_filters(parser.add_argument_group("records to build the jobs from"))
@@ -86,7 +87,7 @@ def _add_output(add: Callable[..., object]) -> None:
         ("-b --brief", columns.BRIEF, columns.BRIEF),
         ("-l --long", columns.LONG, "sacct's long list of fields"),
     ):
-        add(*flags.split(), dest="format", action="append_const", const=fields, help=meaning)
+        add(*flags.split(), dest="presets", action="append_const", const=fields, help=meaning)
     add("-e", "--helpformat", action=_ListFields, nargs=0, help="list the fields")
     for flags, ending, meaning in (
         ("-P --parsable2", False, "cells separated by |"),
@@ -103,9 +104,11 @@ def run(args: argparse.Namespace) -> int:
     reading, fields = Run(args), _fields(args)
     report = _report(args, reading)
     delimiter = None if args.ending is None else args.delimiter
-    layout = columns.Layout(fields, delimiter, bool(args.ending))
+    layout = columns.Layout(fields, delimiter, ends_with_delimiter=bool(args.ending))
     lines = report.text(layout)
-    if not args.noheader and (report.has_jobs or reading.status != UNUSABLE):
+    if not report.has_jobs and reading.status == UNUSABLE:
+        return UNUSABLE
+    if not args.noheader:
         print(*layout.header(), sep="\n")
     sys.stdout.writelines(f"{line}\n" for line in lines)
     _tell(report, reading)
@@ -121,7 +124,8 @@ def typed_rows(args: argparse.Namespace, reading: Run) -> tuple[list[str], list[
 
 
 def _fields(args: argparse.Namespace) -> Sequence[Field]:
-    text = ",".join(args.format or [os.environ.get("SACCT_FORMAT") or columns.DEFAULT])
+    chosen = [*args.format, *(args.presets or ())]
+    text = ",".join(chosen or [os.environ.get("SACCT_FORMAT") or columns.DEFAULT])
     try:
         return columns.parse_format(text)
     except ValueError as error:
@@ -135,14 +139,15 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
     for path in (*args.names, *listings):
         sacctmgr.learn_listing(model.names, path)
     for record in reading.records():
-        model.add(record)
+        if selection.steps or record.type != "step_table":
+            model.add(record)
     return Report(model, selection, _style(args, reading))
 
 
 def _selection(args: argparse.Namespace) -> Selection:
     return Selection(
         jobs=args.jobs,
-        users=args.user,
+        users=() if "-1" in args.user else args.user,
         accounts=args.accounts,
         partitions=args.partition,
         clusters=() if {"all", "-1"} & set(args.clusters) else args.clusters,

@@ -76,6 +76,37 @@ def test_suspensions_count_for_the_steps_that_they_overlap(story, cli):
     assert lines(cli, "JobID", story.path, "-X", "-s", "S", "-S", T0 + 27) == []
 
 
+def test_a_suspension_counts_if_it_touches_the_range(story, cli):
+    """A moment is the range from it to the next second, and here slurmdbd includes both ends."""
+    story.start()
+    story.suspend(20)
+    story.suspend(25, state=1)
+    story.end(50)
+    found = [t for t in (18, 19, 25, 26) if lines(cli, "JobID", story.path, "-sS", "-S", T0 + t)]
+    assert found == [19, 25]
+
+
+def test_a_range_with_no_end_leaves_out_a_job_that_may_not_begin_yet(story, cli):
+    story.start(start=0, job_state=0, eligible_time=2_000_000_000)
+    assert lines(cli, "JobID", story.path) == ["1"]
+    assert lines(cli, "JobID", story.path, "-S", T0) == []
+    assert lines(cli, "JobID", story.path, "-S", T0, "-j", 1) == ["1"]
+    assert lines(cli, "JobID", story.path, "-S", T0, "-E", "2099-01-01") == ["1"]
+
+
+def test_with_no_range_a_step_is_shown_whatever_its_times(story, cli):
+    story.step("COMPLETE", end_time=-T0 - 1)
+    assert lines(cli, "JobID", story.path) == ["1", "1.0"]
+
+
+def test_asking_only_for_pending_jobs_shows_no_steps(story, cli):
+    story.start()
+    story.step("START")
+    period = ("-S", T0, "-E", T0 + 60)
+    assert lines(cli, "JobID", story.path, "-s", "PD", *period) == ["1"]
+    assert lines(cli, "JobID", story.path, "-s", "PD,F", *period) == ["1", "1.0"]
+
+
 def test_a_resumption_alone_leaves_the_elapsed_time_unknown(story, cli):
     story.suspend(25, state=1)
     story.end(50)

@@ -1,5 +1,6 @@
 """sacct's flags and formats. The expected text is what real sacct prints for them."""
 
+import gzip
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -31,6 +32,8 @@ def test_the_default_layout(archive, cli):
     ("flags", "line"),
     [
         ("-o jobid%3,STATE%-8,ntask%2,elapsed%3", "10+ FAILED    6 00:00:06 "),
+        ("-o start%10,end%-13", "2026-10-16 2026-10-16T03 "),
+        ("-P -b -o NTasks", "6|1001.1|FAILED|7:0"),
         ("-P -o jobid -o state", "1001.1|FAILED"),
         ("-p --format=JobID,State", "1001.1|FAILED|"),
         ("-P --delimiter=; -b", "1001.1;FAILED;7:0"),
@@ -53,6 +56,11 @@ def test_output_flags(archive, cli, flags, line):
         ("-u 1002 -s CA", "1007 1018"),
         ("-A Biology -S 2020-01-01", "1002 1003 1013 1014"),
         ("-r debug", ""),
+        ("-j 1001,1007 -s R", "1001"),
+        ("-j 1001,1002 -s F", "1002"),
+        ("-j 1001,1002 -a -u 1002", "1002"),
+        ("-j 1001,1002 -u 1002 -a", "1001 1002"),
+        ("-j 1001,1002 -u -1", "1001 1002"),
         ("--name traced -M lab -r batch -q 1", "1011"),
         ("-S 2026-10-16T03:20:24 -E 2026-10-16T03:20:47", "1011"),
         ("-s R -S 2026-10-16T03:20:20", "1001 1008"),
@@ -74,12 +82,21 @@ def test_selection(archive, cli, flags, job_ids):
         ("-u alice", "names no user 'alice'"),
         ("-S 2026-02-01 -E 2026-01-01", "later than"),
         ("--units X", "--units"),
+        ("--names no-such-file", "no-such-file: No such file"),
     ],
 )
 def test_wrong_usage(archive, cli, flags, complaint):
     outcome = cli("sacct", archive, *flags.split())
     assert (outcome.status, outcome.out) == (2, "")
     assert complaint in outcome.err
+
+
+def test_without_its_steps_a_job_has_no_cpu_time_and_a_note_says_so(archive, cli):
+    outcome = cli("sacct", archive, "-nPXj", 1001, "-o", "TotalCPU,UserCPU,SystemCPU,CPUTime")
+    assert outcome.out == "00:00:00|00:00:00|00:00:00|00:00:40\n"
+    assert "drop -X" in outcome.err
+    args = build_parser(["sacct"]).parse_args(["sacct", str(archive), "-Xj1001", "-oTotalCPU"])
+    assert typed_rows(args, Run(args))[1] == [[None]]
 
 
 def test_every_listed_field_can_be_shown(archive, cli):
@@ -103,6 +120,18 @@ def test_a_filter_says_what_it_could_not_judge(cli):
     assert "lacks what a filter asks about" in outcome.err
 
 
+def test_a_job_that_can_not_be_told_by_its_id_is_not_dropped_in_silence(archive, cli):
+    (steps,) = archive.glob("lab_step_table*")
+    for path, flags, note in (
+        (capture("22.05") / "dbd.messages", "-j 1015_3", "left out 10 job(s)"),
+        (steps, "-j 1001", "lacks what a filter asks about"),
+        (steps, "-X", "no record of a job"),
+    ):
+        outcome = cli("sacct", path, "-n", *flags.split())
+        assert (outcome.status, outcome.out) == (0, "")
+        assert note in outcome.err
+
+
 def test_a_cut_archive_still_shows_its_jobs(archive, cli):
     (path,) = archive.glob("lab_job_table*")
     outcome = cli("sacct", "-", "-nP", "-o", "JobID,TotalCPU", stdin=path.read_bytes()[:1000])
@@ -123,6 +152,22 @@ def test_names_come_from_sacctmgr(archive, cli, tmp_path):
     named = ["user1|normal|billing=4,cpu=4,license/solver=2,mem=800M,node=4"]
     assert lines(cli, *fields, "--names", names, "--names", tres) == named
     assert lines(cli, *fields, names, tres) == named
+
+
+def test_a_listing_can_be_copied_from_a_terminal(archive, cli, tmp_path):
+    (tmp_path / "names").write_text(
+        "\ufeff[root@ctl ~]# sacctmgr -p show qos format=id,name | cat\n  ID|Name|\n  1|normal|\n"
+        "$ sacctmgr -P show assoc format=id,account,user\nID|Account|User\n5|physics|user1\n$ \n"
+    )
+    assert lines(cli, "User,QOS", archive, tmp_path / "names", "-Xj", 1001) == ["user1|normal"]
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())]
+)
+def test_a_listing_is_unwrapped_like_any_input(archive, cli, tmp_path, saved):
+    (tmp_path / "names").write_bytes(saved("ID|Name\n1|normal\n"))
+    assert lines(cli, "QOS", archive, tmp_path / "names", "-Xj", 1001) == ["normal"]
 
 
 def test_old_sacctmgr_ran_its_tres_columns_together(cli):

@@ -99,8 +99,8 @@ class Plausibility:
             return _archived_step(record)
         elif type_ in _ARCHIVED_PERIODS:
             noun, key = _ARCHIVED_PERIODS[type_]
-            subject = f"{noun} {_integer(getattr(body, key))}" if key else noun
-            return _Facts(subject, _integer(body.time_start), _integer(body.time_end))
+            subject = f"{noun} {getattr(body, key)}" if key else noun
+            return _Facts(subject, body.time_start, body.time_end)
         return None
 
 
@@ -126,27 +126,22 @@ def _cpu_seconds(usage: JobacctInfo | None) -> tuple[float | None, float | None]
     return used, milliseconds and milliseconds / 1000
 
 
-def _integer(value: object) -> int | None:
-    """An archive's column keeps its text if that is no number."""
-    return value if isinstance(value, int) else None
-
-
 def _archived_step(record: Record) -> _Facts:
     row, used, sampled = record.body, None, None
-    parts = [_integer(part) for part in (row.user_sec, row.sys_sec, row.user_usec, row.sys_usec)]
+    parts = row.user_sec, row.sys_sec, row.user_usec, row.sys_usec
     user, system, user_micro, system_micro = (known32(known64(part)) for part in parts)
     if user is not None and system is not None:
         used = user + system + ((user_micro or 0) + (system_micro or 0)) / 1e6
     if milliseconds := _cpu_entry(row.tres_usage_in_tot):
         sampled = milliseconds / 1000
-    elif isinstance(row.ave_cpu, float) and known32(_integer(row.min_cpu)) is not None:
-        sampled = row.ave_cpu * (_integer(row.task_cnt) or 1)
-    number = step_number_from_sql(_integer(row.id_step) or 0, record.release)
+    elif row.ave_cpu is not None and known32(row.min_cpu) is not None:
+        sampled = row.ave_cpu * (row.task_cnt or 1)
+    number = step_number_from_sql(row.id_step or 0, record.release)
     return _Facts(
-        f"step {STEP_NAMES.get(number, number)} of job row {_integer(row.job_db_inx)}",
-        _integer(row.time_start),
-        _integer(row.time_end),
-        _integer(row.cpus_alloc) or _cpu_entry(row.tres_alloc),
+        f"step {STEP_NAMES.get(number, number)} of job row {row.job_db_inx}",
+        row.time_start,
+        row.time_end,
+        row.cpus_alloc or _cpu_entry(row.tres_alloc),
         used,
         sampled,
     )

@@ -43,9 +43,6 @@ OLD_USAGE = (
 TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy")
 """If these are all 0 and there is no TRES usage, nothing was gathered, and they are None."""
 
-MISCOPIED = ("tres_usage_out_min", "tres_usage_out_max")
-"""Slurm writes the second in place of the first. So where the two are equal, the first is None."""
-
 _JOB_COPIED = tuple(name for name in rows.JOB_COLUMNS if hasattr(JobTable, name))
 _STEP_COPIED = tuple(name for name in rows.STEP_COLUMNS if hasattr(StepTable, name))
 _job_values, _step_values = attrgetter(*_JOB_COPIED), attrgetter(*_STEP_COPIED)
@@ -54,14 +51,14 @@ _BEYOND_ANY_COUNT = 1 << 64
 
 
 def job_from(row: JobTable, release: Release) -> Job:
-    job = Job(release=release, is_described=True, **_named(_JOB_COPIED, _job_values(row)))
+    job = Job(release=release, is_described=True, **_filled(_JOB_COPIED, _job_values(row)))
     rows.set_memory_request(job, row.mem_req, release)
     _finish(job, row)
     return job
 
 
 def step_from(row: StepTable, release: Release) -> Step:
-    step = Step(release=release, is_described=True, **_named(_STEP_COPIED, _step_values(row)))
+    step = Step(release=release, is_described=True, **_filled(_STEP_COPIED, _step_values(row)))
     step.id_step = step_number_from_sql(NO_VAL if row.id_step is None else row.id_step, release)
     step.task_dist = rows.todays_distribution(row.task_dist, release)
     if release < V.v18_08 and row.min_cpu != NO_VAL:
@@ -69,9 +66,9 @@ def step_from(row: StepTable, release: Release) -> Step:
             extreme = f"{old.extreme}_{old.name}"
             columns = (f"ave_{old.name}", extreme, f"{extreme}_node", f"{extreme}_task")
             store_old_usage(step, old, *attrgetter(*columns)(row))
-    minimum, maximum = MISCOPIED
-    if getattr(step, minimum) == getattr(step, maximum):
-        setattr(step, minimum, None)
+    # Slurm archives the maximum in place of the minimum.
+    if step.tres_usage_out_min == step.tres_usage_out_max:
+        step.tres_usage_out_min = None
     if not step.tres_usage_in_max and not any(_totals(step)):
         for name in TOTALS:
             setattr(step, name, None)
@@ -80,8 +77,8 @@ def step_from(row: StepTable, release: Release) -> Step:
     return step
 
 
-def _named(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
-    return dict(zip(names, values, strict=True))
+def _filled(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, values, strict=True) if value or value == 0}
 
 
 def _finish(made: Job | Step, row: JobTable | StepTable) -> None:
@@ -90,7 +87,7 @@ def _finish(made: Job | Step, row: JobTable | StepTable) -> None:
         made.tres_alloc = f"{tres.CPU}={row.cpus_alloc}"
     if row.time_start and row.time_suspended and row.time_suspended >= row.time_start:
         made.time_suspended = None
-    rows.clear_unset(made)
+    rows.clear_sentinels(made)
 
 
 def store_old_usage(

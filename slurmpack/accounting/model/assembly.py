@@ -75,6 +75,10 @@ class Run:
 
 def runs_of(facts: list[Fact]) -> list[Run]:
     """`facts` are in the order of their stamps. The runs are by cluster, then submit time."""
+    if len(facts) == 1 and (row := facts[0]).type == "job_table":
+        only = Run(row.cluster, row.body.time_submit or 0)
+        only.take(row)
+        return [only]
     resizes = [fact for fact in facts if fact.is_resize]
     endings = [fact for fact in resizes if fact.type == "DBD_JOB_COMPLETE"]
     resize_times = {fact.body.end_time for fact in endings}
@@ -144,6 +148,12 @@ def _resized_by(ending: Fact, runs: list[Run]) -> Run | None:
 
 def jobs_of(job_id: int, runs: list[Run], flushes: Mapping[str, set[int]]) -> list[Job]:
     """`flushes` are the times of cold starts, by cluster or else by origin."""
+    if len(runs) == 1 and [fact.type for fact in runs[0].facts] == ["job_table"]:
+        # Nearly every job of a large input is one archived row, with nothing to replay.
+        (row,) = runs[0].facts
+        job = archived.job_from(row.body, row.release)
+        job.cluster, job.origin, job.id_job = row.cluster, row.origin, job_id
+        return [job]
     jobs: list[Job] = []
     running: dict[tuple[int, int | None], Step] = {}
     for run in runs:

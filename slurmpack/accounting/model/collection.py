@@ -1,4 +1,4 @@
-"""Keeps each distinct record as its bytes, and builds the jobs of one id at a time."""
+"""Keeps each distinct record in packed form, and builds the jobs of one id at a time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from slurmpack.accounting.model import assembly, rows
 from slurmpack.accounting.model.assembly import Fact, Stamp
 from slurmpack.accounting.model.names import NAMING_TYPES, Names
-from slurmpack.accounting.model.parts import Claims, Index, Key, Span, decoded, span_of
+from slurmpack.accounting.model.parts import Claims, Index, Key, Span, decoded, key_of, span_of
 from slurmpack.accounting.model.rows import Job
 from slurmpack.sources.record import Record
 
@@ -53,8 +53,7 @@ class Model:
             self._add_to_job(record, cluster)
         elif type_ in _JOB_PARTS:
             self.has_steps |= type_ == "step_table"
-            key = type_, record.release, cluster, record.raw
-            self._parts[cluster, body.job_db_inx or 0].add(key)
+            self._parts[cluster, body.job_db_inx or 0].add(key_of(record, cluster))
         elif type_ == "DBD_FLUSH_JOBS":
             self._flushes[cluster or _origin(record)].add(body.event_time)
         elif type_ == "DBD_ID_RC":
@@ -78,7 +77,7 @@ class Model:
         else:
             job_id = body.job_id
         self.latest_time = max(self.latest_time, int(time))
-        known, key = self._by_job_id[job_id], (record.type, record.release, cluster, record.raw)
+        known, key = self._by_job_id[job_id], key_of(record, cluster)
         seen = (record.time is None, time, record.offset), _origin(record)
         if earlier := known.get(key):
             # The last sighting counts, and a captured one says more than a queued one.

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import marshal
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import defaultdict, namedtuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from functools import cache
+from operator import attrgetter
+from typing import Any, cast
 
 from slurmpack.accounting.model import archived, rows
 from slurmpack.accounting.model.rows import Job
 from slurmpack.messages.catalog import codec_for
+from slurmpack.sources.record import Record
 from slurmpack.wire.releases import Release
 
 Key = tuple[str, Release, str, bytes]
-"""A record's type, release, cluster (empty if unknown) and body."""
+"""A record's type, release, cluster (empty if unknown) and packed body."""
 Index = tuple[str, int]
 """A cluster, and a row of its job table."""
 Span = tuple[int, int, Release]
@@ -23,10 +28,35 @@ _Part = tuple[Key, Any]
 # A database that was made afresh uses its indexes again, so a part must also fit its job in time.
 _LARGEST_CLOCK_SKEW = 86_400
 _NOBODY = -1
+# In later versions, equal values need not give equal bytes.
+_MARSHAL_VERSION = 2
+
+
+def key_of(record: Record, cluster: str) -> Key:
+    """An archived row is slow to decode, so its values are kept in place of its bytes."""
+    packed = record.raw
+    if record.channel == "archive":
+        values = _columns(record.type, record.release)[0](record.body)
+        try:
+            packed = marshal.dumps(values, _MARSHAL_VERSION)
+        except ValueError:  # An ExactFloat.
+            plain = tuple(float(v) if isinstance(v, float) else v for v in values)
+            packed = marshal.dumps(plain, _MARSHAL_VERSION)
+    return record.type, record.release, cluster, packed
 
 
 def decoded(key: Key) -> Any:
-    return codec_for(key[0], key[1]).decode(key[3])
+    type_, release, _, packed = key
+    if type_.endswith("_table"):
+        return _columns(type_, release)[1](marshal.loads(packed))
+    return codec_for(type_, release).decode(packed)
+
+
+@cache
+def _columns(table: str, release: Release) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    """From a row to its values, and from those to something with the row's attributes."""
+    names = [field.name for field in fields(codec_for(table, release).layout.cls)]
+    return attrgetter(*names), cast(Any, namedtuple)("Row", names)._make
 
 
 def span_of(job: Any, release: Release) -> Span:
@@ -70,6 +100,10 @@ def _parts(keys: Iterable[Key]) -> list[_Part]:
 
 def _shared_out(parts: list[_Part], spans: list[Span]) -> dict[int, list[_Part]]:
     """By the submit time of the job that was nearest, one of the part's own release if possible."""
+    if len(spans) == 1:
+        submit, end, _ = spans[0]
+        if all(submit <= (row.time_start or submit) <= end for _, row in parts):
+            return defaultdict(list, {submit: parts})
     shares, spans = defaultdict(list), sorted(set(spans))
     releases = {key[1] for key, _ in parts}
     by_release = {release: [span for span in spans if span[2] == release] for release in releases}

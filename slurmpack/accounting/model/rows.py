@@ -241,16 +241,20 @@ def todays_distribution(task_dist: int | None, release: Release) -> int | None:
 
 
 def clear_unset(row: Job | Step) -> None:
-    if isinstance(row, Job):
-        columns, values, unset = JOB_COLUMNS, _job_values(row), JOB_UNSET
-    else:
-        columns, values, unset = STEP_COLUMNS, _step_values(row), STEP_UNSET
+    is_job = isinstance(row, Job)
+    columns, values = (
+        (JOB_COLUMNS, _job_values(row)) if is_job else (STEP_COLUMNS, _step_values(row))
+    )
     if "" in values:
         for name, value in zip(columns, values, strict=True):
             if value == "":
                 setattr(row, name, None)
-    for name, meaningless in unset.items():
-        if getattr(row, name) in meaningless:
+    clear_sentinels(row)
+
+
+def clear_sentinels(row: Job | Step) -> None:
+    for name, meaningless in (JOB_UNSET if isinstance(row, Job) else STEP_UNSET).items():
+        if (value := getattr(row, name)) is not None and value in meaningless:
             setattr(row, name, None)
     # Rows that slurmdbd made up from a later message have zeros here.
     if isinstance(row, Job) and row.id_array_job is None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from slurmpack.accounting.model.names import Association, Names
 from slurmpack.errors import SlurmpackError
-from slurmpack.sources.stream import CHUNK, Input
+from slurmpack.sources.files import single_file
 
 _FORMATS = {
     "tres": "type,name,id",
@@ -17,16 +17,23 @@ _FORMATS = {
     "reservation": "cluster,id,name",
 }
 _LONGEST_HEADER = 4096
+# A listing that was copied from a terminal comes with its command, and the next prompt.
+_COMMAND = re.compile(r"[^|]*?(?:\bsacctmgr |[$#%>]$)")
 # Up to 17.02 `show tres` leaves the delimiters out of its rows.
 _RUN_TOGETHER = re.compile(r"(cpu|mem|energy|node|bb|gres|license)(.*?)(1[0-9]{3}|[1-4])")
 
 
 def is_listing(path: str) -> bool:
-    """Whether it is a plain file that starts with a header of sacctmgr's."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+    """Whether it is a file that starts with a header of sacctmgr's. A pipe can't be read twice."""
+    if path == "-" or not os.path.isfile(path):
         return False
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        header = file.read(_LONGEST_HEADER).lstrip().partition("\n")[0].strip()
+    try:
+        with single_file(path) as source:
+            start = source.peek(_LONGEST_HEADER).decode("utf-8-sig", "replace")
+    except SlurmpackError:  # Reading it as an input will say what is wrong.
+        return False
+    lines = map(str.strip, start.splitlines())
+    header = next((line for line in lines if line and not _COMMAND.match(line)), "")
     return bool(re.fullmatch(r"[\w /|]+", header, re.ASCII) and _kind(_columns(header)))
 
 
@@ -45,11 +52,10 @@ def learn_listing(names: Names, path: str) -> None:
 
 
 def _lines(path: str) -> Iterator[str]:
-    with open(path, "rb") as file:
-        source = Input(path, iter(lambda: file.read(CHUNK), b""))
+    with single_file(path) as source:
         yield from (line.decode(errors="surrogateescape") for _, line in source.lines())
-    if source.fault:
-        raise source.fault
+    if fault := source.any_fault():
+        raise fault
 
 
 def _columns(line: str) -> list[str]:
@@ -69,7 +75,7 @@ def _kind(columns: list[str]) -> str | None:
 def _rows(lines: Iterable[str], source: str) -> Iterator[tuple[str, dict[str, str], int]]:
     kind, columns = None, [""]
     for number, line in enumerate(lines, start=1):
-        if not (line := line.strip()):
+        if not (line := line.strip()) or _COMMAND.match(line):
             continue
         place, cells = f"{source}: line {number}", [cell.strip() for cell in line.split("|")]
         if not any(map(str.isdecimal, cells)) and (found := _kind(_columns(line))):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from slurmpack.accounting.sacct.fields import FIELDS, Field
 
@@ -64,11 +63,19 @@ def field_names() -> Iterator[str]:
         yield " ".join(f"{field.name:19}" for field in FIELDS[start : start + _NAMES_IN_A_ROW])
 
 
-class Layout(NamedTuple):
-    columns: Sequence[Field]
-    delimiter: str | None = None
-    """None for columns of fixed width."""
-    ends_with_delimiter: bool = False
+class Layout:
+    def __init__(
+        self,
+        columns: Sequence[Field],
+        delimiter: str | None = None,
+        *,
+        ends_with_delimiter: bool = False,
+    ) -> None:
+        """With no delimiter, the columns have fixed widths."""
+        self.columns, self.delimiter = columns, delimiter
+        self.ends_with_delimiter = ends_with_delimiter
+        self._template = "".join(f"%{column.width}s " for column in columns)
+        self._length = sum(abs(column.width) + 1 for column in columns)
 
     def header(self) -> Iterator[str]:
         if self.delimiter is not None:
@@ -81,11 +88,12 @@ class Layout(NamedTuple):
     def joined(self, cells: Sequence[str]) -> str:
         if self.delimiter is not None:
             return self.delimiter.join(cells) + self.delimiter * self.ends_with_delimiter
-        return "".join(map(_fitted, cells, self.columns))
+        padded = self._template % tuple(cells)
+        if len(padded) == self._length:
+            return padded
+        return self._template % tuple(map(_cut, cells, self.columns))
 
 
-def _fitted(cell: str, column: Field) -> str:
-    width = abs(column.width)
-    if 0 < width < len(cell) and column.kind.is_cut:
-        cell = cell[: width - 1] + "+"
-    return (cell.ljust(width) if column.width < 0 else cell.rjust(width)) + " "
+def _cut(cell: str, column: Field) -> str:
+    width, mark = abs(column.width), column.kind.cut_mark
+    return cell[: width - len(mark)] + mark if 0 < width < len(cell) and mark is not None else cell

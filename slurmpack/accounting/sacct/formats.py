@@ -33,8 +33,8 @@ class Placeholder(str):
 class Kind(NamedTuple):
     text: Callable[[Any, Style], str]
     typed: Callable[[Any], Any] = lambda value: value
-    is_cut: bool = True
-    """Whether text that is too wide is cut short. sacct lets numbers overflow."""
+    cut_mark: str | None = "+"
+    """What ends text that is cut to its width. None for numbers, which sacct lets overflow."""
 
 
 def scaled(number: float, prefix: int, style: Style, base: int = 1024) -> str:
@@ -77,7 +77,7 @@ def _requested_frequency(kilohertz: int, _: Style) -> str:
 
 
 TEXT = Kind(lambda text, _: text)
-NUMBER = Kind(lambda number, _: str(number), is_cut=False)
+NUMBER = Kind(lambda number, _: str(number), cut_mark=None)
 COUNT = Kind(lambda count, style: scaled(count, PLAIN, style))
 NODES = Kind(lambda count, style: scaled(count, PLAIN, style._replace(units=None)))
 MEBIBYTES = Kind(lambda size, style: scaled(size, MEGA, style), lambda size: size * _MIB)
@@ -85,9 +85,9 @@ DISK = Kind(_disk)
 JOULES = Kind(lambda joules, style: scaled(joules, PLAIN, style, 1000))
 KILOHERTZ = Kind(lambda rate, style: scaled(rate, KILO, style, 1000), lambda rate: rate * 1000)
 FREQUENCY_REQUEST = Kind(_requested_frequency, lambda code: _requested_frequency(code, Style()))
-MOMENT = Kind(_moment, lambda epoch: datetime.fromtimestamp(epoch, timezone.utc))
-SECONDS = Kind(lambda seconds, _: duration(seconds), lambda s: timedelta(seconds=s), is_cut=False)
+MOMENT = Kind(_moment, lambda epoch: datetime.fromtimestamp(epoch, timezone.utc), cut_mark="")
+SECONDS = Kind(lambda seconds, _: duration(seconds), lambda s: timedelta(seconds=s), None)
 MINUTES = Kind(lambda minutes, _: duration(minutes * 60), lambda m: timedelta(minutes=m))
-RAW_MINUTES = NUMBER._replace(is_cut=True)
+RAW_MINUTES = NUMBER._replace(cut_mark="+")
 MICROSECONDS = Kind(_cpu_time, lambda count: timedelta(microseconds=count))
 MILLISECONDS = Kind(lambda count, _: duration(count // 1000), lambda n: timedelta(milliseconds=n))

@@ -29,8 +29,10 @@ class Context:
     now: int
     """Where the clock stops for what is unfinished."""
     has_steps: bool
+    shows_steps: bool
     unnamed: set[str] = field(default_factory=set)
     """The kinds of id that were shown as numbers."""
+    has_zeroed_cpu_time: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -47,10 +49,11 @@ def count_in(text: str | None, tres_id: int) -> int | None:
 
 
 class Line:
-    __slots__ = ("context", "end", "job", "row", "start", "state", "step")
+    __slots__ = ("context", "end", "job", "row", "start", "state", "step", "steps")
 
-    def __init__(self, context: Context, job: Job, step: Step | None = None) -> None:
-        self.context, self.job, self.step = context, job, step
+    def __init__(self, context: Context, job: Job, steps: list[Step], step: Step | None) -> None:
+        """`steps` are those of the job that are shown, and `step` is None on the job's own line."""
+        self.context, self.job, self.steps, self.step = context, job, steps, step
         self.row = row = step or job
         self.start, self.end, self.state = row.time_start, row.time_end, row.state
         if step and not self.end and job.time_end and job.state != JOB_RESIZING:
@@ -131,12 +134,15 @@ class Line:
         shares = job.cpus_req if job.mem_req_is_per_cpu else job.nodes_alloc
         return job.mem_req * shares if shares else None
 
-    def cpu_time(self, *, user: bool = True, system: bool = True) -> int | None:
-        """Microseconds. A job's is that of its finished steps."""
+    def cpu_time(self, *, user: bool = True, system: bool = True) -> int | Placeholder | None:
+        """Microseconds. A job's is that of the steps that are shown."""
         if self.step:
             steps = [self.step]
+        elif not self.context.shows_steps:
+            self.context.has_zeroed_cpu_time = True
+            return Placeholder(duration(0))
         elif self.context.has_steps or not self.start:
-            steps = self.job.steps
+            steps = self.steps
         else:
             return None
         return sum(

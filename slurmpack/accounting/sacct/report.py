@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
@@ -34,21 +36,27 @@ _NOTES = {
 class Report:
     def __init__(self, model: Model, selection: Selection, style: Style) -> None:
         selection.check(model.names)
-        self._model, self._selection = model, selection
-        self._context = Context(model.names, style, model.latest_time, model.has_steps)
+        self._model = model
+        self._selection = replace(selection, now=max(time.time(), model.latest_time))
+        self._context = Context(
+            model.names, style, model.latest_time, model.has_steps, selection.steps
+        )
         self._tally: Counter[str] = Counter()
 
     def text(self, layout: Layout) -> Iterator[str]:
         """The lines under the header."""
         style = self._context.style
+        makers = [(column.value, column.kind.text) for column in layout.columns]
 
-        def cell(column: Field, line: Line) -> str:
-            value = column.value(line)
-            if value is None:
-                return ""
-            return printable(value if isinstance(value, str) else column.kind.text(value, style))
+        def render(line: Line) -> str:
+            cells = [
+                "" if (v := value(line)) is None else v if isinstance(v, str) else text(v, style)
+                for value, text in makers
+            ]
+            is_plain = "".join(cells).isprintable()
+            return layout.joined(cells if is_plain else list(map(printable, cells)))
 
-        return self._each(lambda line: layout.joined([cell(c, line) for c in layout.columns]))
+        return self._each(render)
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
@@ -72,6 +80,10 @@ class Report:
         yield from (
             text.format(self._tally[key]) for key, text in _NOTES.items() if self._tally[key]
         )
+        if not self._tally["seen"]:
+            yield "the input holds no record of a job"
+        if self._context.has_zeroed_cpu_time:
+            yield "-X leaves out the steps' CPU time, as in sacct: drop -X to see a job's"
         if unnamed := self._context.unnamed:
             yield f"some {' and '.join(sorted(unnamed))} ids have no name in the input; see --names"
 
@@ -82,7 +94,8 @@ class Report:
         for _, same_id in groupby(self._model.jobs(), attrgetter("id_job", "cluster")):
             for job in self._latest(self._accepted(same_id)):
                 has_line, steps = self._selection.shown(job)
-                lines = [Line(self._context, job, step) for step in [None] * has_line + steps]
+                rows = [None] * has_line + steps
+                lines = [Line(self._context, job, steps, step) for step in rows]
                 if lines:
                     self._tally[_shortcoming(job)] += 1
                     blocks.append((_order(job), list(map(render, lines))))
@@ -92,6 +105,7 @@ class Report:
     def _accepted(self, jobs: Iterable[Job]) -> Iterator[Job]:
         for job in jobs:
             verdict = self._selection.accepts(job, self._model.names)
+            self._tally["seen"] += 1
             self._tally["untold"] += verdict is None
             if verdict:
                 yield job

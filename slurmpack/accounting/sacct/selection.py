@@ -43,6 +43,11 @@ class WantedJob(NamedTuple):
             return (job.het_job_id, job.het_job_offset) == (self.job_id, self.het_offset)
         return self.job_id in (job.id_job, job.id_array_job, job.het_job_id)
 
+    def could_be(self, job: Job) -> bool:
+        """Whether the input lacks the id by which this one asks."""
+        is_part = self.array_task is not None or self.het_offset is not None
+        return not self.sluid and (job.id_job is None or (is_part and not job.is_described))
+
     def is_step(self, step: Step) -> bool:
         is_component = self.step_het_comp in (None, step.step_het_comp)
         return self.step_id in (None, step.id_step) and is_component
@@ -93,6 +98,8 @@ class Selection:
     end: float | None = None
     duplicates: bool = False
     steps: bool = True
+    now: float = math.inf
+    """Where a range with no end stops, for jobs that are still waiting."""
 
     def check(self, names: Names) -> None:
         """Refuse a name that can't be matched, since no lines would pass for no jobs."""
@@ -111,7 +118,7 @@ class Selection:
     def accepts(self, job: Job, names: Names) -> bool | None:
         """None if the input lacks something that a filter asks about."""
         if self.jobs and not any(wanted.is_job(job) for wanted in self.jobs):
-            return False
+            return None if any(wanted.could_be(job) for wanted in self.jobs) else False
         account, user = names.association(job.cluster, job.id_assoc) or (None, None)
         user = user or ("root" if job.id_user == 0 else None)
         verdicts = [
@@ -130,10 +137,11 @@ class Selection:
         wanted = [each for each in self.jobs if each.is_job(job)]
         is_whole = not wanted or any(each.step_id is None for each in wanted)
         has_line = job.id_job is not None and (is_whole or not self.steps)
+        asks_only_pending = set(self.states) == {JobState.PENDING}
         start, end = self._range()
         steps = [
             step
-            for step in (job.steps if self.steps else ())
+            for step in (job.steps if self.steps and not asks_only_pending else ())
             if (step.time_start or 0) <= end and (step.time_end or math.inf) >= start
             if is_whole or any(each.is_step(step) for each in wanted)
         ]
@@ -141,12 +149,14 @@ class Selection:
 
     def _range(self) -> tuple[float, float]:
         end = math.inf if self.end is None else self.end
-        return self.start or 0, end + (end == self.start)
+        return self.start or -math.inf, end + (end == self.start)
 
     def _is_in_range(self, job: Job) -> bool:
         if self.start is None and self.end is None:
             return True
         start, end = self._range()
+        if self.end is None and not (job.time_start or job.time_end):
+            end = self.now + 1
         begun = job.time_eligible
         if self.jobs or not job.is_described or (not begun and job.release < V.v18_08):
             begun = job.time_submit or 0
@@ -155,14 +165,14 @@ class Selection:
     def _is_in_state(self, job: Job) -> bool | None:
         if job.state is None:
             return None
-        if self.start is None and self.end is None:
+        if self.start is None and self.end is None and not self.jobs:
             return job.state in self.states
         start, end = self._range()
         has_ended_so = job.state in self.states and job.state not in _PASSING_STATES
         if has_ended_so and job.time_end and start <= job.time_end <= end:
             return True
         # With only a start time, the question is what the job was doing at that moment.
-        end = start + 1 if self.end is None else end
+        end = start + 1 if self.start and self.end is None else end
         return any(
             begun < end and start < (until or math.inf)
             for state in self.states
@@ -175,7 +185,10 @@ def _periods(job: Job, state: int) -> list[tuple[int, int | None]]:
         return [(job.time_eligible, job.time_start or job.time_end)]
     if state == JobState.RUNNING and job.time_start:
         return [(job.time_start, job.time_end)]
-    return job.suspensions if state == JobState.SUSPENDED else []
+    if state == JobState.SUSPENDED:
+        # slurmdbd counts a suspension that only touches the range.
+        return [(begun - 1, until and until + 1) for begun, until in job.suspensions]
+    return []
 
 
 def _is_among(name: str, names: Collection[str]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby, pairwise
 
 from slurmpack.accounting.model.rows import Job, Step
@@ -44,6 +44,7 @@ _BASE32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LONGEST_TASK_LIST = 63
 
 
+@lru_cache(maxsize=1024)
 def state(number: int, cancelled_by: int | None) -> str:
     flag = next((f for f in (JOB_RESIZING, JOB_REQUEUE, JOB_REVOKED) if number & f), None)
     name = STATES.get(flag or number & JOB_STATE_BASE, ("?",))[0]
