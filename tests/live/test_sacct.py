@@ -39,6 +39,8 @@ WORKLOAD = r"""
     ask all -D -P -o ALL
     ask latest -P -o JobID,State,Submit
     ask plain -D
+    ask allocations -X -P -o JobID,TotalCPU
+    ask suspended -s S -o JobID,Start%10
     ask widths -D --units G -o 'jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3'
     sleep 2; kill $capture; wait
 """
@@ -85,6 +87,8 @@ def test_every_field(folder, cli):
     [
         ("latest", "-P -o JobID,State,Submit"),
         ("plain", "-D"),
+        ("allocations", "-X -P -o JobID,TotalCPU"),
+        ("suspended", "-s S -o JobID,Start%10"),
         ("widths", "-D --units G -o jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3"),
     ],
 )
