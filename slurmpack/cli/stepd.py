@@ -25,7 +25,7 @@ from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.output.jsonl import json_line
 from slurmpack.output.text import every_field, one_line
 from slurmpack.sources.record import Record
-from slurmpack.sources.stepd_connection import Message, Place, record_of
+from slurmpack.sources.stepd_stream.connection import Message, Place, record_of
 from slurmpack.stepd.client import StepdClient
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdRefusedError

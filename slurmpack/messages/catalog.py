@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Literal, TypeVar
 
 from slurmpack.errors import UnknownTypeError
-from slurmpack.messages import numbers
+from slurmpack.messages import numbers, stepd_names
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.declare import dataclass_transform, record, wire
 from slurmpack.wire.releases import Release, between
@@ -124,11 +124,11 @@ def all_types() -> list[MessageType]:
 def all_names() -> set[str]:
     """Every type's name, with a schema or without."""
     numbered = (numbers.all_names(table) for table in NUMBER_TABLES.values())
-    return {found.name for found in all_types()}.union(*numbered)
+    return {found.name for found in all_types()}.union(*numbered, stepd_names.NAMES)
 
 
 def is_name(name: str) -> bool:
-    return bool(_numbered_channel(name) or find(name))
+    return bool(_numbered_channel(name) or name in stepd_names.NAMES or find(name))
 
 
 def unknown_name(name: str) -> UnknownTypeError:

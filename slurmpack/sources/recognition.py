@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.sources import compression, files, queue
+from slurmpack.sources.capture.rotation import oldest_first
 from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.stream import Input
 
@@ -42,7 +43,7 @@ def recognised_inputs(
     sources: Iterable[files.Source], options: Options
 ) -> Iterator[Recognised | Problem]:
     """Each input must be read before the next is asked for."""
-    for source in sources:
+    for source in oldest_first(sources):
         skipped: list[str] = []
         is_fruitful = False
         for item in _unwrap_each(files.opened(source), options):
@@ -126,7 +127,8 @@ def _headless_kind(source: Input, options: Options) -> Kind | None:
     is_described = source.named and options.release and options.message_type and source.peek(1)
     if is_described and module_of("message").is_sound(source, options):
         return "message"
-    if module_of("stepd_stream").recognises(source):
+    stepd = module_of("stepd_stream")
+    if stepd.recognises(source) or stepd.is_sound(source, options):
         return "stepd_stream"
     if queue.recognises_damaged(source):
         return "queue"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from slurmpack.messages.catalog import find
 from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.messages.stepd_names import NAMED_ONLY
+from slurmpack.messages.stepd_names import OTHER_REPLY as OTHER_REPLY
 from slurmpack.wire.releases import Release, V, between
 
-OTHER_REPLY = "RESPONSE_STEP_OTHER"
-"""Stands for every reply that has no schema."""
 _RC, _BARE_RC = "RESPONSE_STEP_RC", "RESPONSE_STEP_BARE_RC"
 
 
@@ -46,18 +46,6 @@ _DECLARED = (
     Request(31, "REQUEST_JOB_USAGE", "RESPONSE_JOB_USAGE"),
 )
 DECLARED_TYPES = {name for r in _DECLARED for name in (r.name, r.reply)} - {OTHER_REPLY}
-# Code, name, the first release with it, and the first without.
-_NAMED_ONLY = (
-    (2, "REQUEST_SIGNAL_TASK_LOCAL", None, V.v21_08),
-    (7, "REQUEST_ATTACH", None, None),
-    (23, "REQUEST_X11_DISPLAY", V.v17_11, None),
-    (24, "REQUEST_GETPW", V.v19_05, None),
-    (25, "REQUEST_GETGR", V.v19_05, None),
-    (26, "REQUEST_GET_NS_FD", V.v20_11, None),
-    (27, "REQUEST_GETHOST", V.v22_05, None),
-    (28, "REQUEST_GET_NS_FDS", V.v25_11, None),
-    (29, "REQUEST_GET_BPF_TOKEN", V.v25_11, None),
-)
 # These borrow an RPC's number, but not its layout.
 _RPC_NUMBERED = ("REQUEST_JOB_NOTIFY", "REQUEST_CHECKPOINT_TASKS")
 _FOR_THE_STEP_MANAGER = (
@@ -72,7 +60,7 @@ _FOR_THE_STEP_MANAGER = (
 def requests_by_code(release: Release) -> dict[int, Request]:
     """All but the handshake."""
     requests = [r for r in _DECLARED if (found := find(r.name)) and release in found.releases]
-    named = {name: code for code, name, *span in _NAMED_ONLY if release in between(*span)}
+    named = {name: code for code, name, *span in NAMED_ONLY if release in between(*span)}
     rpcs = numbers_by_name("rpc_types", release)
     borrowed = _RPC_NUMBERED + _FOR_THE_STEP_MANAGER * (release >= V.v24_05)
     named |= {name: rpcs[name] for name in borrowed if name in rpcs}

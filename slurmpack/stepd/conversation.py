@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from slurmpack.errors import DecodeError, UnknownReleaseError
+from slurmpack.errors import DecodeError, EncodeError, UnknownReleaseError
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.host_order import ByteOrder
 from slurmpack.messages.jobacctinfo import JobacctInfo
@@ -139,7 +139,7 @@ class Conversation:
     ) -> Steps[None]:
         release = self.release
         if send_to_stepmgr and step_id is None and release >= V.v24_05:
-            raise ValueError("send_to_stepmgr needs step_id: the step manager serves every step")
+            raise EncodeError("send_to_stepmgr needs step_id: the step manager serves every step")
         request = messages.RequestStepCompletion(
             version=release.protocol_version if release < V.v14_11 else None,
             range_first=range_first,

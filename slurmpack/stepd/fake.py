@@ -50,7 +50,7 @@ class FakeStepd(Step):
         usage: JobacctInfo | None = None,
         rank: int = 0,
         children: int | None = None,
-        timeout: float = DEFAULT_TIMEOUT,
+        timeout: float | None = DEFAULT_TIMEOUT,
         byte_order: ByteOrder = sys.byteorder,
         on_event: Callable[[Event | SlurmpackError], object] | None = None,
     ) -> None:
@@ -149,7 +149,8 @@ class FakeStepd(Step):
         while not (event := next(exchange.events(), None)):
             if exchange.bytes_needed is None:
                 raise StepdError(f"FakeStepd does not imitate {exchange.pending_type}")
-            if deadline is None and (exchange.pending_type or exchange.buffered("client")):
+            is_inside = exchange.pending_type or exchange.buffered("client")
+            if deadline is None and is_inside and self.timeout is not None:
                 deadline = time.monotonic() + self.timeout
             client.settimeout(time_left(deadline))
             if not (data := client.recv(RECEIVE_SIZE)):

@@ -28,6 +28,8 @@ class Step:
         rank: int,
         children: int | None,
     ) -> None:
+        if not isinstance(children, int | None) or (children or 0) < 0:
+            raise ValueError(f"children is how many ranks follow `rank`, not {children!r}")
         self.release, self.rank, self.children = release, rank, children
         component = NO_VAL if release >= V.v20_11 else None
         self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=component)

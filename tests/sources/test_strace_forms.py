@@ -290,3 +290,20 @@ def test_any_corruption_ends_in_records_and_our_errors(data, is_trace, release):
     except UnreadableInputError:
         return
     assert all(record.channel == "stepd" for record in records)
+
+
+@pytest.mark.parametrize("name", ["REQUEST_ATTACH", "RESPONSE_STEP_OTHER"])
+def test_a_type_with_no_schema_can_be_selected(name, cli, tmp_path):
+    transfers = [*TALK[:2], ("client", ints(7, 18)), ("stepd", ints(0))]
+    (tmp_path / "trace").write_text("\n".join([CONNECT, *calls(transfers), ""]))
+    (line,) = cli("decode", tmp_path / "trace", "--type", name).out.splitlines()
+    assert name in line
+
+
+def test_a_dump_may_begin_with_any_request_if_the_release_is_named():
+    assert types(clean(dump(TALK[2:]), release="22.05")) == TYPES[2:]
+    sigcont = ints(4, 18, 0, 0, 0)
+    signal, completion = clean(sigcont + b"".join(by_hand.completion("22.05")), release="22.05")
+    assert (signal.body.signal, completion.body.step_rc) == (18, 256)
+    with pytest.raises(UnreadableInputError):
+        read(ints(5, 2, 5, 2), release="22.05")

@@ -99,6 +99,8 @@ def test_scripted_faults_come_in_order_and_then_stop(path):
 def test_wrong_arguments_are_refused_at_once(path):
     with pytest.raises(UnknownTypeError):
         FakeStepd(path).inject("stat")
+    with pytest.raises(ValueError, match="how many ranks"):
+        FakeStepd(path, children=[1, 2])
     with pytest.raises(ValueError, match="no errno"):
         FakeStepd(path).inject("REQUEST_STEP_STAT", errno=1)
     with pytest.raises(EncodeError):
@@ -176,3 +178,11 @@ def test_a_path_longer_than_a_socket_address_works(spool):
     (folder := spool / ("deep" * 40)).mkdir()
     with FakeStepd(folder / "s", "22.05"), StepdClient(folder / "s") as stepd:
         assert stepd.release == "22.05"
+
+
+def test_no_time_limit_and_no_step_for_the_step_manager(path):
+    with FakeStepd(path, "24.05", timeout=None) as fake, StepdClient(path) as stepd:
+        with pytest.raises(EncodeError, match="needs step_id"):
+            stepd.complete(1, 1, send_to_stepmgr=True)
+        stepd.complete(1, 1, 256)
+    assert [completion.step_rc for completion in fake.completions] == [256]

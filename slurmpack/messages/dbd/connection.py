@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmpack.messages.catalog import message
 from slurmpack.messages.dbd.job_events import DbdIdRc, DbdJobStart
-from slurmpack.messages.rpc.framing import _Credential
+from slurmpack.messages.rpc._framing import Credential
 from slurmpack.wire import INFINITE, U16, U32, List, Mem, Str, V, gated, wire
 from slurmpack.wire.declare import Kind, WireType, varying
 
@@ -22,7 +22,7 @@ class DbdInit:
     rollback: int | None = gated(U16, until=V.v17_02)
     version: int = wire(U16)
     cluster_name: str | None = wire(Str)
-    auth_cred: _Credential | None = gated(_Credential, until=V.v17_02, secret=True)
+    auth_cred: Credential | None = gated(Credential, until=V.v17_02, secret=True)
 
 
 @message("REQUEST_PERSIST_INIT")

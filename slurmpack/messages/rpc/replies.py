@@ -21,9 +21,16 @@ class ResponseSlurmRcMsg:
     err_msg: str | None = wire(Str)
 
 
+@message("RESPONSE_JOB_READY")
+class ResponseJobReady:
+    """_pack_return_code_msg. The code holds the READY_ flags."""
+
+    return_code: int = wire(U32)
+
+
 @message("RESPONSE_PROLOG_EXECUTING")
 class ResponsePrologExecuting:
-    """_pack_return_code_msg."""
+    """_pack_return_code_msg. The code holds the READY_ flags."""
 
     return_code: int = wire(U32)
 

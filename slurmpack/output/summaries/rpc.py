@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from slurmpack.messages.rpc.codes import error_name, news_in
+from slurmpack.messages.rpc.codes import READINESS_FLAGS, READINESS_REPLIES, error_name, news_in
 from slurmpack.output.summaries import summary
 from slurmpack.output.summaries.phrases import exit_status, named, usage
 from slurmpack.sources.record import Record
@@ -42,9 +42,16 @@ def _origin(record: Record) -> Iterator[str | None]:
         yield f"after={extra['reply_seconds'] * 1000:.3f}ms"
 
 
-@summary("RESPONSE_SLURM_RC", "RESPONSE_PROLOG_EXECUTING", "RESPONSE_SLURM_RC_MSG")
+@summary("RESPONSE_SLURM_RC", "RESPONSE_SLURM_RC_MSG")
 def _return_code(record: Record) -> Iterator[str | None]:
     yield from answer(record, record.body.return_code, getattr(record.body, "err_msg", None))
+
+
+@summary(*READINESS_REPLIES)
+def _readiness(record: Record) -> Iterator[str | None]:
+    ready = [name for flag, name in READINESS_FLAGS.items() if record.body.return_code & flag]
+    yield f"ready={','.join(ready) or 'nothing'}"
+    yield from _origin(record)
 
 
 @summary("RESPONSE_FORWARD_FAILED")

@@ -187,7 +187,8 @@ class Conversation:
             text = "began before the capture, and holds no whole Slurm message"
             self._remark("connections with no whole message", 0, text)
         elif self._place:
-            self._report_strange(0)
+            text = "traffic that is not Slurm's, or srun's I/O that began before the capture"
+            self._remark("non-Slurm connections", 0, text)
 
     def _report_strange(self, side: int) -> None:
         where = " on a Slurm port" * self.is_on_slurm_port()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import Channel, optional_codec
 from slurmpack.messages.numbers import type_name
-from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
+from slurmpack.messages.rpc.codes import READINESS_REPLIES, error_name, news_in, signed_code
 from slurmpack.sources.capture.signatures import PERSIST_RC, table_of
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import Release, V
@@ -41,7 +41,7 @@ def kind_of(number: int, release: Release) -> Kind:
     codec = optional_codec(name, release)
     fields = codec.layout.shapes[-1].sent if codec else ()
     # An older slurmdbd sends whatever was on its stack as the code of a list.
-    has_code = "my_list" not in fields or release >= V.v17_02
+    has_code = ("my_list" not in fields or release >= V.v17_02) and name not in READINESS_REPLIES
     return Kind(
         number,
         name,
@@ -55,8 +55,8 @@ def kind_of(number: int, release: Release) -> Kind:
 
 
 def step_named_by(kind: Kind, body: Any) -> StepId | None:
-    step = getattr(body, kind.step_field, None) if kind.step_field else None
-    if step and kind.name in BATCH_ENDS:
+    step: StepId | int | None = getattr(body, kind.step_field, None) if kind.step_field else None
+    if isinstance(step, StepId) and kind.name in BATCH_ENDS:
         # Up to 25.05 the end of a batch script names only its job.
         return replace(step, step_id=BATCH_STEP)
     return StepId(job_id=step) if isinstance(step, int) else step

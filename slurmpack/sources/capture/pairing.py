@@ -16,7 +16,7 @@ _MOST_UNANSWERED = 256
 # In some release, or between some two programs, these get no reply.
 _ONE_WAY = (
     "DBD_FINI", "MESSAGE_", "SRUN_", "RESPONSE_", "REQUEST_PERSIST_INIT_TLS", "REQUEST_SHUTDOWN",
-    "REQUEST_RECONFIGURE", "REQUEST_REBOOT_NODES",
+    "REQUEST_RECONFIGURE", "REQUEST_REBOOT_NODES", "REQUEST_JOB_NOTIFY",
 )  # fmt: skip
 
 

@@ -10,6 +10,7 @@ from slurmpack.sources.capture.containers import segment_runs
 from slurmpack.sources.capture.conversation import Conversation
 from slurmpack.sources.capture.findings import Findings
 from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment
+from slurmpack.sources.capture.rotation import series_of
 from slurmpack.sources.capture.tcp import MASK, WINDOW, Connection, Direction, distance
 from slurmpack.sources.record import Event, Options
 from slurmpack.sources.stream import Input
@@ -43,7 +44,7 @@ class CaptureReader:
 
     def read(self, source: Input) -> Iterator[Event]:
         findings, is_live = self._findings, source.outermost.size is None
-        self._source = findings.source = source.name
+        previous, self._source, findings.source = self._source, source.name, source.name
         self._file_number += 1
         frames_before, is_first, is_faultless = findings.frames, True, True
         ahead: list[Segment] = []
@@ -56,7 +57,7 @@ class CaptureReader:
                 is_first = False
                 # An earlier start means another host's view, not the next rotated file.
                 if (run[0][7] or 0) < self._time - _REORDERING_SECONDS / 100:
-                    self._close_all()
+                    self._start_afresh(previous)
             ahead += run
             ready = len(ahead) if is_live else len(ahead) - _REORDERING_PACKETS
             if is_live or ready >= _REORDERING_PACKETS:
@@ -74,6 +75,15 @@ class CaptureReader:
         self._close_all()
         self._findings.summarise()
         yield from self._findings.take_events()
+
+    def _start_afresh(self, previous: str) -> None:
+        self._close_all()
+        if previous != self._source and series_of(previous) == series_of(self._source):
+            text = (
+                f"begins before {previous} ends; if they are rotated files, messages that span "
+                "two are lost unless you name the files rather than their folder or tarball"
+            )
+            self._findings.remark("captures out of order", text, None)
 
     def _take(self, segments: list[Segment], count: int) -> None:
         self._nearby, self._nearby_by_flow = segments, None

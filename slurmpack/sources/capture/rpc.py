@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from slurmpack.errors import DecodeError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import type_name
-from slurmpack.messages.rpc import framing
+from slurmpack.messages.rpc import _framing as framing
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import Release, V
 
@@ -44,11 +44,11 @@ class RpcParser:
             return Codec(cls, release, "RPC header")
 
         self._release = release
-        self._header, self._count = codec(framing._Header), codec(framing._ReplyCount)
-        self._forward = codec(framing._ForwardByName)
-        self._addressed = codec(framing._ForwardWithAddresses)
-        self._node_reply = codec(framing._NodeReply)
-        self._origin, self._signed = codec(framing._Origin), codec(framing._SignedOrigin)
+        self._header, self._count = codec(framing.Header), codec(framing.ReplyCount)
+        self._forward = codec(framing.ForwardByName)
+        self._addressed = codec(framing.ForwardWithAddresses)
+        self._node_reply = codec(framing.NodeReply)
+        self._origin, self._signed = codec(framing.Origin), codec(framing.SignedOrigin)
         self._unsigned_flag = framing.NO_CREDENTIAL_FLAG if release >= V.v23_02 else 0
 
     def parse(self, data: bytes, start: int) -> Rpc:

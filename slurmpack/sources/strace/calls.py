@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slurmpack import limits
-from slurmpack.sources.stepd_connection import Place
+from slurmpack.sources.stepd_stream.connection import Place
 from slurmpack.sources.strace.prefix import COLOURS, PREFIX
 
 _LINE = re.compile(PREFIX + rb"(?:(?P<call>\w+)\(|<\.\.\. (?P<resumed>\w+) resumed> ?|[-+]{3} )")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from slurmpack import limits
-from slurmpack.sources.stepd_connection import Pair
-from slurmpack.sources.stepd_opening import may_start_handshake
+from slurmpack.sources.stepd_stream.connection import Pair
+from slurmpack.sources.stepd_stream.opening import may_start_handshake
 from slurmpack.sources.strace.arguments import (
     Descriptor,
     Payload,

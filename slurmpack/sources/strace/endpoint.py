@@ -5,8 +5,8 @@ from __future__ import annotations
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.host_order import INT_SIZE
 from slurmpack.sources.record import Note
-from slurmpack.sources.stepd_connection import Connection, Pair, Place
-from slurmpack.sources.stepd_opening import (
+from slurmpack.sources.stepd_stream.connection import Connection, Pair, Place
+from slurmpack.sources.stepd_stream.opening import (
     OLD_OPENING_SIZE,
     byte_order_of,
     first_int,

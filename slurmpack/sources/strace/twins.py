@@ -13,7 +13,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError
-from slurmpack.sources.stepd_connection import Message, Pair
+from slurmpack.sources.stepd_stream.connection import Message, Pair
 from slurmpack.stepd.exchange import OTHER_SIDE, Side
 
 _MOST_REMEMBERED = 100_000

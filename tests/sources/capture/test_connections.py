@@ -333,3 +333,14 @@ def test_a_scanner_cannot_flood_the_notes():
 
     assert len(found.notes) < 10
     assert "300 TLS connections on a Slurm port in all" in found.notes[-1]
+
+
+@pytest.mark.parametrize("number", [4020, 6019])
+def test_the_flags_that_say_a_job_is_ready_are_no_error(number, cli, tmp_path):
+    wire = Wire().open().ask(rpc("22.05", 4019)).answer(rpc("22.05", number, b"\0\0\0\7"))
+    (tmp_path / "ready.pcap").write_bytes(pcap(wire.packets))
+    _, reply = read(wire).records
+
+    assert (reply.body.return_code, reply.request_type) == (7, "REQUEST_JOB_READY")
+    assert "error" not in reply.extra
+    assert "ready=nodes,job,prolog" in cli("decode", tmp_path / "ready.pcap").out

@@ -146,3 +146,23 @@ def test_what_cannot_be_read_says_why(cli):
     assert "cut off in its header" in cli("decode", "-", stdin=wireless[:13]).err
     assert cli("decode", "-", stdin=pcap([])).status == 0
     assert "no Slurm message" in cli("decode", "-", stdin=pcap([])).err
+
+
+@pytest.mark.parametrize("name", [lambda n: n or "", lambda n: f"{(n + 5) % 12:02}"])
+def test_rotated_files_are_read_oldest_first_whatever_their_names(name, tmp_path):
+    pieces = [bytes([byte]) for byte in PING]
+    packets = Wire().open().ask(*pieces).answer(return_code()).close().packets
+    size = len(packets) // 12 + 1
+    for number in range(12):
+        part = packets[number * size : (number + 1) * size]
+        (tmp_path / f"slurm.pcap{name(number)}").write_bytes(pcap(part))
+    found = Reading(*sorted(tmp_path.iterdir()))
+
+    assert (found.types, found.damage) == (["REQUEST_PING", "RESPONSE_SLURM_RC"], [])
+
+
+def test_a_folder_of_rotated_files_out_of_order_says_so(tmp_path):
+    for name, at in ("slurm.pcap0", 2 * 10**15), ("slurm.pcap1", 10**15):
+        (tmp_path / name).write_bytes(pcap(Wire(at=at).open().ask(PING).packets))
+
+    assert "slurm.pcap0 ends; if they are rotated files" in Reading(tmp_path).notes[0]

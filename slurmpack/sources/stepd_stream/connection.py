@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
 from slurmpack.messages.host_order import INT_SIZE, ByteOrder
 from slurmpack.sources.record import Event, Note, Problem, Record
-from slurmpack.sources.stepd_opening import first_int, release_of_client
+from slurmpack.sources.stepd_stream.opening import first_int, release_of_client
 from slurmpack.stepd import codes, exchange
 from slurmpack.stepd.errors import errno_name
 from slurmpack.stepd.exchange import Exchange, Side

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from slurmpack import limits
 from slurmpack.messages.host_order import INT_SIZE
-from slurmpack.sources.record import Event, Note, Options
-from slurmpack.sources.stepd_connection import Connection, Place
-from slurmpack.sources.stepd_opening import (
+from slurmpack.sources.record import Event, Note, Options, Record
+from slurmpack.sources.stepd_stream.connection import Connection, Place
+from slurmpack.sources.stepd_stream.opening import (
     OLD_OPENING_SIZE,
     byte_order_of,
     first_int,
@@ -22,6 +22,7 @@ from slurmpack.wire.releases import RELEASES
 # Where the usage's length lies in each of the three layouts of a completion.
 _LENGTH_OFFSETS = (16, 20, 21)
 _USUAL_USAGE_SIZES = range(1, 1 << 16)
+_TRIED_BYTES = 1 << 16
 _REFUSAL = b"\xff" * INT_SIZE
 
 
@@ -39,6 +40,19 @@ def recognises(source: Input) -> bool:
     if first == 0 or not may_start_handshake(head):
         return has_credential(head)
     return second == _REFUSAL or codes.is_version(first_int(second).value) or _is_code(second)
+
+
+def is_sound(source: Input, options: Options) -> bool:
+    """Whether a dump with no handshake, in the release named, leads to sound usage."""
+    head = source.peek(_TRIED_BYTES)
+    if not options.release or first_int(head).value not in codes.requests_by_code(options.release):
+        return False
+    for event in Reader(options).read(Input(source.name, [head])):
+        if not isinstance(event, Record):
+            return False
+        if getattr(event.body, "jobacct", None):
+            return True
+    return False
 
 
 def _is_code(data: bytes) -> bool:

@@ -12,7 +12,7 @@ ADDRESSES_FLAG = 0x80
 
 
 @record
-class _Header:
+class Header:
     """pack_header, up to the part that depends on its values."""
 
     version: int = wire(U16)
@@ -24,30 +24,30 @@ class _Header:
 
 
 @record
-class _Forward:
+class Forward:
     nodelist: str | None = wire(Str)
     timeout: int = wire(U32)
     tree_width: int | None = gated(U16, since=V.v16_05)
 
 
 @record
-class _ForwardByName(_Forward):
+class ForwardByName(Forward):
     tree_depth: int | None = gated(U16, since=V.v24_11)
 
 
 @record
-class _ForwardWithAddresses(_Forward):
+class ForwardWithAddresses(Forward):
     net_cred: str | None = gated(Str, since=V.v23_11, secret=True)
     tree_depth: int | None = gated(U16, since=V.v24_11)
 
 
 @record
-class _ReplyCount:
+class ReplyCount:
     ret_cnt: int = wire(U16)
 
 
 @record
-class _NodeReply:
+class NodeReply:
     """_pack_ret_list. That type's body follows, with no length."""
 
     err: int = wire(U32)
@@ -56,14 +56,14 @@ class _NodeReply:
 
 
 @record
-class _MungeCredential:
+class MungeCredential:
     _name = filler(b"auth/munge\0", until=V.v19_05)
     plugin_version: int | None = gated(U32, until=V.v19_05)
     token: str | None = wire(Str, secret=True)
 
 
 @record
-class _NoneCredential:
+class NoneCredential:
     _name = filler(b"auth/none\0", until=V.v19_05)
     plugin_version: int | None = gated(U32, until=V.v19_05)
     uid: int = wire(U32)
@@ -72,29 +72,29 @@ class _NoneCredential:
 
 
 @record
-class _JwtCredential:
+class JwtCredential:
     token: str | None = wire(Str, secret=True)
     username: str | None = wire(Str)
 
 
 @record
-class _SlurmCredential:
+class SlurmCredential:
     token: str | None = wire(Str, secret=True)
 
 
 AUTH_PLUGINS: dict[int, tuple[str, Kind[Any]]] = {
-    10: ("none", _NoneCredential),
-    11: ("munge", _MungeCredential),
-    100: ("none", _NoneCredential),
-    101: ("munge", _MungeCredential),
-    102: ("jwt", _JwtCredential),
-    103: ("slurm", _SlurmCredential),
+    10: ("none", NoneCredential),
+    11: ("munge", MungeCredential),
+    100: ("none", NoneCredential),
+    101: ("munge", MungeCredential),
+    102: ("jwt", JwtCredential),
+    103: ("slurm", SlurmCredential),
 }
 """By id. Before 19.05 the plugin's name is sent, and the length of that tells them apart."""
 
 
 @record
-class _Credential:
+class Credential:
     """auth_g_pack."""
 
     plugin: int = wire(U32)
@@ -104,12 +104,12 @@ class _Credential:
 
 
 @record
-class _Origin:
+class Origin:
     """The end of a header that no credential follows."""
 
     orig_addr: Address = wire(Address)
 
 
 @record
-class _SignedOrigin(_Origin):
-    auth_cred: _Credential = wire(_Credential)
+class SignedOrigin(Origin):
+    auth_cred: Credential = wire(Credential)
