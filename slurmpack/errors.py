@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -89,7 +90,7 @@ class DamagedInputError(SlurmpackError):
         self.errors = errors
         """The first faults found; `count` says how many there were in all."""
         self.count = count
-        self.tables: dict[str, Any] = {}
+        self.tables: Mapping[str, Any] = {}
         """From `read_tables`: the rows that were readable."""
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ from slurmpack.accounting.checks.findings import Finding
 from slurmpack.accounting.checks.running import check
 from slurmpack.cli.common import Run, add_filters, add_inputs, release_argument
 from slurmpack.cli.main import DAMAGED
-from slurmpack.output.plurals import counted
+from slurmpack.plurals import counted
 from slurmpack.sources.record import FORMAT_VERSION
 from slurmpack.terminal import printable
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
+from slurmpack.plurals import counted
 from slurmpack.sources.filters import Filters, parse_jobs, parse_types
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
@@ -139,7 +140,7 @@ class Run:
             elif accepts(event):
                 yield event
         if undated := self.filters.undated:
-            self.report(Note(f"the time filter left out {undated} record(s) that have no time"))
+            self.report(Note(f"the time filter left out {counted(undated, 'record')} with no time"))
 
     def report(self, problem: Problem) -> None:
         complain(f"note: {problem}" if isinstance(problem, Note) else problem)

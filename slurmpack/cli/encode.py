@@ -18,6 +18,7 @@ from slurmpack.errors import EncodeError
 from slurmpack.output.atomic import atomic_file, refuse_overwriting
 from slurmpack.output.containers import write_container
 from slurmpack.output.jsonl_reader import records_in
+from slurmpack.plurals import counted
 from slurmpack.sources.files import single_file
 from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
@@ -49,6 +50,6 @@ def _sound_records(source: Input) -> Iterator[Record]:
     if fault := source.any_fault():
         raise fault
     if refused:
-        raise EncodeError(f"{refused} line(s) refused, so nothing was written")
+        raise EncodeError(f"{counted(refused, 'line')} refused, so nothing was written")
     if not sound:
         complain(f"note: {source.name} has no records, so the output is an empty queue")

@@ -20,17 +20,10 @@ from slurmpack.cli.common import (
     add_force,
     add_inputs,
     add_show_secrets,
-    argument_type,
+    count_argument,
 )
 from slurmpack.errors import OutputError
 from slurmpack.tables import require_tables
-
-
-@argument_type
-def _process_count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ValueError(f"{text!r} is not a number of processes")
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     workers = parser.add_mutually_exclusive_group()
     workers.add_argument(
         "--jobs",
-        type=_process_count,
+        type=count_argument,
         metavar="N",
         help="how many processes work at once (default: one a file, up to one a core)",
     )

@@ -27,7 +27,7 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
-from slurmpack.output.plurals import counted
+from slurmpack.plurals import counted
 
 _ACTIONS = {
     "repair": """Keep every whole message, in order, and leave out the damage.

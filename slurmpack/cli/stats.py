@@ -22,7 +22,14 @@ from slurmpack.accounting.statistics import report
 from slurmpack.accounting.statistics.counter import Statistics
 from slurmpack.accounting.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
 from slurmpack.accounting.statistics.report import Table
-from slurmpack.cli.common import Run, add_filters, add_force, add_inputs, argument_type
+from slurmpack.cli.common import (
+    Run,
+    add_filters,
+    add_force,
+    add_inputs,
+    argument_type,
+    count_argument,
+)
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
 from slurmpack.output.plots import check_plot_path
@@ -32,13 +39,6 @@ from slurmpack.sources.record import Event
 _OVERVIEW_ROWS = 10
 _USUAL_INTERVAL = 60
 _WORTH_LOADING_TABLES = 8 << 20
-
-
-@argument_type
-def _row_count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ValueError(f"{text!r} is not a whole number above 0")
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=report.ORDERS,
         help="largest first; time is all reply times added up (default: count)",
     )
-    parser.add_argument("--top", type=_row_count, metavar="N", help="only the N largest groups")
+    parser.add_argument("--top", type=count_argument, metavar="N", help="only the N largest groups")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.add_argument("--plot", metavar="FILE", help="draw the first table: .png, .svg or .pdf")
     add_force(parser)

@@ -30,7 +30,7 @@ from slurmpack.accounting.timeline.notes import time_notes
 from slurmpack.cli import common
 from slurmpack.cli.common import Run, argument_type
 from slurmpack.output.plots import check_plot_path
-from slurmpack.output.plurals import counted
+from slurmpack.plurals import counted
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Record
 

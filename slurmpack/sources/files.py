@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any, cast
@@ -29,8 +29,10 @@ def as_sources(sources: Source | Iterable[Source]) -> list[Source]:
     return list(sources)
 
 
-def opened(source: Source) -> Iterator[Input | Problem]:
-    """Each input stays open until the next is asked for."""
+def opened(
+    source: Source, ordered: Callable[[list[Any]], list[Any]] = list
+) -> Iterator[Input | Problem]:
+    """Each input stays open until the next is asked for. `ordered` arranges a folder's files."""
     if not isinstance(source, str | os.PathLike):
         yield _from_file(source, str(getattr(source, "name", "<stream>")), named=True)
     elif source == "-":
@@ -39,7 +41,7 @@ def opened(source: Source) -> Iterator[Input | Problem]:
         else:
             yield _from_file(sys.stdin.buffer, "-", named=True)
     elif os.path.isdir(source):
-        for found in files_under(os.fspath(source)):
+        for found in ordered(list(files_under(os.fspath(source)))):
             yield from _from_path(found, named=False) if isinstance(found, str) else [found]
     else:
         yield from _from_path(os.fspath(source), named=True)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnreadableInputError
+from slurmpack.plurals import counted
 from slurmpack.sources import compression, files, queue
 from slurmpack.sources.capture.rotation import oldest_first
 from slurmpack.sources.record import Note, Options, Problem
@@ -46,7 +47,7 @@ def recognised_inputs(
     for source in oldest_first(sources):
         skipped: list[str] = []
         is_fruitful = False
-        for item in _unwrap_each(files.opened(source), options):
+        for item in _unwrap_each(files.opened(source, oldest_first), options):
             if isinstance(item, str):
                 skipped.append(item)
             else:
@@ -57,7 +58,7 @@ def recognised_inputs(
             seen = f" (it has {names})" if skipped else ""
             yield UnreadableInputError(f"{source}: holds nothing that slurmpack reads{seen}")
         elif skipped:
-            yield Note(f"skipped {len(skipped)} unrelated file{'s' * (len(skipped) > 1)}: {names}")
+            yield Note(f"skipped {counted(len(skipped), 'unrelated file')}: {names}")
 
 
 def _unwrap_each(

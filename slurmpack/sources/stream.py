@@ -48,7 +48,7 @@ class Input:
             while held < size and (chunk := self._next_chunk()):
                 parts.append(chunk)
                 held += len(chunk)
-            self._buffer, self._start = b"".join(parts), 0
+            self._buffer, self._start = b"".join([part for part in parts if part]), 0
         return self._buffer[self._start : self._start + size]
 
     def read(self, size: int) -> bytes:

@@ -52,6 +52,6 @@ def read_tables(
     try:
         problems.raise_any()
     except DamagedInputError as error:
-        error.tables = cast(dict[str, Any], tables)
+        error.tables = tables
         raise
     return tables

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 import construct
 
 from slurmpack.errors import DecodeError, EncodeError, LimitError, TruncatedError
+from slurmpack.plurals import counted
 from slurmpack.wire import nodes
 
 T = TypeVar("T")
@@ -25,13 +26,13 @@ else:
 
 
 # These are construct's errors too, so that Select and its like can catch them.
-class _Malformed(DecodeError, construct.ConstructError): ...
+class ParseError(DecodeError, construct.ConstructError): ...
 
 
-class _CutOff(TruncatedError, construct.StreamError): ...
+class CutOffError(TruncatedError, construct.StreamError): ...
 
 
-class _Unfit(EncodeError, construct.ConstructError): ...
+class BuildError(EncodeError, construct.ConstructError): ...
 
 
 class Span(NamedTuple):
@@ -50,7 +51,7 @@ def _require_bytes(stream: IO[bytes], needed: int, what: str, start: int) -> Non
     left = stream.seek(0, io.SEEK_END) - here
     stream.seek(here)
     if needed > left:
-        raise _CutOff(f"{what} needs {needed} bytes, and only {left} remain", offset=start)
+        raise CutOffError(f"{what} needs {needed} bytes, and only {left} remain", offset=start)
 
 
 class _Part(TypedConstruct[Any]):
@@ -73,14 +74,14 @@ class _Int(_Part):
         except construct.StreamError:
             left = stream.tell() - start
             reason = f"cut off: needs {self.node.size} bytes, and only {left} remain"
-            raise _CutOff(reason, offset=start) from None
+            raise CutOffError(reason, offset=start) from None
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if not hasattr(obj, "__index__"):
-            raise _Unfit(f"needs an integer, not {_kind_of(obj)}")
+            raise BuildError(f"needs an integer, not {_kind_of(obj)}")
         low, high = self.node.bounds
         if not low <= operator.index(obj) <= high:
-            raise _Unfit(f"the number is outside this release's range, {low} to {high}")
+            raise BuildError(f"the number is outside this release's range, {low} to {high}")
         return self.format._build(obj, stream, context, path)
 
     def _sizeof(self, context: Context, path: str) -> int:
@@ -100,7 +101,7 @@ class _Blob(_Part):
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if not isinstance(obj, bytes | bytearray):
-            raise _Unfit(f"needs bytes, not {_kind_of(obj)}")
+            raise BuildError(f"needs bytes, not {_kind_of(obj)}")
         _COUNT._build(len(obj), stream, context, path)
         stream.write(obj)
         return obj
@@ -111,16 +112,16 @@ class _Text(_Blob):
         start = stream.tell()
         data = super()._parse(stream, context, path)
         if data and data[-1]:
-            raise _Malformed("the string does not end in NUL", offset=start)
+            raise ParseError("the string does not end in NUL", offset=start)
         return data[:-1].decode("utf-8", "surrogateescape") if data else None
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if obj is not None and not isinstance(obj, str):
-            raise _Unfit(f"needs a string or None, not {_kind_of(obj)}")
+            raise BuildError(f"needs a string or None, not {_kind_of(obj)}")
         try:
             data = b"" if obj is None else obj.encode("utf-8", "surrogateescape") + b"\0"
         except UnicodeEncodeError:
-            raise _Unfit("the string holds a lone surrogate") from None
+            raise BuildError("the string holds a lone surrogate") from None
         super()._build(data, stream, context, path)
         return obj
 
@@ -134,11 +135,11 @@ class _Constant(_Part):
         start = stream.tell()
         _require_bytes(stream, len(self.data), "the filler", start)
         if stream.read(len(self.data)) != self.data:
-            raise _Malformed(f"expected the filler {self.data.hex()}", offset=start)
+            raise ParseError(f"expected the filler {self.data.hex()}", offset=start)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if obj is not None:
-            raise _Unfit("is not sent here, so it must be None")
+            raise BuildError("is not sent here, so it must be None")
         stream.write(self.data)
 
 
@@ -202,7 +203,7 @@ class CountedItems(_Part):
             self.count._build(len(obj), stream, context, path)
             self._items(len(obj))._build(obj, stream, context, path)
         else:
-            raise _Unfit(f"needs a list, not {_kind_of(obj)}")
+            raise BuildError(f"needs a list, not {_kind_of(obj)}")
         return obj
 
 
@@ -214,7 +215,7 @@ class _Flagged(_Part):
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         flag = _FLAG._parsereport(stream, context, path)
         if flag > 1:
-            raise _Malformed(f"the presence flag is {flag}, not 0 or 1", offset=stream.tell() - 1)
+            raise ParseError(f"the presence flag is {flag}, not 0 or 1", offset=stream.tell() - 1)
         return self.item._parsereport(stream, context, path) if flag else None
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
@@ -232,12 +233,12 @@ class _Choice(_Part):
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         if (branch := self.node.pick(context[_key(self.node.on)])) is None:
-            raise _Malformed(self._refusal(context), offset=stream.tell())
+            raise ParseError(self._refusal(context), offset=stream.tell())
         return construct_for(branch)._parsereport(stream, context, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if (branch := self.node.pick(context[_key(self.node.on)])) is None:
-            raise _Unfit(self._refusal(context))
+            raise BuildError(self._refusal(context))
         return construct_for(branch)._build(obj, stream, context, path)
 
 
@@ -252,7 +253,7 @@ class _Converted(_Part):
         try:
             return self.conversion.to_value(wire)
         except ValueError as error:
-            raise _Malformed(str(error), offset=start) from None
+            raise ParseError(str(error), offset=start) from None
         except LimitError as error:
             error.offset = start
             raise
@@ -261,7 +262,7 @@ class _Converted(_Part):
         try:
             wire = self.conversion.to_wire(obj)
         except (ValueError, TypeError, LimitError) as error:
-            raise _Unfit(str(error)) from None
+            raise BuildError(str(error)) from None
         self.base._build(wire, stream, context, path)
         return obj
 
@@ -285,11 +286,13 @@ class _Record(_Part):
         for shape in reversed(self.node.shapes):
             owner, where = values[shape.attribute], shape.attribute or None
             if not isinstance(owner, shape.cls):
-                raise _Unfit(f"needs a {shape.cls.__name__}, not {_kind_of(owner)}", field=where)
+                raise BuildError(
+                    f"needs a {shape.cls.__name__}, not {_kind_of(owner)}", field=where
+                )
             for member in shape.unsent:
                 if getattr(owner, member) is not None:
                     reason = "this release does not send it, so it must be None"
-                    raise _Unfit(reason, field=_joined(where, member))
+                    raise BuildError(reason, field=_joined(where, member))
             values.update({name: getattr(owner, member) for member, name in shape.sent.items()})
         self.struct._build({_key(name): values[name] for name in self.names}, stream, context, path)
         return obj
@@ -345,8 +348,8 @@ class Schema(TypedConstruct[T]):
         value = self.parse_stream(stream, **contextkw)
         end = stream.tell()
         if left := len(stream.read()):
-            reason = f"{left} byte{'s' * (left > 1)} left over after the last field"
-            raise _Malformed(reason, offset=end, type=self._type_name, release=self._release)
+            reason = f"{counted(left, 'byte')} left over after the last field"
+            raise ParseError(reason, offset=end, type=self._type_name, release=self._release)
         return value
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> T:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from slurmpack.accounting.checks.findings import Finding, about
 from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.output.plurals import counted
 from slurmpack.output.units import cpu_time, local_time
+from slurmpack.plurals import counted
 from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import known32, known64
 from slurmpack.wire.step_ids import STEP_NAMES, step_number_from_sql

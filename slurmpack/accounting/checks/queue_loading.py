@@ -9,7 +9,7 @@ from typing import Literal
 
 from slurmpack.accounting.checks.findings import Finding, about
 from slurmpack.accounting.spool import loader as slurm
-from slurmpack.output.plurals import counted
+from slurmpack.plurals import counted
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part
 from slurmpack.sources.queue_framing import FRAMING_BYTES, Frame, Gap, version_in

@@ -26,7 +26,7 @@ Span = tuple[int, int, Release]
 _Part = tuple[Key, Any]
 
 # A database that was made afresh uses its indexes again, so a part must also fit its job in time.
-_LARGEST_CLOCK_SKEW = 86_400
+LARGEST_CLOCK_SKEW = 86_400
 _NOBODY = -1
 # In later versions, equal values need not give equal bytes.
 _MARSHAL_VERSION = 2
@@ -119,7 +119,7 @@ def _nearest(spans: list[Span], time: int) -> int:
     near = spans[max(0, later - 1) : later + 1]
     distances = ((max(submit - time, time - end, 0), submit) for submit, end, _ in near)
     distance, submit = min(distances, default=(0, _NOBODY))
-    return submit if distance <= _LARGEST_CLOCK_SKEW else _NOBODY
+    return submit if distance <= LARGEST_CLOCK_SKEW else _NOBODY
 
 
 def _attach(job: Job, parts: Iterable[_Part]) -> None:

@@ -11,10 +11,10 @@ from slurmpack.accounting.statistics import report
 from slurmpack.accounting.statistics.counter import Statistics
 from slurmpack.accounting.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.accounting.statistics.report import Row, Table
-from slurmpack.output.plurals import counted
 from slurmpack.output.table import table_lines
 from slurmpack.output.text import one_line
 from slurmpack.output.units import byte_size, local_time
+from slurmpack.plurals import counted
 from slurmpack.terminal import printable
 
 _MOST_JOB_RANGES = 200

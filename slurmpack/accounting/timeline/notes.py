@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from slurmpack.accounting.timeline.clocks import Clock
 from slurmpack.accounting.timeline.merging import File, Timeline
-from slurmpack.output.plurals import counted
+from slurmpack.plurals import counted
 from slurmpack.sources.record import Note
 
 _LISTED_NAMES = 3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from slurmpack.accounting.model.parts import _LARGEST_CLOCK_SKEW as LARGEST_CLOCK_SKEW
+from slurmpack.accounting.model.parts import LARGEST_CLOCK_SKEW as LARGEST_CLOCK_SKEW
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Numbers
 from slurmpack.tables.tidy.archived import archived_jobs, archived_steps, step_numbers

@@ -156,13 +156,15 @@ def test_rotated_files_are_read_oldest_first_whatever_their_names(name, tmp_path
     for number in range(12):
         part = packets[number * size : (number + 1) * size]
         (tmp_path / f"slurm.pcap{name(number)}").write_bytes(pcap(part))
-    found = Reading(*sorted(tmp_path.iterdir()))
 
-    assert (found.types, found.damage) == (["REQUEST_PING", "RESPONSE_SLURM_RC"], [])
+    for found in Reading(*sorted(tmp_path.iterdir())), Reading(tmp_path):
+        assert (found.types, found.damage) == (["REQUEST_PING", "RESPONSE_SLURM_RC"], [])
 
 
-def test_a_folder_of_rotated_files_out_of_order_says_so(tmp_path):
-    for name, at in ("slurm.pcap0", 2 * 10**15), ("slurm.pcap1", 10**15):
-        (tmp_path / name).write_bytes(pcap(Wire(at=at).open().ask(PING).packets))
+def test_a_tarball_of_rotated_files_out_of_order_says_so(tmp_path):
+    with tarfile.open(tmp_path / "all.tar", "w") as tar:
+        for name, at in ("slurm.pcap0", 2 * 10**15), ("slurm.pcap1", 10**15):
+            (tmp_path / name).write_bytes(pcap(Wire(at=at).open().ask(PING).packets))
+            tar.add(tmp_path / name, name)
 
-    assert "slurm.pcap0 ends; if they are rotated files" in Reading(tmp_path).notes[0]
+    assert "slurm.pcap0 ends; if they are rotated files" in Reading(tmp_path / "all.tar").notes[0]
