@@ -101,11 +101,11 @@ def test_damage_is_told_and_the_rest_is_returned(magic, shell, tmp_path, capfd):
 
 
 @pytest.mark.parametrize(
-    "line", ["", "encode x", "stats", "stats missing", "stats 'x", f"sacct {QUEUE} -o Colour"]
+    "line", ["", "encode x", "stats", "stats missing", "stats 'x", "sacct QUEUE -o Colour"]
 )
 def test_wrong_usage_is_an_error_with_no_traceback(shell, line):
     with pytest.raises(UsageError):
-        shell.run_line_magic("slurmpack", line)
+        shell.run_line_magic("slurmpack", line.replace("QUEUE", str(QUEUE)))
 
 
 def shown(shell, value):
