@@ -140,3 +140,10 @@ def test_a_job_that_failed_to_run_shows_an_exit_code_not_a_signal(cli, queue):
     end = next(r.body for r in slurmpack.read(queue) if r.type == "DBD_JOB_COMPLETE")
     data = queue_holding(1424, dataclasses.replace(end, exit_code=1))
     assert " exit=1:0 " in cli("decode", "-", stdin=data).out
+
+
+def test_text_in_a_lone_archive_rows_time_is_damage(cli):
+    row = b"".join(b"\0\0\0\2" + cell + b"\0" for cell in (b"1", b"2", b"x", b"4"))
+    outcome = cli("decode", "-", "--type=suspend_table", "--release=22.05", stdin=row)
+    assert outcome[:2] == (1, "")
+    assert re.search(r"offset 12: suspend_table .*field time_\w+: is not a number", outcome.err)

@@ -43,6 +43,7 @@ class Findings:
         """What the handshakes between each two hosts have settled on."""
         self.undecided: dict[Negotiation, None] = {}
         """Those that hold messages back until their release is clear."""
+        self.undecided_bytes = 0
         self._remarks: Counter[str] = Counter()
 
     def take_events(self) -> list[Event]:

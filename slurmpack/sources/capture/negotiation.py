@@ -18,6 +18,7 @@ from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, Release
 
 _MOST_HELD_FRAMES = 200
 _MOST_HELD_BYTES = 1 << 22
+_MOST_HELD_BYTES_IN_ALL = 1 << 25
 
 
 class Negotiation:
@@ -98,6 +99,7 @@ class Negotiation:
                 self._interrupt()
                 if frame and not self._has_asked:
                     self._ask_for_release(frame)
+        self._findings.undecided_bytes -= self._held_bytes
         self._held_bytes = 0
         self._findings.undecided.pop(self, None)
 
@@ -106,7 +108,9 @@ class Negotiation:
         self._held.append(frame)
         self._held_bytes += len(frame.data)
         self._findings.undecided[self] = None
+        self._findings.undecided_bytes += len(frame.data)
         is_full = len(self._held) >= _MOST_HELD_FRAMES or self._held_bytes > _MOST_HELD_BYTES
+        is_full |= self._findings.undecided_bytes > _MOST_HELD_BYTES_IN_ALL
         if is_full or self.release or len(self._candidates) == 1:
             self.flush(is_last_chance=is_full)
 

@@ -81,7 +81,7 @@ class CaptureReader:
         if previous != self._source and series_of(previous) == series_of(self._source):
             text = (
                 f"begins before {previous} ends; if they are rotated files, messages that span "
-                "two are lost unless you name the files rather than their folder or tarball"
+                "two are lost unless you unpack them first"
             )
             self._findings.remark("captures out of order", text, None)
 

@@ -8,8 +8,10 @@ import struct
 import pytest
 
 import slurmpack
+from slurmpack.sources.capture import negotiation
 from tests.recordings import capture, vectors
 from tests.sources.capture.building import (
+    START,
     Reading,
     Wire,
     batch,
@@ -183,6 +185,15 @@ def test_layouts_that_disagree_ask_for_the_release(cli):
     assert "fit 14.11 to 16.05, which read different values" in err
     assert "--release" in err
     assert ".extern" in cli("decode", "-", "--release", "15.08", stdin=data).out
+
+
+def test_messages_of_an_unclear_release_are_held_within_one_bound_for_all(monkeypatch):
+    clients = (("10.0.0.1", 40000 + number) for number in range(3))
+    waiting = [Wire(6819, client, at=START).ask(COMMIT) for client in clients]
+    later = Wire(at=START + 10**6).open().ask(PING).answer(return_code()).close()
+    assert read(*waiting, later).types[0] == "REQUEST_PING"
+    monkeypatch.setattr(negotiation, "_MOST_HELD_BYTES_IN_ALL", 0)
+    assert read(*waiting, later).types[:4] == ["DBD_FINI"] * 3 + ["REQUEST_PING"]
 
 
 def batch_exchange(items):
