@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from functools import lru_cache
 
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import NO_VAL, NO_VAL16
@@ -50,6 +51,7 @@ def _with_flags(base: str, flags: int, names: dict[int, str]) -> str:
     return "+".join((base, *(names.get(bit, f"{1 << bit:#x}") for bit in bits)))
 
 
+@lru_cache(maxsize=1024)
 def job_state_name(state: int, release: Release) -> str:
     """Such as `FAILED` or `PENDING+REQUEUED`. Unknown parts stay numbers."""
     if state == NO_VAL or (state == NO_VAL16 and release < V.v15_08):
