@@ -16,6 +16,7 @@ WORKLOAD = r"""
     has_step() {{ squeue -h -s -j $1 -o %i | grep -q "$1.0"; }}
     submit() {{ sbatch --parsable -o /dev/null "$@"; }}
     scontrol create reservation reservation=maint starttime=now duration=30 users=root nodes=n8
+    sleep 2  # sacct names no reservation for a job that starts in its first second.
     requeued=$(submit -J requeued --wrap 'srun sleep 300')
     resized=$(submit -J resized -N3 --wrap 'srun -N1 sleep 300 & sleep 9; srun -N1 -n1 true; wait')
     paused=$(submit -J paused -t 10 --wrap 'srun -m block:cyclic /srv/burn 20 300 0')
