@@ -70,6 +70,24 @@ def test_step_completions_agree_with_slurmdbds_table(name):
             assert usage.usage("cpu").min == by_tres(row["tres_usage_in_min"]).get(1)
 
 
+@pytest.mark.parametrize("name", ["18.08", "22.05", "26.05"])
+@pytest.mark.parametrize("direction", ["in", "out"])
+def test_usage_by_tres_name_agrees_with_slurmdbds_table(name, direction):
+    names = {1: "cpu", 2: "mem", 3: "energy", 6: "fs/disk", 7: "vmem", 8: "pages"}
+    stored, compared = stored_steps(name, name), 0
+    for record in slurmpack.read(queue_of(name)):
+        if record.type == "DBD_STEP_COMPLETE":
+            step = record.body
+            row = stored[step.step_id.job_id, step.step_id.step_id]
+            totals = by_tres(row[f"tres_usage_{direction}_tot"])
+            found = step.jobacct.usage_by_tres(direction)
+            assert {key: usage.total for key, usage in found.items()} == {
+                names[tres_id]: total for tres_id, total in totals.items()
+            }
+            compared += len(totals)
+    assert compared
+
+
 def test_usage_without_a_gather_plugin_is_absent_not_zero():
     records = slurmpack.read(queue_of("23.11-no-gather"))
     assert {r.body.jobacct for r in records if r.type == "DBD_STEP_COMPLETE"} == {None}
