@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import stat
@@ -97,7 +98,9 @@ def _from_file(file: IO[bytes], name: str, *, named: bool) -> Input:
         if stat.S_ISREG(status.st_mode):
             mode, size = stat.S_IMODE(status.st_mode), status.st_size
     chunks = iter(partial(getattr(file, "read1", file.read), CHUNK), b"")
-    return Input(name, chunks, named=named, mode=mode, size=size)
+    # A subclass may change what `read1` gives.
+    fetch_into = file.readinto1 if type(file) is io.BufferedReader else None
+    return Input(name, chunks, named=named, mode=mode, size=size, fetch_into=fetch_into)
 
 
 def is_tarball(source: Input) -> bool:

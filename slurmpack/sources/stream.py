@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError
@@ -23,7 +23,9 @@ class Input:
         named: bool = True,
         mode: int | None = None,
         size: int | None = None,
+        fetch_into: Callable[[memoryview], int] | None = None,
     ) -> None:
+        """`fetch_into` reads the same bytes as `chunks`, without a copy."""
         self.name = name
         self.named = named
         """Whether the user asked for it, rather than for a folder or tarball around it."""
@@ -36,7 +38,7 @@ class Input:
         self.depth: int = parent.depth + 1 if parent else 0
         self.fault: DecodeError | None = None
         self.position = 0
-        self._chunks = iter(chunks)
+        self._chunks, self._fetch_into = iter(chunks), fetch_into
         self._buffer, self._start = b"", 0
         self._fetched = self._unpacked = 0
 
@@ -62,6 +64,21 @@ class Input:
         """What has arrived, waiting for one byte at most. Empty only at the end."""
         self.peek(1)
         return self.read(min(most, len(self._buffer) - self._start))
+
+    def read_into(self, memory: memoryview) -> int:
+        """As `read_some`. Returns how many bytes."""
+        if not self._fetch_into or self.fault or self._start < len(self._buffer):
+            data = self.read_some(len(memory))
+            memory[: len(data)] = data
+            return len(data)
+        try:
+            size = self._fetch_into(memory)
+        except OSError as error:
+            self._fail_to_read(error)
+            return 0
+        self._fetched += size
+        self.position += size
+        return size
 
     def unread(self, data: bytes) -> None:
         self._buffer, self._start = data + self._buffer[self._start :], 0
@@ -103,7 +120,7 @@ class Input:
         except DecodeError as error:
             self._fail(error, self._fetched)
         except OSError as error:
-            self._fail(DecodeError(f"can't be read further: {error.strerror}"), self._fetched)
+            self._fail_to_read(error)
         else:
             return chunk
         return b""
@@ -112,6 +129,9 @@ class Input:
         self._unpacked += size
         if self._unpacked > _ALWAYS_ALLOWED_EXPANSION:
             limits.EXPANSION.check(self._unpacked // max(1, self._fetched))
+
+    def _fail_to_read(self, error: OSError) -> None:
+        self._fail(DecodeError(f"can't be read further: {error.strerror}"), self._fetched)
 
     def _fail(self, error: DecodeError, offset: int) -> None:
         error.source = self.name

@@ -15,9 +15,10 @@ from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
 from slurmpack.tables import arrays
 from slurmpack.tables.blocks import Block
-from slurmpack.tables.cells import Cells, cell_bounds
+from slurmpack.tables.cells import Cells
+from slurmpack.tables.lockstep import body_reader
 from slurmpack.tables.rows import origin_columns
-from slurmpack.tables.schemas import Batch, body_fields, schema_of
+from slurmpack.tables.schemas import Batch, schema_of
 from slurmpack.wire.releases import Release
 
 _SOUND_RUN_AFTER_DAMAGE = 100
@@ -36,7 +37,7 @@ def archive_batches(
 class _Table:
     def __init__(self, source: Input, block: Block, header: Header, show_secrets: bool) -> None:
         self._source, self._block, self._header = source, block, header
-        self._show_secrets = show_secrets
+        self._read = body_reader(header.table, header.release, show_secrets)
         self._codec = codec_for(header.table, header.release)
         self._count = 0
 
@@ -50,13 +51,13 @@ class _Table:
 
     def _sound_rows(self) -> Generator[Batch, None, bool]:
         """Takes them from the block's start. Returns whether to carry on after them."""
-        block, header, layout = self._block, self._header, self._codec.layout
-        cells = cell_bounds(block)
-        bounds = cells[:: len(layout.fields)]
-        if len(bounds) < 2:
+        block, header = self._block, self._header
+        lanes = Cells(block, len(self._codec.layout.fields))
+        bounds = lanes.bounds
+        if not len(lanes) or not self._read:
             return False
-        lanes = Cells(block, cells, len(layout.fields), self._show_secrets)
-        columns = lanes.decode(layout, body_fields(header.table))
+        columns = self._read(lanes)
+        lanes.finish()
         columns += origin_columns(
             header.table,
             block.offset + bounds[:-1].astype(np.int64),

@@ -41,6 +41,15 @@ def count_before(mask: Mask) -> int:
     return int(mask.argmax()) if mask.any() else len(mask)
 
 
+def few_places(mask: Mask) -> Numbers:
+    """Where a mask of whole 8-byte words is true, if that is seldom: words are searched first."""
+    words = mask.view(np.uint64)
+    found = (words != 0).nonzero()[0]
+    within = words.take(found).view(bool).nonzero()[0]
+    places: Numbers = found.take(within >> 3) << 3 | within & 7
+    return places
+
+
 def offsets_of(sizes: Numbers) -> Numbers:
     offsets = np.zeros(len(sizes) + 1, np.int32)
     np.cumsum(sizes, out=offsets[1:], dtype=np.int32)

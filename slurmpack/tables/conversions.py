@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow as pa
 
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.tables import arrays, text
-from slurmpack.tables.arrays import Mask
+from slurmpack.tables.arrays import Mask, Numbers
+from slurmpack.tables.lanes import Strings
 from slurmpack.tables.rows import column
 from slurmpack.wire.conversions import FLOAT_SCALE, Boolean, OldStepNumber, Scaled
 from slurmpack.wire.nodes import Conversion
@@ -18,28 +20,48 @@ from slurmpack.wire.nodes import Conversion
 _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 
-def checked_text(wire: pa.Array) -> pa.Array:
-    """From bytes to strings."""
-    if wire.null_count == len(wire):
-        return arrays.nulls(pa.string(), len(wire))
-    data, _ = arrays.bytes_of(wire)
-    if data.max(initial=0) < 0x80:
-        return wire.view(pa.string())
-    if text.MARK.encode() not in data.tobytes():
-        try:
+def checked_text(texts: Strings) -> pa.Array:
+    if texts.data.max(initial=0) < 0x80:
+        return _unchecked(texts, pa.string())
+    wire = _unchecked(texts, pa.binary())
+    if text.MARK.encode() not in texts.data.tobytes():
+        with suppress(pa.ArrowInvalid):
             return wire.cast(pa.string())
-        except pa.ArrowInvalid:
-            pass
     return arrays.texts(_python_values(wire))
+
+
+def _unchecked(texts: Strings, kind: pa.DataType) -> pa.Array:
+    return arrays.strings(texts.data, arrays.offsets_of(texts.sizes), kind, texts.valid)
 
 
 def converted(
     wire: pa.Array, conversion: Conversion, kind: pa.DataType, declined: Mask
 ) -> pa.Array:
+    """From integers. Sets `declined` where the conversion refuses."""
+    shortcut = _FROM_INTEGERS.get(type(conversion))
+    values = shortcut(wire, conversion, kind) if shortcut else None
+    return _one_by_one(wire, conversion, kind, declined) if values is None else values
+
+
+def converted_text(
+    texts: Strings | None, conversion: Conversion, kind: pa.DataType, declined: Mask
+) -> pa.Array:
     """Sets `declined` where the conversion refuses."""
-    shortcut = _SHORTCUTS.get(type(conversion))
-    if shortcut and (values := shortcut(wire, conversion, kind)) is not None:
+    shortcut = _FROM_TEXTS.get(type(conversion))
+    if not texts:
+        wire = arrays.nulls(pa.binary(), len(declined))
+        if shortcut:
+            return arrays.nulls(kind, len(declined))
+    elif shortcut and (values := shortcut(texts, kind)) is not None:
         return values
+    else:
+        wire = _unchecked(texts, pa.binary())
+    return _one_by_one(wire, conversion, kind, declined)
+
+
+def _one_by_one(
+    wire: pa.Array, conversion: Conversion, kind: pa.DataType, declined: Mask
+) -> pa.Array:
     results = []
     for row, value in enumerate(_python_values(wire)):
         try:
@@ -77,42 +99,51 @@ def _step_number(wire: pa.Array, conversion: OldStepNumber, kind: pa.DataType) -
     return arrays.numbers(numbers, kind)
 
 
-def _integer_text(wire: pa.Array, _: IntegerText, kind: pa.DataType) -> pa.Array:
-    data, offsets = arrays.bytes_of(wire)
-    is_long = np.diff(offsets) > 1
-    if is_long.any():
+def _integer_text(texts: Strings, kind: pa.DataType) -> pa.Array:
+    data, sizes, _ = texts
+    longest = int(sizes.max())
+    if longest * len(sizes) == len(data) > 0:
+        if longest == 1 and (digits := data - _ZERO).max() <= 9:
+            return arrays.numbers(digits, kind)
+        if len(sizes) > 1 and np.array_equal(data[longest:], data[:-longest]):
+            first = _integer_text(Strings(data[:longest], sizes[:1], None), kind)
+            return first and arrays.numbers(arrays.values_of(first).repeat(len(sizes)), kind)
+    offsets = arrays.offsets_of(sizes)
+    if longest > 1:
         # Arrow also takes `+1`, `0x1`, `01` and `-0`.
-        starts = offsets[:-1][is_long & (data.take(offsets[:-1], mode="clip") <= _ZERO)]
+        is_odd = (sizes > 1) & (data.take(offsets[:-1], mode="clip") <= _ZERO)
+        starts = offsets[is_odd.nonzero()]
         if (data[starts + (data[starts] == _MINUS)] <= _ZERO).any():
             return None
-    elif len(data) == len(wire) and (digits := data - _ZERO).max() <= 9:
-        return arrays.numbers(digits, kind)
-    return _cast(wire, kind)
+    return _cast(texts, offsets, kind)
 
 
-def _decimal_text(wire: pa.Array, _: DecimalText, kind: pa.DataType) -> pa.Array:
-    data, offsets = arrays.bytes_of(wire)
+def _decimal_text(texts: Strings, kind: pa.DataType) -> pa.Array:
+    data, sizes, _ = texts
+    offsets = arrays.offsets_of(sizes)
     if len(data):
         # Arrow also takes `.5`, `5.` and `nan`, and makes infinity of too many digits.
-        sizes = np.diff(offsets)
         edges = np.concatenate((offsets[:-1][sizes > 0], offsets[1:][sizes > 0] - 1))
         is_plain = data.max() <= _NINE and data.min() >= _POINT and data[edges].min() >= _ZERO
         if not is_plain or sizes.max() > 100:
             return None
-    return _cast(wire, kind)
+    return _cast(texts, offsets, kind)
 
 
-def _cast(wire: pa.Array, kind: pa.DataType) -> pa.Array:
+def _cast(texts: Strings, offsets: Numbers, kind: pa.DataType) -> pa.Array:
     try:
-        return wire.view(pa.string()).cast(kind)
+        return arrays.strings(texts.data, offsets, pa.string(), texts.valid).cast(kind)
     except pa.ArrowInvalid:
         return None
 
 
-_SHORTCUTS: dict[type, Callable[[pa.Array, Any, pa.DataType], pa.Array]] = {
+_FROM_INTEGERS: dict[type, Callable[[pa.Array, Any, pa.DataType], pa.Array]] = {
     Boolean: _boolean,
     Scaled: _scaled,
     OldStepNumber: _step_number,
+}
+_FROM_TEXTS: dict[type, Callable[[Strings, pa.DataType], pa.Array]] = {
     IntegerText: _integer_text,
     DecimalText: _decimal_text,
 }
+"""NULL is None for each of these."""

@@ -1,211 +1,109 @@
-"""Decodes thousands of records of one layout at once: a cursor each, and one field at a time.
-
-It never says what is wrong with a record. It declines it, and the ordinary decoder does.
-"""
+"""From a layout to a decoder of thousands of records at once, one field at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from slurmpack.messages.catalog import optional_codec
 from slurmpack.tables import arrays
-from slurmpack.tables.arrays import Mask, Numbers
-from slurmpack.tables.blocks import CACHED, ZEROS, Block
-from slurmpack.tables.conversions import checked_text, converted
+from slurmpack.tables.arrays import Numbers
+from slurmpack.tables.conversions import checked_text, converted, converted_text
+from slurmpack.tables.lanes import Lanes
 from slurmpack.tables.rows import column, hidden
+from slurmpack.tables.schemas import body_fields
 from slurmpack.wire import nodes
+from slurmpack.wire.releases import Release
 
+Reader = Callable[[Lanes], pa.Array]
+ColumnsReader = Callable[[Lanes], list[pa.Array]]
+_Kinds = dict[str, pa.DataType]
+
+_BYTE = np.dtype(np.uint8)
 _MOST_ITEMS = 256
 """In a list of anything but integers, each item costs a pass of its own."""
 
 
 @cache
-def can_decode(layout: nodes.Struct) -> bool:
-    """Nothing that is queued or archived needs the rest of the vocabulary."""
-    return not any(
+def body_reader(type_: str, release: Release, show_secrets: bool) -> ColumnsReader | None:
+    """None for a type that only the ordinary decoder reads.
+
+    The columns' values mean nothing where a lane is declined.
+    """
+    codec = optional_codec(type_, release)
+    if not codec or any(map(_is_unsupported, nodes.walk(codec.layout))):
+        return None
+    return _members(codec.layout, {f.name: f.type for f in body_fields(type_)}, show_secrets)
+
+
+def _is_unsupported(node: nodes.Node) -> bool:
+    """Nothing that is queued or archived needs these."""
+    return (
         isinstance(node, nodes.Choice)
-        or (isinstance(node, nodes.Converted) and nodes.children(node.base))
+        or (isinstance(node, nodes.Converted) and bool(nodes.children(node.base)))
         or (isinstance(node, nodes.Struct) and any(callable(f.secret) for f in node.fields))
-        for node in nodes.walk(layout)
     )
 
 
-class Lanes:
-    """Records that lie in a block, in ascending order."""
+def _reader(node: nodes.Node, kind: pa.DataType, show_secrets: bool) -> Reader:
+    match node:
+        case nodes.Int():
+            wire_type = _wire_type(node)
+            return lambda lanes: arrays.numbers(lanes.take(wire_type), kind)
+        case nodes.Text():
+            return _text
+        case nodes.Blob():
+            return _blob
+        case nodes.Constant(data):
+            return partial(_constant, data, kind)
+        case nodes.Counted(item):
+            item_kind = kind.value_type if pa.types.is_list(kind) else kind
+            return partial(_counted, node, _reader(item, item_kind, show_secrets), kind)
+        case nodes.Flagged(item):
+            return partial(_flagged, _reader(item, kind, show_secrets))
+        case nodes.Converted(nodes.Int() as base, conversion):
+            read = _reader(base, None, show_secrets)
+            return lambda lanes: converted(read(lanes), conversion, kind, lanes.declined)
+        case nodes.Converted(_, conversion):
+            return partial(_converted_text, conversion, kind)
+        case nodes.Struct():
+            members = _members(node, {member.name: member.type for member in kind}, show_secrets)
+            return lambda lanes: arrays.structs(members(lanes), kind, None)
+        case nodes.Choice():
+            raise TypeError("a choice is for the ordinary decoder")
+    nodes.unknown_node(node)
 
-    def __init__(self, block: Block, starts: Numbers, ends: Numbers, show_secrets: bool) -> None:
-        self._block, self._show_secrets = block, show_secrets
-        self._cursors, self._ends = starts.astype(np.intp), ends
-        self.declined = np.zeros(len(starts), bool)
 
-    def decode(self, layout: nodes.Struct, fields: Iterable[pa.Field]) -> list[pa.Array]:
-        """The columns. Their values mean nothing where `declined` is set."""
-        columns = self._members(layout, {field.name: field.type for field in fields})
-        self.declined |= self._cursors != self._ends
-        return columns
+def _members(layout: nodes.Struct, kinds: _Kinds, show_secrets: bool) -> ColumnsReader:
+    groups = (list(group) for _, group in groupby(layout.fields, _run_of))
+    runs = [_run(fields, kinds, show_secrets) for fields in groups]
+    names = [field.name for field in layout.fields]
+    secrets = [field.name for field in layout.fields if field.secret and not show_secrets]
+    loose = {name: {f"{name}.{m.name}": m.type for m in kinds[name]} for name, _ in layout.loose}
 
-    def _members(self, layout: nodes.Struct, kinds: dict[str, pa.DataType]) -> list[pa.Array]:
-        read: dict[str, pa.Array] = {}
-        for _, group in groupby(layout.fields, _run_of):
-            fields = list(group)
-            columns = self._run(fields, [_kind_at(field.name, kinds) for field in fields])
-            read.update(zip((field.name for field in fields), columns, strict=True))
-        for field in layout.fields:
-            if field.secret and not self._show_secrets:
-                values = read[field.name]
-                mask = [None, hidden(True, values.type)]
-                is_set = arrays.numbers(arrays.validity_of(values).view(np.uint8))
-                read[field.name] = column(mask, values.type).take(is_set)
-        for name, _ in layout.loose:
-            members = self._in_order(read, {f"{name}.{m.name}": m.type for m in kinds[name]})
-            read[name] = arrays.structs(members, kinds[name], None)
-        return self._in_order(read, kinds)
+    def read(lanes: Lanes) -> list[pa.Array]:
+        found = dict(zip(names, (values for run in runs for values in run(lanes)), strict=True))
+        for name in secrets:
+            found[name] = _hidden(found[name])
+        for name, members in loose.items():
+            found[name] = arrays.structs(_in_order(found, members, len(lanes)), kinds[name], None)
+        return _in_order(found, kinds, len(lanes))
 
-    def _in_order(self, read: dict[str, pa.Array], kinds: dict[str, pa.DataType]) -> list[pa.Array]:
-        count = len(self._cursors)
-        return [read[n] if n in read else arrays.nulls(kind, count) for n, kind in kinds.items()]
+    return read
 
-    def _run(self, fields: Sequence[nodes.Field], kinds: list[pa.DataType]) -> list[pa.Array]:
-        """One look-up for all of a run costs little more than one for a field."""
-        if len(fields) > 1 and isinstance(fields[0].node, nodes.Int):
-            types = (_wire_type(f.node) for f in fields if isinstance(f.node, nodes.Int))
-            values = self._take(",".join(types))
-            return [arrays.numbers(values[f"f{index}"], kind) for index, kind in enumerate(kinds)]
-        if isinstance(item := _run_of(fields[0]), nodes.Int) and len(fields) > 1:
-            return self._equal_arrays(item, kinds) or self._each(fields, kinds)
-        return self._each(fields, kinds)
 
-    def _each(self, fields: Sequence[nodes.Field], kinds: list[pa.DataType]) -> list[pa.Array]:
-        return [self._read(field.node, kind) for field, kind in zip(fields, kinds, strict=True)]
+def _in_order(found: dict[str, pa.Array], kinds: _Kinds, count: int) -> list[pa.Array]:
+    return [found[n] if n in found else arrays.nulls(kind, count) for n, kind in kinds.items()]
 
-    def _take(self, dtype: str) -> Numbers:
-        values = self._block.at(dtype, self._cursors)
-        self._cursors += values.itemsize
-        return values
 
-    def _fitting(self, sizes: Numbers) -> Numbers:
-        """The sizes, but 0 where that many bytes are not left."""
-        is_beyond = self._cursors + sizes > self._ends
-        if not is_beyond.any():
-            return sizes
-        self.declined |= is_beyond
-        return np.where(is_beyond, 0, sizes)
-
-    def _read(self, node: nodes.Node, kind: pa.DataType) -> pa.Array:
-        match node:
-            case nodes.Int():
-                return arrays.numbers(self._take(_wire_type(node)), kind)
-            case nodes.Text():
-                return checked_text(self._string(is_terminated=True))
-            case nodes.Blob():
-                return self._string(is_terminated=False)
-            case nodes.Constant(data):
-                for byte in data:
-                    self.declined |= self._take("u1") != byte
-                return arrays.nulls(kind, len(self._cursors))
-            case nodes.Counted():
-                return self._counted(node, kind)
-            case nodes.Flagged(item):
-                return self._flagged(item, kind)
-            case nodes.Converted(base, conversion):
-                is_number = isinstance(base, nodes.Int)
-                wire = self._read(base, None) if is_number else self._string(is_terminated=True)
-                return converted(wire, conversion, kind, self.declined)
-            case nodes.Struct():
-                members = self._members(node, {member.name: member.type for member in kind})
-                return arrays.structs(members, kind, None)
-            case nodes.Choice():
-                raise TypeError("ask can_decode first")
-        nodes.unknown_node(node)
-
-    def _string(self, *, is_terminated: bool) -> pa.Array:
-        sizes = self._fitting(self._take(">u4").astype(np.intp))
-        starts, self._cursors = self._cursors, self._cursors + sizes
-        valid = None
-        if is_terminated:
-            valid = sizes != 0
-            if not valid.any():
-                return arrays.nulls(pa.binary(), len(sizes))
-            # For NULL this is the last byte of the length, which is 0 too.
-            self.declined |= self._block.bytes.take(self._cursors - 1) != 0
-            sizes -= valid
-        data = self._block.joined(starts, sizes)
-        return arrays.strings(data, arrays.offsets_of(sizes), pa.binary(), valid)
-
-    def _equal_arrays(self, item: nodes.Int, kinds: list[pa.DataType]) -> list[pa.Array] | None:
-        """Neighbouring arrays nearly always have one length, in every record that has them."""
-        counts = self._block.at(">u4", self._cursors).astype(np.intp)
-        count, is_filled = int(counts.max()), counts != 0
-        size = 4 + count * item.size
-        ends = self._cursors + len(kinds) * np.where(is_filled, size, 4)
-        if not count or len(set(kinds)) > 1 or (is_filled & (ends > self._ends)).any():
-            return None
-        if self._block.at(f"V{4 * len(kinds)}", self._cursors[~is_filled]).view(np.uint32).any():
-            return None
-        starts, step = self._cursors[is_filled], 1 + CACHED // (size * len(kinds))
-        values = np.empty((len(kinds), len(starts) * count), arrays.dtype_of(kinds[0].value_type))
-        for first in range(0, len(starts), step):
-            found = self._block.at(f"V{size * len(kinds)}", starts[first : first + step])
-            found = found.view(f">u4,V{size - 4}").reshape(-1, len(kinds))
-            if (found["f0"] != count).any():
-                return None
-            items = found["f1"].T.copy().view(_wire_type(item))
-            values[:, first * count : (first + step) * count] = items
-        self._cursors, offsets = ends, arrays.offsets_of(counts)
-        kind = kinds[0]
-        return [
-            arrays.lists(arrays.numbers(v, kind.value_type), offsets, kind, None) for v in values
-        ]
-
-    def _counted(self, node: nodes.Counted, kind: pa.DataType) -> pa.Array:
-        counts, valid = self._take(">u4").astype(np.intp), None
-        if node.null is not None:
-            valid = counts != node.null
-            counts *= valid
-        smallest = max(1, nodes.smallest_size(node.item))
-        sizes = self._fitting(counts * smallest)
-        counts = sizes // smallest
-        if isinstance(node.item, nodes.Int):
-            data = self._block.joined(self._cursors, sizes)
-            items = arrays.numbers(data.view(_wire_type(node.item)), kind.value_type)
-            self._cursors += sizes
-        else:
-            self.declined |= counts > _MOST_ITEMS
-            counts *= ~self.declined
-            items = self._items(node.item, counts, kind.value_type)
-        return arrays.lists(items, arrays.offsets_of(counts), kind, valid)
-
-    def _items(self, item: nodes.Node, counts: Numbers, kind: pa.DataType) -> pa.Array:
-        """Every record's first item, then every second one, and so on; then put in order."""
-        firsts, passes, places = arrays.offsets_of(counts), [], []
-        for index in range(counts.max(initial=0)):
-            rows = np.flatnonzero(counts > index)
-            lanes = Lanes(self._block, self._cursors[rows], self._ends[rows], self._show_secrets)
-            passes.append(lanes._read(item, kind))
-            self._cursors[rows] = np.minimum(lanes._cursors, lanes._ends)
-            self.declined[rows] |= lanes.declined | (lanes._cursors > lanes._ends)
-            places.append(firsts[rows] + index)
-        if not passes:
-            return arrays.nulls(kind, 0)
-        return pa.concat_arrays(passes).take(arrays.numbers(np.argsort(np.concatenate(places))))
-
-    def _flagged(self, item: nodes.Node, kind: pa.DataType) -> pa.Array:
-        flags = self._take("u1")
-        self.declined |= flags > 1
-        is_present: Mask = flags == 1
-        if is_present.all():
-            return self._read(item, kind)
-        # Records without the item keep in step by reading zeros, which make nothing but nulls.
-        starts = np.where(is_present, self._cursors, ZEROS)
-        lanes = Lanes(self._block, starts, self._ends, self._show_secrets)
-        values = lanes._read(item, kind)
-        self._cursors = np.where(is_present, lanes._cursors, self._cursors)
-        self.declined |= lanes.declined & is_present
-        return arrays.only_where(values, is_present)
+def _hidden(values: pa.Array) -> pa.Array:
+    is_set = arrays.numbers(arrays.validity_of(values).view(np.uint8))
+    return column([None, hidden(True, values.type)], values.type).take(is_set)
 
 
 def _run_of(field: nodes.Field) -> object:
@@ -216,10 +114,107 @@ def _run_of(field: nodes.Field) -> object:
     return isinstance(field.node, nodes.Int)
 
 
-def _wire_type(node: nodes.Int) -> str:
-    return f">{'i' if node.signed else 'u'}{node.size}"
+def _run(fields: Sequence[nodes.Field], of_record: _Kinds, show_secrets: bool) -> ColumnsReader:
+    """One look-up for all of a run costs little more than one for a field."""
+    kinds = [_kind_at(field.name, of_record) for field in fields]
+    readers = [_reader(f.node, kind, show_secrets) for f, kind in zip(fields, kinds, strict=True)]
+
+    def each(lanes: Lanes) -> list[pa.Array]:
+        return [read(lanes) for read in readers]
+
+    if len(fields) > 1 and isinstance(fields[0].node, nodes.Int):
+        types = (_wire_type(f.node) for f in fields if isinstance(f.node, nodes.Int))
+        return partial(_integers, np.dtype([("", each) for each in types]), kinds)
+    if len(fields) > 1 and isinstance(item := _run_of(fields[0]), nodes.Int):
+        together = partial(_equal_arrays, item, kinds)
+        return (lambda lanes: together(lanes) or each(lanes)) if len(set(kinds)) == 1 else each
+    return each
 
 
-def _kind_at(path: str, kinds: dict[str, pa.DataType]) -> pa.DataType:
+def _integers(wire_type: np.dtype[Any], kinds: list[pa.DataType], lanes: Lanes) -> list[pa.Array]:
+    values = lanes.take(wire_type)
+    return [arrays.numbers(values[f"f{index}"], kind) for index, kind in enumerate(kinds)]
+
+
+def _equal_arrays(item: nodes.Int, kinds: list[pa.DataType], lanes: Lanes) -> list[pa.Array]:
+    kind, item_kind = kinds[0], kinds[0].value_type
+    found = lanes.equal_arrays(len(kinds), _wire_type(item), arrays.dtype_of(item_kind))
+    if not found:
+        return []
+    rows, offsets = found[0], arrays.offsets_of(found[1])
+    return [arrays.lists(arrays.numbers(row, item_kind), offsets, kind, None) for row in rows]
+
+
+def _text(lanes: Lanes) -> pa.Array:
+    texts = lanes.texts()
+    return checked_text(texts) if texts else arrays.nulls(pa.string(), len(lanes))
+
+
+def _converted_text(conversion: nodes.Conversion, kind: pa.DataType, lanes: Lanes) -> pa.Array:
+    return converted_text(lanes.texts(), conversion, kind, lanes.declined)
+
+
+def _blob(lanes: Lanes) -> pa.Array:
+    sizes = lanes.fitting(lanes.counts())
+    return arrays.strings(lanes.joined(sizes), arrays.offsets_of(sizes), pa.binary())
+
+
+def _constant(data: bytes, kind: pa.DataType, lanes: Lanes) -> pa.Array:
+    for byte in data:
+        lanes.declined |= lanes.take(_BYTE) != byte
+    return arrays.nulls(kind, len(lanes))
+
+
+def _counted(node: nodes.Counted, read_item: Reader, kind: pa.DataType, lanes: Lanes) -> pa.Array:
+    counts, valid = lanes.counts(), None
+    if node.null is not None:
+        valid = counts != node.null
+        counts *= valid
+    if isinstance(node.item, nodes.Int):
+        sizes = lanes.fitting(counts * node.item.size)
+        counts = sizes // node.item.size
+        items = arrays.numbers(lanes.joined(sizes).view(_wire_type(node.item)), kind.value_type)
+    elif np.count_nonzero(counts):
+        smallest = max(1, nodes.smallest_size(node.item))
+        counts = lanes.fitting(counts * smallest) // smallest
+        lanes.declined |= counts > _MOST_ITEMS
+        counts *= ~lanes.declined
+        items = _items(read_item, counts, kind.value_type, lanes)
+    else:
+        items = arrays.nulls(kind.value_type, 0)
+    return arrays.lists(items, arrays.offsets_of(counts), kind, valid)
+
+
+def _items(read_item: Reader, counts: Numbers, kind: pa.DataType, lanes: Lanes) -> pa.Array:
+    """Every record's first item, then every second one, and so on; then put in order."""
+    firsts, passes, places = arrays.offsets_of(counts), [], []
+    for index in range(counts.max(initial=0)):
+        rows = np.flatnonzero(counts > index)
+        some = lanes.some(rows)
+        passes.append(read_item(some))
+        lanes.rejoin(rows, some)
+        places.append(firsts[rows] + index)
+    if not passes:
+        return arrays.nulls(kind, 0)
+    return pa.concat_arrays(passes).take(arrays.numbers(np.argsort(np.concatenate(places))))
+
+
+def _flagged(read_item: Reader, lanes: Lanes) -> pa.Array:
+    flags = lanes.take(_BYTE)
+    lanes.declined |= flags > 1
+    is_present = flags == 1
+    if is_present.all():
+        return read_item(lanes)
+    only = lanes.only(is_present)
+    values = read_item(only)
+    lanes.follow(is_present, only)
+    return arrays.only_where(values, is_present)
+
+
+def _wire_type(node: nodes.Int) -> np.dtype[Any]:
+    return np.dtype(f">{'i' if node.signed else 'u'}{node.size}")
+
+
+def _kind_at(path: str, kinds: _Kinds) -> pa.DataType:
     name, _, member = path.partition(".")
     return kinds[name].field(member).type if member else kinds.get(name, pa.null())

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack import limits
-from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.sources.queue import QueueFile
 from slurmpack.sources.queue_framing import FRAMING_BYTES, MAGIC
@@ -20,9 +19,10 @@ from slurmpack.sources.stream import Input
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Mask, Numbers
 from slurmpack.tables.blocks import Block
-from slurmpack.tables.lockstep import Lanes, can_decode
+from slurmpack.tables.lanes import Lanes
+from slurmpack.tables.lockstep import body_reader
 from slurmpack.tables.rows import origin_columns
-from slurmpack.tables.schemas import Batch, body_fields, schema_of
+from slurmpack.tables.schemas import Batch, schema_of
 from slurmpack.wire.addresses import ByteOrder
 from slurmpack.wire.releases import Release
 
@@ -32,6 +32,7 @@ _LOWEST_TYPE = 1400
 _TYPE_BYTE = _LOWEST_TYPE >> 8
 """The number of every type that is queued has the same first byte."""
 _VERSION_MARK = int.from_bytes(b"VER", "big")
+_VERSION_END = re.compile(rb"VER[0-9]{4,5}\0\Z")
 _ANY_MAGIC = re.compile(b"|".join(MAGIC.values()))
 _SOUND_RUN_AFTER_DAMAGE = 50
 """How many records in a row the ordinary reader reads before lock step is tried again."""
@@ -121,16 +122,22 @@ class _Frames(NamedTuple):
         is_broken = starts != np.append(0, ends[:-1] + _MAGIC_BYTES)
         is_broken |= ends == next(spliced, -1)
         is_broken[:-1] |= starts[1:] < ends[:-1]
-        tails = block.at(">u4", ends - len(b"VER10240\0"))
-        is_broken |= (tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)
+        is_broken |= ends == next(self._ends_of_versions(ends), -1)
         count = arrays.count_before(is_broken)
         return starts[:count], ends[:count]
+
+    def _ends_of_versions(self, ends: Numbers) -> Iterator[int]:
+        """Of the payloads whose last bytes are a version record's."""
+        block, longest = self.block, len(b"VER10240\0")
+        tails = block.at(">u4", ends - longest)
+        suspects = ends[(tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)]
+        return (at for at in suspects if _VERSION_END.search(block.bytes.data[at - longest : at]))
 
     def _all_frames(self) -> tuple[Numbers, Numbers]:
         """Wherever a size and a type lead to a magic number, by chance or not."""
         block, all_places, all_heads = self.block, [], []
         for first, end in block.fill():
-            all_places.append(first + (block.bytes[first:end] == _TYPE_BYTE).nonzero()[0])
+            all_places.append(first + arrays.few_places(block.bytes[first:end] == _TYPE_BYTE))
             all_heads.append(block.at("V6", all_places[-1] - 4))
         payloads, order = np.concatenate(all_places), "<" if self.byte_order == "little" else ">"
         heads = np.concatenate(all_heads).view(f"{order}u4,>u2")
@@ -146,11 +153,12 @@ class _Frames(NamedTuple):
         return found
 
     def _decode(self, name: str, starts: Numbers, ends: Numbers) -> tuple[pa.RecordBatch, Mask]:
-        codec = optional_codec(name, self.release)
-        if not codec or not can_decode(codec.layout):
+        read = body_reader(name, self.release, self.show_secrets)
+        if not read:
             return None, np.ones(len(starts), bool)
-        lanes = Lanes(self.block, starts + _BODY_AT, ends, self.show_secrets)
-        columns = lanes.decode(codec.layout, body_fields(name))
+        lanes = Lanes(self.block, starts + _BODY_AT, ends)
+        columns = read(lanes)
+        lanes.finish()
         offsets = self.block.offset + starts.astype(np.int64)
         columns += origin_columns(name, offsets, source=self.source, release=self.release)
         return pa.RecordBatch.from_arrays(columns, schema=schema_of(name)), lanes.declined

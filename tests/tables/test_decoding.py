@@ -163,6 +163,12 @@ def test_a_record_that_is_cut_off_and_completed_by_the_next_is_not_believed():
     assert assert_decoders_agree(head + inner + inner)
 
 
+def test_text_like_a_version_at_a_records_end_stays_in_lock_step():
+    type_, job = next(pair for pair in queued() if pair[0] == "DBD_JOB_COMPLETE")
+    odd = [(type_, replace(job, tres_alloc_str=text)) for text in ("VERBOSE", "VERTICAL")]
+    assert read_one_by_one(queue_of(queued() + odd + queued(), "22.05")) == 1
+
+
 def test_joined_files_and_unknown_types():
     unknown = framed(b"\x05\xf0secret", "little")
     queue = queue_of(queued("14.03"), "14.03") + unknown + queue_of(queued("26.05") * 3, "26.05")
