@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from slurmpack.tables.text import escaped
@@ -39,15 +38,6 @@ def _validity(valid: Mask | None) -> pa.Buffer | None:
 def count_before(mask: Mask) -> int:
     """How many items precede the first true one."""
     return int(mask.argmax()) if mask.any() else len(mask)
-
-
-def few_places(mask: Mask) -> Numbers:
-    """Where a mask of whole 8-byte words is true, if that is seldom: words are searched first."""
-    words = mask.view(np.uint64)
-    found = (words != 0).nonzero()[0]
-    within = words.take(found).view(bool).nonzero()[0]
-    places: Numbers = found.take(within >> 3) << 3 | within & 7
-    return places
 
 
 def offsets_of(sizes: Numbers) -> Numbers:
@@ -139,16 +129,7 @@ def bytes_of(array: pa.Array) -> tuple[Numbers, Numbers]:
     """A string array's bytes, and each string's offset in them."""
     offsets = _second_buffer(array, np.dtype(np.int32), len(array) + 1)
     data = np.frombuffer(array.buffers()[2] or b"", np.uint8)
-    return data[offsets[0] : offsets[-1]], offsets - offsets[0]
-
-
-def spans(data: Numbers, starts: Numbers, ends: Numbers, order: Numbers | None = None) -> pa.Array:
-    """A copy of each span of the bytes, or of those in `order`. The spans must ascend."""
-    # Seen as an Arrow array of the spans and the gaps between them, every second item.
-    bounds = np.zeros(2 * len(starts) + 1, np.int32)
-    bounds[:-1:2], bounds[1::2], bounds[-1] = starts, ends, ends[-1] if len(ends) else 0
-    wanted = np.arange(0, 2 * len(starts), 2, dtype=np.int32) if order is None else 2 * order
-    return pc.take(strings(data, bounds, pa.binary()), numbers(wanted), boundscheck=False)
+    return data[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets
 
 
 def _second_buffer(array: pa.Array, dtype: np.dtype[Any], count: int) -> Numbers:

@@ -1,16 +1,15 @@
-"""A few megabytes of input, and ways to read many places in them at once."""
+"""A few megabytes of input, and room for what is decoded from them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from slurmpack.sources.stream import Input
-from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Numbers
+from slurmpack.tables.places import values_at
 
 SMALLEST, LARGEST = 1 << 16, 1 << 24
 PADDING = 1 << 16
@@ -66,27 +65,7 @@ class Block:
         self.size, self._wanted = 0, SMALLEST
 
     def at(self, dtype: str, positions: Numbers) -> Numbers:
-        """The value that starts at each position, aligned or not."""
-        kind, plain = _dtypes(dtype)
-        # NumPy copies plain bytes much faster than it does a structured value.
-        everywhere = np.ndarray((len(self.bytes) - kind.itemsize + 1,), plain, self.bytes, 0, (1,))
-        return everywhere[positions].view(kind)
-
-    def joined(self, starts: Numbers, sizes: Numbers) -> Numbers:
-        """The bytes of these ascending spans, end to end."""
-        longest = int(sizes.max(initial=0))
-        if not longest:
-            return np.empty(0, np.uint8)
-        shortest = sizes.min()
-        if not shortest:
-            filled = (sizes != 0).nonzero()[0]
-            starts, sizes = starts.take(filled), sizes.take(filled)
-            shortest = sizes.min()
-        if longest == 1:
-            return self.bytes.take(starts)
-        if shortest == longest:
-            return self.at(f"V{longest}", starts).view(np.uint8)
-        return arrays.bytes_of(arrays.spans(self.bytes, starts, starts + sizes))[0]
+        return values_at(self.bytes, dtype, positions)
 
     def room_for(self, count: int, dtype: np.dtype[Any]) -> Numbers:
         """For what is decoded. Fresh memory costs a sixth as much in whole huge pages."""
@@ -98,9 +77,3 @@ class Block:
             self._reserve = fresh[-fresh.ctypes.data % _HUGE_PAGE :]
         room, self._reserve = self._reserve[:size], self._reserve[size + -size % 64 :]
         return room.view(dtype)
-
-
-@lru_cache(maxsize=512)
-def _dtypes(name: str) -> tuple[np.dtype[Any], np.dtype[Any]]:
-    kind = np.dtype(name)
-    return kind, np.dtype(f"V{kind.itemsize}")

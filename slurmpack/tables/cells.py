@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterator
 
 import numpy as np
 
 from slurmpack.tables import arrays
+from slurmpack.tables.arrays import Numbers
 from slurmpack.tables.blocks import Block
 from slurmpack.tables.cell_sizes import LENGTH, cell_sizes
 from slurmpack.tables.lanes import Lanes, Strings
+from slurmpack.tables.places import joined
+
+_STRIP = 128
+"""How many bytes of each row are copied side by side, to be read in the processor's cache."""
 
 
 class Cells(Lanes):
@@ -19,28 +25,19 @@ class Cells(Lanes):
         sizes = cell_sizes(block)
         self._sizes = sizes[: len(sizes) - len(sizes) % width].reshape(-1, width)
         columns = self._sizes.T.copy()
-        ends = (columns.sum(axis=0, dtype=np.uint32) + np.intp(LENGTH * width)).cumsum(
-            dtype=np.intp
-        )
+        ends = (columns.sum(axis=0, dtype=np.uint32) + LENGTH * width).cumsum(dtype=np.intp)
         count = ends.searchsorted(block.size, "right")
         self.bounds = np.append(0, ends[:count])
         """Where each row starts, and the last one ends."""
-        self._columns = iter(columns[:, :count])
         super().__init__(block, self.bounds[:-1], self.bounds[1:])
+        self._columns = _columns(block, self.bounds[:-1], columns[:, :count])
 
     def texts(self) -> Strings | None:
-        sizes = next(self._columns)
-        starts = self._cursors + LENGTH
-        self._cursors = starts + sizes
-        if not np.count_nonzero(sizes):
-            return None
-        valid = sizes != 0
-        sizes = sizes - valid
-        data = self._block.joined(starts, sizes)
+        texts = next(self._columns)
         # SQL's text holds no NUL, so a cell with one has run on into its neighbours.
-        if np.count_nonzero(data) < len(data):
-            self.declined[sizes.cumsum().searchsorted(data.argmin(), "right") :] = True
-        return Strings(data, sizes, valid)
+        if texts and not texts.data.min(initial=1):
+            self.declined[texts.offsets.searchsorted(texts.data.argmin(), "right") - 1 :] = True
+        return texts
 
     def finish(self) -> None:
         sound = arrays.count_before(self.declined)
@@ -56,3 +53,32 @@ class Cells(Lanes):
         in_texts = end - LENGTH * len(sizes) - np.count_nonzero(sizes)
         in_lengths = np.count_nonzero(sizes.view(np.uint8))
         return bool(np.count_nonzero(self._block.bytes[:end]) != in_texts + in_lengths)
+
+
+def _columns(block: Block, rows: Numbers, sizes: Numbers) -> Iterator[Strings | None]:
+    cursors, longest = rows.astype(np.int32), (sizes.max(axis=1).astype(int) + LENGTH).tolist()
+    for first, end in _strips(longest):
+        data, starts = block.bytes, cursors
+        if end - first > 1:
+            width = sum(longest[first:end])
+            data = block.at(f"V{width}", cursors).view(np.uint8)
+            starts = np.arange(0, len(data), width, np.int32)
+        cursors = cursors - starts
+        for column in sizes[first:end]:
+            starts = starts + LENGTH
+            if not (filled := np.count_nonzero(column)):
+                yield None
+                continue
+            column, valid = column.astype(np.int32), None if filled == len(column) else column != 0
+            yield Strings(*joined(data, starts, column - (1 if valid is None else valid)), valid)
+            starts += column
+        cursors += starts
+
+
+def _strips(longest: list[int]) -> Iterator[tuple[int, int]]:
+    """Ranges of columns that fit in a strip, or else hold one column."""
+    first = 0
+    for index in range(1, len(longest)):
+        if sum(longest[first : index + 1]) > _STRIP:
+            yield first, (first := index)
+    yield first, len(longest)

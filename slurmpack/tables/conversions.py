@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.tables import arrays, text
-from slurmpack.tables.arrays import Mask, Numbers
+from slurmpack.tables.arrays import Mask
 from slurmpack.tables.lanes import Strings
 from slurmpack.tables.rows import column
 from slurmpack.wire.conversions import FLOAT_SCALE, Boolean, OldStepNumber, Scaled
@@ -22,16 +22,12 @@ _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 def checked_text(texts: Strings) -> pa.Array:
     if texts.data.max(initial=0) < 0x80:
-        return _unchecked(texts, pa.string())
-    wire = _unchecked(texts, pa.binary())
+        return texts.as_array(pa.string())
+    wire = texts.as_array(pa.binary())
     if text.MARK.encode() not in texts.data.tobytes():
         with suppress(pa.ArrowInvalid):
             return wire.cast(pa.string())
     return arrays.texts(_python_values(wire))
-
-
-def _unchecked(texts: Strings, kind: pa.DataType) -> pa.Array:
-    return arrays.strings(texts.data, arrays.offsets_of(texts.sizes), kind, texts.valid)
 
 
 def converted(
@@ -55,7 +51,7 @@ def converted_text(
     elif shortcut and (values := shortcut(texts, kind)) is not None:
         return values
     else:
-        wire = _unchecked(texts, pa.binary())
+        wire = texts.as_array(pa.binary())
     return _one_by_one(wire, conversion, kind, declined)
 
 
@@ -100,39 +96,39 @@ def _step_number(wire: pa.Array, conversion: OldStepNumber, kind: pa.DataType) -
 
 
 def _integer_text(texts: Strings, kind: pa.DataType) -> pa.Array:
-    data, sizes, _ = texts
+    data, offsets, _ = texts
+    sizes = offsets[1:] - offsets[:-1]
     longest = int(sizes.max())
     if longest * len(sizes) == len(data) > 0:
         if longest == 1 and (digits := data - _ZERO).max() <= 9:
             return arrays.numbers(digits, kind)
         if len(sizes) > 1 and np.array_equal(data[longest:], data[:-longest]):
-            first = _integer_text(Strings(data[:longest], sizes[:1], None), kind)
+            first = _integer_text(Strings(data[:longest], offsets[:2], None), kind)
             return first and arrays.numbers(arrays.values_of(first).repeat(len(sizes)), kind)
-    offsets = arrays.offsets_of(sizes)
     if longest > 1:
         # Arrow also takes `+1`, `0x1`, `01` and `-0`.
         is_odd = (sizes > 1) & (data.take(offsets[:-1], mode="clip") <= _ZERO)
         starts = offsets[is_odd.nonzero()]
         if (data[starts + (data[starts] == _MINUS)] <= _ZERO).any():
             return None
-    return _cast(texts, offsets, kind)
+    return _cast(texts, kind)
 
 
 def _decimal_text(texts: Strings, kind: pa.DataType) -> pa.Array:
-    data, sizes, _ = texts
-    offsets = arrays.offsets_of(sizes)
+    data, offsets, _ = texts
     if len(data):
+        sizes = np.diff(offsets)
         # Arrow also takes `.5`, `5.` and `nan`, and makes infinity of too many digits.
         edges = np.concatenate((offsets[:-1][sizes > 0], offsets[1:][sizes > 0] - 1))
         is_plain = data.max() <= _NINE and data.min() >= _POINT and data[edges].min() >= _ZERO
         if not is_plain or sizes.max() > 100:
             return None
-    return _cast(texts, offsets, kind)
+    return _cast(texts, kind)
 
 
-def _cast(texts: Strings, offsets: Numbers, kind: pa.DataType) -> pa.Array:
+def _cast(texts: Strings, kind: pa.DataType) -> pa.Array:
     try:
-        return arrays.strings(texts.data, offsets, pa.string(), texts.valid).cast(kind)
+        return texts.as_array(pa.string()).cast(kind)
     except pa.ArrowInvalid:
         return None
 

@@ -8,9 +8,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Mask, Numbers
 from slurmpack.tables.blocks import CACHED, ZEROS, Block
+from slurmpack.tables.places import joined_if_filled
 
 _COUNT = np.dtype(">u4")
 _WINDOW = 64
@@ -20,8 +23,11 @@ _NOTHING_AHEAD = np.empty((0, 0), np.uint8)
 class Strings(NamedTuple):
     data: Numbers
     """Their bytes, end to end."""
-    sizes: Numbers
+    offsets: Numbers
     valid: Mask | None
+
+    def as_array(self, kind: pa.DataType) -> pa.Array:
+        return arrays.strings(self.data, self.offsets, kind, self.valid)
 
 
 class Lanes:
@@ -65,11 +71,11 @@ class Lanes:
         self.declined |= is_beyond
         return np.where(is_beyond, 0, sizes)
 
-    def joined(self, sizes: Numbers) -> Numbers:
+    def joined(self, sizes: Numbers) -> Strings:
         """The next so many bytes of each, which must fit."""
-        data = self._block.joined(self._cursors, sizes)
+        found = joined_if_filled(self._block.bytes, self._cursors, sizes)
         self._move_to(self._cursors + sizes)
-        return data
+        return Strings(*found, None)
 
     def texts(self) -> Strings | None:
         """None if all are NULL."""
@@ -81,8 +87,7 @@ class Lanes:
         self._move_to(starts + sizes)
         # For NULL this is the last byte of the length, which is 0 too.
         self.declined |= self._block.bytes.take(self._cursors - 1) != 0
-        sizes -= valid
-        return Strings(self._block.joined(starts, sizes), sizes, valid)
+        return Strings(*joined_if_filled(self._block.bytes, starts, sizes - valid), valid)
 
     def equal_arrays(
         self, neighbours: int, wire: np.dtype[Any], dtype: np.dtype[Any]

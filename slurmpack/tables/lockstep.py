@@ -155,8 +155,7 @@ def _converted_text(conversion: nodes.Conversion, kind: pa.DataType, lanes: Lane
 
 
 def _blob(lanes: Lanes) -> pa.Array:
-    sizes = lanes.fitting(lanes.counts())
-    return arrays.strings(lanes.joined(sizes), arrays.offsets_of(sizes), pa.binary())
+    return lanes.joined(lanes.fitting(lanes.counts())).as_array(pa.binary())
 
 
 def _constant(data: bytes, kind: pa.DataType, lanes: Lanes) -> pa.Array:
@@ -173,7 +172,8 @@ def _counted(node: nodes.Counted, read_item: Reader, kind: pa.DataType, lanes: L
     if isinstance(node.item, nodes.Int):
         sizes = lanes.fitting(counts * node.item.size)
         counts = sizes // node.item.size
-        items = arrays.numbers(lanes.joined(sizes).view(_wire_type(node.item)), kind.value_type)
+        wire = lanes.joined(sizes).data.view(_wire_type(node.item))
+        items = arrays.numbers(wire, kind.value_type)
     elif np.count_nonzero(counts):
         smallest = max(1, nodes.smallest_size(node.item))
         counts = lanes.fitting(counts * smallest) // smallest

@@ -21,6 +21,7 @@ from slurmpack.tables.arrays import Mask, Numbers
 from slurmpack.tables.blocks import Block
 from slurmpack.tables.lanes import Lanes
 from slurmpack.tables.lockstep import body_reader
+from slurmpack.tables.places import few_places
 from slurmpack.tables.rows import origin_columns
 from slurmpack.tables.schemas import Batch, schema_of
 from slurmpack.wire.addresses import ByteOrder
@@ -137,7 +138,7 @@ class _Frames(NamedTuple):
         """Wherever a size and a type lead to a magic number, by chance or not."""
         block, all_places, all_heads = self.block, [], []
         for first, end in block.fill():
-            all_places.append(first + arrays.few_places(block.bytes[first:end] == _TYPE_BYTE))
+            all_places.append(first + few_places(block.bytes[first:end] == _TYPE_BYTE))
             all_heads.append(block.at("V6", all_places[-1] - 4))
         payloads, order = np.concatenate(all_places), "<" if self.byte_order == "little" else ">"
         heads = np.concatenate(all_heads).view(f"{order}u4,>u2")

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.tables import arrays
+from slurmpack.tables.arrays import Numbers
+from slurmpack.tables.places import joined
 from slurmpack.tables.tidy.values import Values, masked, sized
 
 _COMMA, _EQUALS, _ZERO = b",=0"
@@ -35,13 +37,15 @@ def tres_counts(texts: pa.Array, *ids: int) -> list[Values]:
         if not is_count.all():
             found, starts, ends = found[is_count], starts[is_count], ends[is_count]
         values = np.full(len(texts), -1)
-        values[filled_rows.take(ranks.take(found) - 1)] = _numbers(arrays.spans(data, starts, ends))
+        values[filled_rows.take(ranks.take(found) - 1)] = _numbers(
+            *joined(data, starts, ends - starts)
+        )
         counts.append(masked(values, values < 0))
     return counts
 
 
-def _numbers(spans: pa.Array) -> arrays.Numbers:
-    data, _ = arrays.bytes_of(spans)
+def _numbers(data: Numbers, offsets: Numbers) -> Numbers:
     if (data - _ZERO).max(initial=0) <= 9:
-        return arrays.values_of(spans.view(pa.string()).cast(pa.int64()))
-    return np.array([int(span) if span.isdigit() else -1 for span in spans.to_pylist()])
+        return arrays.values_of(arrays.strings(data, offsets, pa.string()).cast(pa.int64()))
+    spans = arrays.strings(data, offsets, pa.binary()).to_pylist()
+    return np.array([int(span) if span.isdigit() else -1 for span in spans])
