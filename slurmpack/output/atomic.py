@@ -52,6 +52,24 @@ def atomic_file(path: str, mode: int | None) -> Iterator[IO[bytes]]:
         raise OutputError(f"{path}: can't be written: {error.strerror or error}") from error
 
 
+def start_syncing(path: str) -> None:
+    """Lets the disk work meanwhile on a file that is to be synced, and won't be read."""
+    with suppress(OSError, AttributeError), open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def link_whole_file(finished: str, path: str, mode: int) -> bool:
+    """Syncs a file and gives it a second name. False if it can't, as where there are no links."""
+    try:
+        with open(finished, "r+b") as file:
+            os.fchmod(file.fileno(), mode & 0o777)
+            os.fsync(file.fileno())
+        os.link(finished, path)
+    except OSError:
+        return False
+    return True
+
+
 def _copied_at_the_end(path: str) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as spool:
         yield spool

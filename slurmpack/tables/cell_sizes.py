@@ -19,6 +19,7 @@ _SPACING = 2003
 """Bytes for each walker. With a power of two they would all share a few cache lines."""
 _WINDOW, _LOOKS = 64, 6
 _STEPS, _MOST_ROUNDS = 16, 256
+_LENGTHS = _STEPS * LENGTH
 _ROUND = f"V{2 * _STEPS}"
 
 
@@ -74,7 +75,7 @@ def _walk(
     walkers, stops = np.arange(len(starts)), starts.copy()
     rounds: list[tuple[Numbers, Numbers]] = []
     # Seen from further on at each step, the cursors need not count the lengths themselves.
-    views = [(block.bytes[at + 2 :], block.bytes[at + 3 :]) for at in range(0, _STEPS * 4, LENGTH)]
+    views = [(block.bytes[at + 2 :], block.bytes[at + 3 :]) for at in range(0, _LENGTHS, LENGTH)]
     while len(walkers) and len(rounds) < _MOST_ROUNDS:
         cursors, sizes = stops.take(walkers), np.empty((_STEPS, len(walkers)), np.uint16)
         for step, (high_bytes, low_bytes) in zip(sizes, views, strict=True):
@@ -82,7 +83,7 @@ def _walk(
             if np.count_nonzero(high := high_bytes.take(cursors, mode="clip")):
                 step += high.astype(np.uint16) << 8
             cursors += step
-        cursors += _STEPS * LENGTH
+        cursors += _LENGTHS
         stops[walkers] = cursors
         rounds.append((walkers, sizes))
         walkers = walkers[cursors < limits.take(walkers)]

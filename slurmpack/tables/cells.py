@@ -62,7 +62,7 @@ def _columns(block: Block, rows: Numbers, sizes: Numbers) -> Iterator[Strings | 
         if end - first > 1:
             width = sum(longest[first:end])
             data = block.at(f"V{width}", cursors).view(np.uint8)
-            starts = np.arange(0, len(data), width, np.int32)
+            starts = np.arange(0, len(data), width, dtype=np.int32)
         cursors = cursors - starts
         for column in sizes[first:end]:
             starts = starts + LENGTH

@@ -43,7 +43,7 @@ def joined(data: Numbers, starts: Numbers, sizes: Numbers) -> tuple[Numbers, Num
         return np.empty(0, np.uint8), np.zeros(len(sizes) + 1, np.int32)
     if sizes.min() == longest:
         found = data.take(starts) if longest == 1 else values_at(data, f"V{longest}", starts)
-        return found.view(np.uint8), np.arange(0, found.nbytes + 1, longest, np.int32)
+        return found.view(np.uint8), np.arange(0, found.nbytes + 1, longest, dtype=np.int32)
     # Seen as an Arrow array of the spans and the gaps between them, every second item.
     bounds = np.empty(2 * len(starts), np.int32)
     bounds[::2], bounds[1::2] = starts, starts + sizes
@@ -62,4 +62,4 @@ def joined_if_filled(data: Numbers, starts: Numbers, sizes: Numbers) -> tuple[Nu
 
 @lru_cache(maxsize=32)
 def _even_numbers(count: int) -> pa.Array:
-    return arrays.numbers(np.arange(0, 2 * count, 2, np.int32))
+    return arrays.numbers(np.arange(0, 2 * count, 2, dtype=np.int32))

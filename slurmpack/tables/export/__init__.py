@@ -13,6 +13,7 @@ from typing import Any
 
 from slurmpack import __version__
 from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
+from slurmpack.output.atomic import start_syncing
 from slurmpack.sources.record import Note, Problem
 from slurmpack.tables import tidy
 from slurmpack.tables.export import inputs
@@ -48,6 +49,9 @@ class Export:
             is_clean = all(result.is_clean for result in results)
             is_lost = any(isinstance(p, UnreadableInputError) for r in results for p in r.problems)
             if any(result.parts for result in results) or not is_lost:
+                for paths in _parts_by_table(results).values():
+                    if len(paths) == 1:
+                        start_syncing(paths[0])
                 self._publish(runner, results + self._tidy(runner, results))
             if is_clean:
                 folder.forget()
@@ -105,13 +109,18 @@ class Export:
 
     def _publish(self, runner: Runner, results: list[Result]) -> None:
         folder, format_ = self._folder, self._settings.format
-        parts = defaultdict(list)
-        for table, path in chain.from_iterable(result.parts.items() for result in results):
-            parts[table].append(path)
+        parts = _parts_by_table(results)
         mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
         joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in parts]
         _all(runner, "writing", joins)
         folder.publish(parts)
+
+
+def _parts_by_table(results: list[Result]) -> dict[str, list[str]]:
+    parts = defaultdict(list)
+    for table, path in chain.from_iterable(result.parts.items() for result in results):
+        parts[table].append(path)
+    return parts
 
 
 def _choices(settings: Settings) -> object:

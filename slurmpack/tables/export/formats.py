@@ -19,6 +19,7 @@ from slurmpack.tables.schemas import FORMAT_VERSION
 
 _ROWS_AS_OBJECTS = 2048
 _COPIED_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 14
 _SAMPLED_ROWS = 1000
 _FORMULA_START = r"^[=+\-@\t\r']"
 
@@ -39,12 +40,15 @@ class ParquetPart:
         sample = first.slice(0, _SAMPLED_ROWS)
         texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
         plain = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
+        # Through a Python file, every page would be copied once more.
+        self._file = pa.OSFile(file.name, "wb")
         self._writer = pq.ParquetWriter(
-            file,
+            self._file,
             first.schema,
             use_dictionary=[name for name in texts if _is_repetitive(sample[name])],
             write_statistics=plain,
             compression="snappy",
+            write_batch_size=_VALUES_AT_ONCE,
         )
 
     def write(self, rows: pa.Table) -> None:
@@ -52,7 +56,8 @@ class ParquetPart:
             self._writer.write_table(rows)
 
     def close(self) -> None:
-        self._writer.close()
+        with self._file:
+            self._writer.close()
 
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.errors import DecodeError, OutputError
-from slurmpack.output.atomic import atomic_file
+from slurmpack.output.atomic import atomic_file, link_whole_file
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import Recognised
 from slurmpack.sources.record import Note, Options, Problem
@@ -157,5 +157,6 @@ def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
 
 
 def join_parts(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
-    with atomic_file(destination, mode) as output:
-        FORMATS[format_].join(paths, output)
+    if len(paths) > 1 or not link_whole_file(paths[0], destination, mode):
+        with atomic_file(destination, mode) as output:
+            FORMATS[format_].join(paths, output)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from slurmpack.messages import tres
 from slurmpack.messages.states import exit_code_and_signal, job_state_name
 from slurmpack.tables.schemas import METADATA
-from slurmpack.tables.tidy.tres import tres_counts
+from slurmpack.tables.tidy.tres import repeated_tres_counts, tres_counts
 from slurmpack.tables.tidy.values import Columns, Values, mapped, masked, sized, to_arrow, without
 from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.sentinels import NO_VAL
@@ -138,7 +138,7 @@ def _shared_columns(rows: Columns, renamed: dict[str, str], schema: pa.Schema) -
     made["elapsed_seconds"] = sized(span - made["suspended_seconds"])
     limit = rows.numbers("timelimit")
     made["time_limit_seconds"] = sized(without(limit, limit >= NO_VAL), 60)
-    made["cpus"], memory = tres_counts(made["tres_alloc"], tres.CPU, tres.MEM)
+    made["cpus"], memory = repeated_tres_counts(made["tres_alloc"], tres.CPU, tres.MEM)
     made["memory_bytes"] = sized(memory, _MIB)
     return made
 

@@ -116,7 +116,7 @@ def _latest(
     (rows,) = pa.concat_tables(tables, promote_options="default").combine_chunks().to_batches()
     del tables
     parts = identity(rows)
-    order = np.lexsort([part for part in parts[::-1] if part.min() < part.max()] or parts[:1])
+    order = _order_by(parts)
     is_last = np.zeros(len(rows), bool)
     is_last[-1] = True
     for part in parts[:-1]:
@@ -124,6 +124,20 @@ def _latest(
         is_last[:-1] |= part[1:] != part[:-1]
     is_unchanged = is_last.all() and (order[1:] > order[:-1]).all()
     return rows if is_unchanged else rows.take(arrays.numbers(order[is_last]))
+
+
+def _order_by(parts: list[Numbers]) -> Numbers:
+    """The first parts usually settle it, and one sort by all of those is much the faster."""
+    varying = [part for part in parts if part.min() < part.max()] or parts[:1]
+    packed, values = np.zeros(len(parts[0]), np.uint64), 1
+    for part in varying:
+        span = int(part.max()) - int(part.min()) + 1
+        if (values := values * span) >> 63:
+            break
+        packed = packed * np.uint64(span) + (part.astype(np.uint64) - part.min().astype(np.uint64))
+    order = packed.argsort(kind="stable")
+    packed = packed.take(order)
+    return order if (packed[1:] != packed[:-1]).all() else np.lexsort(varying[::-1])
 
 
 class _Owners:
