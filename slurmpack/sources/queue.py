@@ -27,6 +27,7 @@ from slurmpack.sources.queue_release import (
 )
 from slurmpack.sources.record import Event, Note, Options, Problem, Record, decode_body
 from slurmpack.sources.stream import Input
+from slurmpack.wire.addresses import ByteOrder
 from slurmpack.wire.releases import Release
 
 _CUT_VERSION_RECORD = re.compile(rb"(?:[\x0c\r]\0\0\0|\0\0\0[\x0c\r])\0{0,3}(?:[\b\t](?:VE?)?)?")
@@ -97,7 +98,8 @@ class QueueFile:
         self._source, self._name, self._on_skipped = source, source.name, on_skipped
         self.tracker = ReleaseTracker(source.name, named_release)
         self._unknown_types: set[str] = set()
-        self._has_seen_frames = False
+        self._byte_order: ByteOrder | None = None
+        """That of the latest frame."""
 
     def __iter__(self) -> Iterator[Event]:
         for item in self.parts():
@@ -113,7 +115,7 @@ class QueueFile:
 
     def parts(self) -> Iterator[Part | Problem]:
         tracker = self.tracker
-        scanner = FrameScanner(self._source, tracker.decodes, self._on_skipped)
+        scanner = FrameScanner(self._source, tracker.decodes, self._on_skipped, self._byte_order)
         has_gaps = False
         for item in scanner:
             if isinstance(item, Gap):
@@ -129,12 +131,14 @@ class QueueFile:
                     yield problem
                 reading = self._message(item)
                 if isinstance(reading, Record) and reading.body is not None:
+                    # Whoever resumes the file later leaves off at this point.
+                    self._byte_order = item.byte_order
                     yield Part(item, reading)
                 elif scanner.reject_if_false(item):
                     continue
                 else:
                     yield from self._misfit(item, reading, scanner)
-            self._has_seen_frames = True
+            self._byte_order = item.byte_order
 
     def _error(self, reason: str, frame: Frame) -> DecodeError:
         error = DecodeError(reason, source=self._name, offset=frame.offset)
@@ -147,7 +151,7 @@ class QueueFile:
             yield Part(frame, problem)
             return
         reason = "a version record belongs at the start: were two files joined?"
-        yield Part(frame, self._error(reason, frame) if self._has_seen_frames else None)
+        yield Part(frame, self._error(reason, frame) if self._byte_order else None)
         if problem:
             yield problem
 

@@ -88,12 +88,13 @@ class FrameScanner:
         source: Input,
         decodes: Callable[[bytes], bool],
         on_skipped: Callable[[bytes], object] | None = None,
+        byte_order: ByteOrder | None = None,
     ) -> None:
         self._source, self._decodes, self._on_skipped = source, decodes, on_skipped
         self._buffer = bytearray()
         self._offset = source.position
         self._largest = limits.MESSAGE_BYTES.value
-        self._order: ByteOrder = "big" if source.peek(2) == b"\0\0" else "little"
+        self._order: ByteOrder = byte_order or ("big" if source.peek(2) == b"\0\0" else "little")
         self._is_rejected = False
         self._no_boundary_before = 0
         self._wasted_bytes = 0
