@@ -67,7 +67,8 @@ def _read_tables_seconds(queue, messages, *tidy):
 def _against_c(bench, work, most, messages, *only):
     program = bench.made(peers.build_c_decoder)
     queue = bench.made(inputs.write_queue, messages, *only)
-    ours, theirs = bench.best(
+    ours, theirs = measure.best_of(
+        5 * bench.repeats,
         partial(_read_tables_seconds, queue, messages),
         partial(peers.c_decoder_seconds, program, queue, messages),
     )

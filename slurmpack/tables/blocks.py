@@ -14,8 +14,6 @@ from slurmpack.tables.places import values_at
 SMALLEST, LARGEST = 1 << 16, 1 << 24
 PADDING = 1 << 16
 """Zeros after the input's bytes, so that no layout's fixed fields can run off the buffer."""
-ZEROS = LARGEST
-"""Where they start."""
 CACHED = 1 << 20
 """How many bytes are worked on at a time, to stay in the processor's cache."""
 _WORD = 8
@@ -29,6 +27,7 @@ class Block:
     def __init__(self, source: Input) -> None:
         self._source = source
         self.bytes = np.empty(LARGEST + PADDING, np.uint8)
+        self.padding_start = LARGEST
         self.bytes[LARGEST:] = 0
         self._memory = self.bytes.data
         self._wanted = LARGEST

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from slurmpack.tables import arrays
 from slurmpack.tables.arrays import Mask, Numbers
-from slurmpack.tables.blocks import CACHED, ZEROS, Block
+from slurmpack.tables.blocks import CACHED, Block
 from slurmpack.tables.places import joined_if_filled
 
 _COUNT = np.dtype(">u4")
-_WINDOW = 64
+_FIRST_WINDOW, _WINDOW = 128, 48
 _NOTHING_AHEAD = np.empty((0, 0), np.uint8)
 
 
@@ -36,7 +36,7 @@ class Lanes:
     def __init__(self, block: Block, starts: Numbers, ends: Numbers) -> None:
         self._block, self._cursors, self._ends = block, starts.astype(np.intp), ends
         self.declined = np.zeros(len(starts), bool)
-        self._ahead = _NOTHING_AHEAD
+        self._ahead, self._window = _NOTHING_AHEAD, _FIRST_WINDOW
         """A copy of the bytes at each cursor. Looking up many costs little more than one."""
 
     def __len__(self) -> int:
@@ -53,12 +53,12 @@ class Lanes:
 
     def _peek(self, dtype: np.dtype[Any]) -> Numbers:
         if self._ahead.shape[1] < dtype.itemsize:
-            size = max(dtype.itemsize, _WINDOW)
+            size = max(dtype.itemsize, self._window)
             self._ahead = self._block.at(f"V{size}", self._cursors).view(np.uint8).reshape(-1, size)
         return self._ahead[:, : dtype.itemsize].view(dtype)[:, 0]
 
     def _move_to(self, cursors: Numbers) -> None:
-        self._cursors, self._ahead = cursors, _NOTHING_AHEAD
+        self._cursors, self._ahead, self._window = cursors, _NOTHING_AHEAD, _WINDOW
 
     def counts(self) -> Numbers:
         return self.take(_COUNT).astype(np.intp)
@@ -73,6 +73,9 @@ class Lanes:
 
     def joined(self, sizes: Numbers) -> Strings:
         """The next so many bytes of each, which must fit."""
+        if 0 < (size := sizes.min()) == sizes.max():
+            data = self.take(np.dtype(f"V{size}")).copy().view(np.uint8)
+            return Strings(data, arrays.offsets_of(sizes), None)
         found = joined_if_filled(self._block.bytes, self._cursors, sizes)
         self._move_to(self._cursors + sizes)
         return Strings(*found, None)
@@ -130,7 +133,8 @@ class Lanes:
 
     def only(self, is_present: Mask) -> Lanes:
         """The others keep in step by reading zeros, which make nothing but nulls."""
-        return Lanes(self._block, np.where(is_present, self._cursors, ZEROS), self._ends)
+        starts = np.where(is_present, self._cursors, self._block.padding_start)
+        return Lanes(self._block, starts, self._ends)
 
     def follow(self, is_present: Mask, only: Lanes) -> None:
         self._move_to(np.where(is_present, only._cursors, self._cursors))

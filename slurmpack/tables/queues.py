@@ -136,18 +136,21 @@ class _Frames(NamedTuple):
 
     def _all_frames(self) -> tuple[Numbers, Numbers]:
         """Wherever a size and a type lead to a magic number, by chance or not."""
-        block, all_places, all_heads = self.block, [], []
-        for first, end in block.fill():
-            all_places.append(first + few_places(block.bytes[first:end] == _TYPE_BYTE))
-            all_heads.append(block.at("V6", all_places[-1] - 4))
-        payloads, order = np.concatenate(all_places), "<" if self.byte_order == "little" else ">"
-        heads = np.concatenate(all_heads).view(f"{order}u4,>u2")
-        sizes, ends = heads["f0"], payloads + heads["f0"]
-        fits = (heads["f1"] >= _LOWEST_TYPE) & (ends + _MAGIC_BYTES <= block.size) & (payloads >= 4)
-        fits &= (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, block.size))
-        payloads, ends = payloads[fits], ends[fits]
-        is_frame = self._is_magic(ends)
-        return payloads[is_frame] - 4, ends[is_frame]
+        pieces = [self._frame_heads(first, end) for first, end in self.block.fill()]
+        starts, ends = map(np.concatenate, zip(*pieces, strict=True))
+        is_inside = (starts >= 0) & (ends + _MAGIC_BYTES <= self.block.size)
+        frames = np.flatnonzero(is_inside & self._is_magic(ends * is_inside))
+        return starts.take(frames), ends.take(frames)
+
+    def _frame_heads(self, first: int, end: int) -> tuple[Numbers, Numbers]:
+        """The start and stated end of what has a possible size and type, in a piece."""
+        block, order = self.block, "<" if self.byte_order == "little" else ">"
+        payloads = first + few_places(block.bytes[first:end] == _TYPE_BYTE)
+        sizes = block.at(f"{order}u4", payloads - 4)
+        fits = (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, len(block.bytes)))
+        found = np.flatnonzero(fits & (block.bytes[1:].take(payloads) >= _LOWEST_TYPE & 0xFF))
+        payloads = payloads.take(found)
+        return payloads - 4, payloads + sizes.take(found)
 
     def _is_magic(self, positions: Numbers) -> Mask:
         found: Mask = self.block.at("u4", positions) == np.frombuffer(MAGIC[self.byte_order], "u4")

@@ -1,5 +1,6 @@
 """The columnar decoder gives what the ordinary one does, on good input and bad."""
 
+import errno
 import io
 import json
 from dataclasses import replace
@@ -118,6 +119,15 @@ def test_damage_is_left_to_the_ordinary_decoder(seed):
         assert_decoders_agree(damaged(damaged(data, random), random))
 
 
+@pytest.mark.parametrize("byte_order", MAGIC)
+@pytest.mark.parametrize("size", [b"\0\0\1\0", b"\0\1\0\0"])
+def test_a_wrong_size_is_stated_in_the_files_byte_order(byte_order, size):
+    at = len(queue_of(queued()[:9], "22.05"))
+    data = queue_of(queued(), "22.05", byte_order)
+    (fault,) = assert_decoders_agree(data[:at] + size + data[at + 4 :])
+    assert f"stated {int.from_bytes(size, byte_order)} bytes" in str(fault)
+
+
 def test_lock_step_goes_on_after_damage():
     for data in (
         queue_of(queued() * 100, "22.05"),
@@ -152,6 +162,66 @@ def test_long_and_null_cells_side_by_side():
     data = archive_of("job_table", rows)
     assert not assert_decoders_agree(data)
     assert read_one_by_one(data) == 0
+
+
+@pytest.mark.parametrize("row", [0, 40, 101])
+@pytest.mark.parametrize("byte", [-4, -3, -2, -1, 0, 6])
+def test_a_wrong_byte_in_a_length_or_for_a_nul_is_found_in_any_row(row, byte):
+    rows = archived("step_table") * 3
+    rows[row] = replace(rows[row], step_name="marker")
+    data = bytearray(archive_of("step_table", rows))
+    data[data.index(b"marker") + byte] = 0 if byte == 0 else 1
+    assert assert_decoders_agree(bytes(data))
+
+
+def test_a_nul_too_many_does_not_make_up_for_one_too_few():
+    rows = archived("step_table")
+    rows[3].step_name, rows[20].step_name = "marker", "a\0b"
+    data = archive_of("step_table", rows).replace(b"marker\0", b"marker!")
+    assert assert_decoders_agree(data)[0].field == "step_name"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_of_very_unequal_length_stay_in_lock_step(seed):
+    random, rows = Random(seed), archived("job_table") * 8
+
+    def text():
+        size = random.choice((0, 1, 2, 60, 130, 255, 256, 257, 511, 700, 4000))
+        return random.choice((None, "".join(random.choices("\1\2x", k=size))))
+
+    rows = [replace(row, work_dir=text(), constraints=text(), job_name=text()) for row in rows]
+    data = archive_of("job_table", rows)
+    assert not assert_decoders_agree(data)
+    assert read_one_by_one(data) == 0
+
+
+def test_a_file_of_many_blocks_whose_usage_shares_huge_pages(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "LARGEST", 1 << 21)
+    monkeypatch.setattr(blocks, "_RESERVED_AT_ONCE", 1 << 21)
+    type_, step = next(pair for pair in queued() if pair[0] == "DBD_STEP_COMPLETE")
+    size = len(step.jobacct.tres_ids)
+    totals = [list(range(number, number + size)) for number in range(6000)]
+    usages = (replace(step.jobacct, tres_usage_out_tot=total) for total in totals)
+    path = tmp_path / "dbd.messages"
+    path.write_bytes(queue_of([(type_, replace(step, jobacct=each)) for each in usages], "22.05"))
+    usage = slurmpack.read_tables(path)[type_].select(["jobacct"]).flatten()
+    assert usage["jobacct.tres_usage_out_tot"].to_pylist() == totals
+    assert usage["jobacct.tres_usage_in_max"].to_pylist() == [step.jobacct.tres_usage_in_max] * 6000
+
+
+def test_a_disk_that_fails_costs_only_what_follows():
+    data = queue_of(queued() * 40, "22.05")
+
+    class FailingDisk(io.BytesIO):
+        def readinto(self, memory):
+            if size := super().readinto(memory):
+                return size
+            raise OSError(errno.EIO, "Input/output error")
+
+    faults = []
+    tables = slurmpack.read_tables(io.BufferedReader(FailingDisk(data)), on_damage=faults.append)
+    assert [(fault.offset, "Input/output" in str(fault)) for fault in faults] == [(len(data), True)]
+    assert len(tables["DBD_STEP_COMPLETE"]) == 16 * 40
 
 
 def test_a_record_that_is_cut_off_and_completed_by_the_next_is_not_believed():

@@ -170,6 +170,24 @@ def test_output_is_no_more_readable_than_any_input(cli, inputs, out):
     assert {path.stat().st_mode & 0o777 for path in out.iterdir()} == {0o600}
 
 
+def test_a_file_system_without_links_gets_the_same_tables(cli, inputs, out, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "link", refuse)
+        patch.delattr(os, "O_TMPFILE")
+        assert cli("export", inputs, "-o", out, "--jobs", 1).status == 0
+    assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
+def test_a_table_changed_after_a_failed_run_is_not_resumed_from(cli, inputs, out):
+    assert cli("export", inputs, inputs / "absent", "-o", out).status == 2
+    (out / "DBD_STEP_COMPLETE.parquet").write_text("changed in place")
+    assert cli("export", inputs, "-o", out, "--force").status == 0
+    assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
 def test_a_cut_off_archive_gives_its_whole_rows(cli, out):
     outcome = cli("export", "-", "-o", out, stdin=archive_path("step_table").read_bytes()[:-9])
     assert outcome.status == 1

@@ -4,14 +4,16 @@ import io
 from dataclasses import replace
 from datetime import datetime, timezone
 
+import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.accounting.model import Model
 from slurmpack.tables import arrays
-from slurmpack.tables.tidy import joining, modelled
-from slurmpack.tables.tidy.tres import tres_counts
+from slurmpack.tables.tidy import joining, modelled, tres
 from slurmpack.wire import NO_VAL, NO_VAL64
 from tests.recordings import capture, capture_names, each_capture, expected_rows
 from tests.tables.support import archive_of, archived, queue_of, queued
@@ -152,9 +154,23 @@ def test_sentinels_and_impossible_values_are_null():
     assert row["system_cpu_seconds"] > 0
 
 
-def test_counts_in_tres_texts():
+@given(st.data())
+def test_rows_are_ordered_as_by_all_their_parts(data):
+    kinds = data.draw(st.lists(st.sampled_from(["u8", "i8", "i4"]), min_size=1, max_size=4))
+    parts = []
+    for kind in kinds:
+        bounds = np.iinfo(kind)
+        values = st.integers(0, 3) | st.sampled_from([bounds.min, bounds.max, bounds.max // 5])
+        parts.append(np.array(data.draw(st.lists(values, min_size=6, max_size=6)), kind))
+    assert joining._order_by(parts).tolist() == np.lexsort(parts[::-1]).tolist()
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 3, 100])
+@pytest.mark.parametrize("counts_of", [tres.tres_counts, tres.repeated_tres_counts])
+def test_counts_in_tres_texts(counts_of, rows_at_once, monkeypatch):
+    monkeypatch.setattr(tres, "_ROWS_AT_ONCE", rows_at_once)
     texts = ["1=4,2=800", None, "", "1002=5,12=6", "2=7", "2", "=3", "1=2,", "2=", "1001=1,2=9"]
-    cpus, memory = tres_counts(arrays.texts(texts), 1, 2)
+    cpus, memory = counts_of(arrays.texts(texts), 1, 2)
     assert cpus.tolist() == [4, None, None, None, None, None, None, 2, None, None]
     assert memory.tolist() == [800, None, None, None, 7, None, None, None, None, 9]
 
