@@ -52,9 +52,9 @@ def atomic_file(path: str, mode: int | None) -> Iterator[IO[bytes]]:
         raise OutputError(f"{path}: can't be written: {error.strerror or error}") from error
 
 
-def start_syncing(path: str) -> None:
+def start_syncing(file: IO[bytes]) -> None:
     """Lets the disk work meanwhile on a file that is to be synced, and won't be read."""
-    with suppress(OSError, AttributeError), open(path, "rb") as file:
+    with suppress(OSError, AttributeError):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 

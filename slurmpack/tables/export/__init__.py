@@ -6,7 +6,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -49,9 +49,7 @@ class Export:
             is_clean = all(result.is_clean for result in results)
             is_lost = any(isinstance(p, UnreadableInputError) for r in results for p in r.problems)
             if any(result.parts for result in results) or not is_lost:
-                for paths in _parts_by_table(results).values():
-                    if len(paths) == 1:
-                        start_syncing(paths[0])
+                _start_syncing_whole_tables(results)
                 self._publish(runner, results + self._tidy(runner, results))
             if is_clean:
                 folder.forget()
@@ -111,7 +109,8 @@ class Export:
         folder, format_ = self._folder, self._settings.format
         parts = _parts_by_table(results)
         mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
-        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in parts]
+        tables = sorted(parts, key=lambda table: -sum(map(os.path.getsize, parts[table])))
+        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in tables]
         _all(runner, "writing", joins)
         folder.publish(parts)
 
@@ -121,6 +120,13 @@ def _parts_by_table(results: list[Result]) -> dict[str, list[str]]:
     for table, path in chain.from_iterable(result.parts.items() for result in results):
         parts[table].append(path)
     return parts
+
+
+def _start_syncing_whole_tables(results: list[Result]) -> None:
+    for path, *others in _parts_by_table(results).values():
+        if not others:
+            with suppress(OSError), open(path, "rb") as file:
+                start_syncing(file)
 
 
 def _choices(settings: Settings) -> object:

@@ -11,6 +11,8 @@ import os
 from collections.abc import Iterable
 from typing import IO, Any
 
+from slurmpack.output.atomic import start_syncing
+
 _MAGIC = b"PAR1"
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = (*range(1, 10), 12)
 _ROW_COUNT, _ROW_GROUPS = 3, 4
@@ -29,6 +31,7 @@ def join_parquet(paths: Iterable[str], output: IO[bytes]) -> None:
     for path in paths:
         shift = output.tell() - len(_MAGIC)
         footer = _copy_row_groups(path, output)
+        start_syncing(output)
         row_count += footer[_ROW_COUNT][1]
         for group in footer[_ROW_GROUPS][1][1]:
             _move(group, shift)
