@@ -36,7 +36,9 @@ def store_usage(step: Step, info: JobacctInfo | None, tasks: int) -> None:
 
 
 def _tres_text(ids: Sequence[int], counts: Sequence[int] | None, tasks: int = 1) -> str | None:
-    pairs = zip(ids, counts or (), strict=False)
+    if not counts:
+        return None
+    pairs = zip(ids, counts, strict=False)
     return ",".join([f"{id_}={n // tasks}" for id_, n in pairs if n != INFINITE64]) or None
 
 

@@ -38,7 +38,7 @@ def keep(table: str, rows: pa.RecordBatch, spill: Spill) -> None:
     elif table not in RECORD_TYPES or table in NAMING_TYPES or is_archived(table):
         return
     else:
-        rows = rows.drop_columns(_UNREAD_ORIGINS)
+        rows = modelled.without_unread_usage(rows.drop_columns(_UNREAD_ORIGINS))
         if not modelled.is_about_a_job(table):
             rows = rows.drop_columns([f.name for f in rows.schema if pa.types.is_nested(f.type)])
             keys = rows["_connection"]

@@ -20,10 +20,27 @@ from slurmpack.tables.tidy.values import Columns
 
 BUDGET, ROW_OVERHEAD = 48 << 20, 600
 _TIDY_ROWS_AT_ONCE = 16_384
+_READ_ARRAYS = {column.replace("_ave", "_tot") for column in columns.USAGE}
 
 
 def is_about_a_job(table: str) -> bool:
     return table in SUBMIT_FIELDS or table in ("step_table", "DBD_ID_RC")
+
+
+def without_unread_usage(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Most of a step completion is arrays that no tidy column needs. They become empty."""
+    if (index := rows.schema.get_field_index("jobacct")) < 0:
+        return rows
+    usage, members = rows.column(index), []
+    offsets = np.zeros(len(rows) + 1, np.int32)
+    for field in usage.type:
+        member = usage.field(field.name)
+        if field.name.startswith("tres_usage_") and field.name not in _READ_ARRAYS:
+            no_items = arrays.nulls(field.type.value_type, 0)
+            member = arrays.lists(no_items, offsets, field.type, arrays.validity_of(member))
+        members.append(member)
+    lighter = arrays.structs(members, usage.type, arrays.validity_of(usage))
+    return rows.set_column(index, "jobacct", lighter)
 
 
 def modelled(chunks: Sequence[Chunk], keys: Range) -> Iterator[tuple[str, pa.RecordBatch]]:
