@@ -8,7 +8,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from slurmpack.errors import OutputError
@@ -21,6 +23,7 @@ from slurmpack.tables.tidy.spill import Chunk
 
 WORK = ".slurmpack-unfinished"
 _PUBLISHED = "published"
+_REMOVED_AT_ONCE = 4
 
 
 class Folder:
@@ -107,9 +110,10 @@ class Folder:
         needed = {f"{name}.json" for name in (*self._finished, _PUBLISHED)}
         for result in self._finished.values():
             needed.update(os.path.basename(os.path.dirname(path)) for path in _files_of(result))
-        for entry in os.scandir(self.work):
-            if entry.is_dir() and entry.name not in needed:
-                shutil.rmtree(entry.path, ignore_errors=True)
+        unneeded = [e.path for e in os.scandir(self.work) if e.is_dir() and e.name not in needed]
+        # Removing large files is mostly waiting for the file system.
+        with ThreadPoolExecutor(_REMOVED_AT_ONCE) as pool:
+            pool.map(partial(shutil.rmtree, ignore_errors=True), unneeded)
         if not self._finished:
             shutil.rmtree(self.work, ignore_errors=True)
 
