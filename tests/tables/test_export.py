@@ -3,7 +3,9 @@
 import csv
 import json
 import os
+import resource
 import shutil
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -186,6 +188,22 @@ def test_a_table_changed_after_a_failed_run_is_not_resumed_from(cli, inputs, out
     (out / "DBD_STEP_COMPLETE.parquet").write_text("changed in place")
     assert cli("export", inputs, "-o", out, "--force").status == 0
     assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
+def test_paths_that_are_not_utf_8(cli, inputs, tmp_path, out):
+    odd_inputs, odd_out = inputs.rename(tmp_path / "caf\udce9"), tmp_path / "th\udce9"
+    assert cli("export", odd_inputs, "-o", odd_out).status == 0
+    assert contents(odd_out.rename(out)) == dict(slurmpack.read_tables(odd_inputs))
+
+
+def test_a_table_that_does_not_fit_is_one_line_and_leaves_nothing(out):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    command = [sys.executable, "-m", "slurmpack", "export", archive_path("step_table"), "-o", out]
+    finished = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
+    assert (finished.returncode, finished.stderr.count("\n"), out.exists()) == (2, 1, False)
+    assert finished.stderr.endswith("can't be written: File too large\n")
 
 
 def test_a_cut_off_archive_gives_its_whole_rows(cli, out):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, Protocol
@@ -41,7 +42,7 @@ class ParquetPart:
         texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
         plain = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
         # Through a Python file, every page would be copied once more.
-        self._file = pa.OSFile(file.name, "wb")
+        self._file = pa.OSFile(os.fsencode(file.name), "wb")
         self._writer = pq.ParquetWriter(
             self._file,
             first.schema,

@@ -95,7 +95,8 @@ def _output(work_folder: str, format_: str) -> Iterator[_Output]:
             yield output
             output.finish()
     except OSError as error:
-        raise OutputError(f"{work_folder}: can't be written: {error.strerror or error}") from error
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OutputError(f"{work_folder}: can't be written: {reason}") from error
 
 
 def read_share(

@@ -5,6 +5,7 @@ Any range of jobs can then be put together by itself, so memory doesn't grow wit
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -43,7 +44,7 @@ class Chunk(NamedTuple):
         """Columns that are all null are missing."""
         rows = self.place
         if not isinstance(rows, pa.RecordBatch):
-            with pa.memory_map(rows[0]) as file:
+            with pa.memory_map(os.fsencode(rows[0])) as file:
                 file.seek(rows[1])
                 rows = pa.ipc.open_stream(file).read_next_batch()
         found, (low, high) = arrays.values_of(rows[KEY]), np.array(keys, np.uint64)
