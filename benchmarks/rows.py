@@ -95,8 +95,9 @@ def archive(bench):
     peers.require_cluster()
     steps = bench.scaled(1_000_000)
     path = bench.made(inputs.write_step_archive, steps)
-    (ours,) = bench.best(partial(bench.export_seconds, path))
-    theirs = peers.archive_load_seconds(path, steps)
+    ours, theirs = bench.best(
+        partial(bench.export_seconds, path), partial(peers.archive_load_seconds, path, steps)
+    )
     measured = f"{ours:.2f} s; sacctmgr archive load {theirs:.1f} s"
     yield Figure(f"export, {steps:,} archived steps", measured, theirs / ours, "× as fast", least=8)
 
