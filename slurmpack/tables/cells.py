@@ -13,9 +13,7 @@ from slurmpack.tables.blocks import Block
 from slurmpack.tables.cell_sizes import LENGTH, cell_sizes
 from slurmpack.tables.lanes import Lanes, Strings
 from slurmpack.tables.places import joined
-
-_STRIP = 128
-"""How many bytes of each row are copied side by side, to be read in the processor's cache."""
+from slurmpack.tables.strips import strips_of
 
 
 class Cells(Lanes):
@@ -30,7 +28,7 @@ class Cells(Lanes):
         self.bounds = np.append(0, ends[:count])
         """Where each row starts, and the last one ends."""
         super().__init__(block, self.bounds[:-1], self.bounds[1:])
-        self._columns = _columns(block, self.bounds[:-1], columns[:, :count])
+        self._columns = _columns(block, self.bounds, columns[:, :count])
 
     def texts(self) -> Strings | None:
         texts = next(self._columns)
@@ -55,16 +53,9 @@ class Cells(Lanes):
         return bool(np.count_nonzero(self._block.bytes[:end]) != in_texts + in_lengths)
 
 
-def _columns(block: Block, rows: Numbers, sizes: Numbers) -> Iterator[Strings | None]:
-    cursors, longest = rows.astype(np.int32), (sizes.max(axis=1).astype(int) + LENGTH).tolist()
-    for first, end in _strips(longest):
-        data, starts = block.bytes, cursors
-        if end - first > 1:
-            width = sum(longest[first:end])
-            data = block.at(f"V{width}", cursors).view(np.uint8)
-            starts = np.arange(0, len(data), width, dtype=np.int32)
-        cursors = cursors - starts
-        for column in sizes[first:end]:
+def _columns(block: Block, bounds: Numbers, sizes: Numbers) -> Iterator[Strings | None]:
+    for data, starts, columns in strips_of(block, bounds, sizes):
+        for column in columns:
             starts = starts + LENGTH
             if not (filled := np.count_nonzero(column)):
                 yield None
@@ -72,13 +63,3 @@ def _columns(block: Block, rows: Numbers, sizes: Numbers) -> Iterator[Strings | 
             column, valid = column.astype(np.int32), None if filled == len(column) else column != 0
             yield Strings(*joined(data, starts, column - (1 if valid is None else valid)), valid)
             starts += column
-        cursors += starts
-
-
-def _strips(longest: list[int]) -> Iterator[tuple[int, int]]:
-    """Ranges of columns that fit in a strip, or else hold one column."""
-    first = 0
-    for index in range(1, len(longest)):
-        if sum(longest[first : index + 1]) > _STRIP:
-            yield first, (first := index)
-    yield first, len(longest)

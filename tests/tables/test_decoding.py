@@ -16,7 +16,7 @@ from slurmpack.messages.catalog import all_types, optional_codec
 from slurmpack.sources.queue_framing import MAGIC, framed
 from slurmpack.sources.recognition import recognised_inputs
 from slurmpack.sources.record import Options, Record
-from slurmpack.tables import blocks, text
+from slurmpack.tables import blocks, strips, text
 from slurmpack.tables.batches import columnar_events
 from slurmpack.tables.schemas import body_fields
 from slurmpack.testing.strategies import messages
@@ -193,6 +193,17 @@ def test_rows_of_very_unequal_length_stay_in_lock_step(seed):
     data = archive_of("job_table", rows)
     assert not assert_decoders_agree(data)
     assert read_one_by_one(data) == 0
+
+
+def test_a_few_wide_cells_among_many_narrow_rows(monkeypatch):
+    monkeypatch.setattr(strips, "_ROWS_AT_ONCE", 7)
+    rows = archived("job_table") * 3
+    rows[5] = replace(rows[5], work_dir="w" * 100, job_name="n" * 100)
+    for growth in (4, 1):
+        monkeypatch.setattr(strips, "_MOST_GROWTH", growth)
+        data = archive_of("job_table", rows)
+        assert not assert_decoders_agree(data)
+        assert read_one_by_one(data) == 0
 
 
 def test_a_file_of_many_blocks_whose_usage_shares_huge_pages(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import duckdb
 import pandas as pd
@@ -64,6 +65,22 @@ def test_duckdb_pandas_and_polars_open_every_table(cli, inputs, out):
         assert len(pd.read_parquet(path)) == len(pl.read_parquet(path)) == rows
     query = f"select max(jobacct.tres_usage_in_max[5]) from '{out}/DBD_STEP_COMPLETE.parquet'"
     assert duckdb.sql(query).fetchall() == [(INFINITE64,)]
+
+
+def test_parts_that_differ_in_compression_open_as_one_table(cli, tmp_path, out):
+    random, (job, *_) = Random(1), archived("job_table")
+    names = {"a": [random.randbytes(50).hex() for _ in range(200)], "b": ["x" * 100] * 200}
+    for file, texts in names.items():
+        jobs = [replace(job, job_name=text) for text in texts]
+        (tmp_path / file).write_bytes(archive_of("job_table", jobs))
+    assert cli("export", tmp_path / "a", tmp_path / "b", "-o", out).status == 0
+    path, expected = out / "job_table.parquet", names["a"] + names["b"]
+    footer, index = pq.read_metadata(path), pq.read_schema(path).names.index("job_name")
+    codecs = [footer.row_group(group).column(index).compression for group in (0, 1)]
+    assert codecs == ["UNCOMPRESSED", "SNAPPY"]
+    assert list(pd.read_parquet(path)["job_name"]) == expected
+    assert list(pl.read_parquet(path)["job_name"]) == expected
+    assert [name for (name,) in duckdb.sql(f"select job_name from '{path}'").fetchall()] == expected
 
 
 def test_duckdb_joins_steps_to_jobs(cli, out):

@@ -21,7 +21,7 @@ from slurmpack.tables.schemas import FORMAT_VERSION
 _ROWS_AS_OBJECTS = 2048
 _COPIED_AT_ONCE = 1 << 20
 _VALUES_AT_ONCE = 1 << 14
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS, _TELLING_BYTES = 1000, 1 << 14
 _FORMULA_START = r"^[=+\-@\t\r']"
 
 
@@ -48,7 +48,7 @@ class ParquetPart:
             first.schema,
             use_dictionary=[name for name in texts if _is_repetitive(sample[name])],
             write_statistics=plain,
-            compression="snappy",
+            compression=_compression(sample),
             write_batch_size=_VALUES_AT_ONCE,
         )
 
@@ -67,6 +67,20 @@ class ParquetPart:
 
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:
     return 10 * len(sample.unique()) < len(sample)
+
+
+def _compression(sample: pa.Table) -> str | dict[str, str]:
+    """Text of random digits takes Snappy the longest, and shrinks the least."""
+    if any(map(pa.types.is_nested, sample.schema.types)):
+        return "snappy"  # A choice by column would have to name every leaf.
+    return {name: "none" if _is_noisy(sample[name]) else "snappy" for name in sample.schema.names}
+
+
+def _is_noisy(sample: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(sample.type):
+        return False
+    data, _ = arrays.bytes_of(sample.combine_chunks())
+    return len(data) >= _TELLING_BYTES and 2 * len(pa.compress(data, "snappy")) > len(data)
 
 
 class CsvPart:
