@@ -6,20 +6,26 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from slurmpack import __version__
 from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
-from slurmpack.output.atomic import start_syncing
 from slurmpack.sources.record import Note, Problem
 from slurmpack.tables import tidy
 from slurmpack.tables.export import inputs
 from slurmpack.tables.export.folder import Folder
 from slurmpack.tables.export.inputs import OneFile, Share
-from slurmpack.tables.export.tasks import Result, Settings, join_parts, make_tidy, read_share
+from slurmpack.tables.export.tasks import (
+    Result,
+    Settings,
+    join_parts,
+    make_tidy,
+    merge_parts,
+    read_share,
+)
 from slurmpack.tables.export.workers import Runner, Tasks, in_this_process
 from slurmpack.tables.tidy.modelled import tidy_rows
 
@@ -49,8 +55,7 @@ class Export:
             is_clean = all(result.is_clean for result in results)
             is_lost = any(isinstance(p, UnreadableInputError) for r in results for p in r.problems)
             if any(result.parts for result in results) or not is_lost:
-                _start_syncing_whole_tables(results)
-                self._publish(runner, results + self._tidy(runner, results))
+                self._publish(runner, self._merge_and_tidy(runner, results))
             if is_clean:
                 folder.forget()
             elif folder.can_resume:
@@ -92,41 +97,37 @@ class Export:
         for place, outcome in in_this_process([partial(task(index), advance) for index in here]):
             yield here[place], outcome
 
-    def _tidy(self, runner: Runner, read: list[Result]) -> list[Result]:
-        def run(label: str, tasks: Sequence[tidy.Task]) -> list[Result]:
-            work, format_ = self._folder.work, self._settings.format
-            return _all(runner, label, [partial(make_tidy, work, each, format_) for each in tasks])
+    def _merge_and_tidy(self, runner: Runner, read: list[Result]) -> list[Result]:
+        """The record tables come first, so that they reach the disk while the rest is made."""
+        work, format_ = self._folder.work, self._settings.format
 
+        def making(tasks: Sequence[tidy.Task]) -> Tasks:
+            return [partial(make_tidy, work, each, format_) for each in tasks]
+
+        merges = [partial(merge_parts, work, *table, format_) for table in _parts_by_table(read)]
         chunks = [chunk for result in read for chunk in result.chunks]
-        made = run("archived jobs", tidy.archive_tasks(chunks))
+        made = _all(runner, "joining", [*merges, *making(tidy.archive_tasks(chunks))])
         diverted = [chunk for result in made for chunk in result.chunks]
-        made += run("jobs from messages", tidy.model_tasks(chunks, diverted))
-        return made or [
-            make_tidy(self._folder.work, lambda _: tidy_rows([]), self._settings.format)
-        ]
+        made += _all(runner, "jobs from messages", making(tidy.model_tasks(chunks, diverted)))
+        if len(made) == len(merges):
+            made.append(make_tidy(work, lambda _: tidy_rows([]), format_))
+        return made
 
     def _publish(self, runner: Runner, results: list[Result]) -> None:
         folder, format_ = self._folder, self._settings.format
-        parts = _parts_by_table(results)
+        parts = dict(_parts_by_table(results))
         mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
-        tables = sorted(parts, key=lambda table: -sum(map(os.path.getsize, parts[table])))
-        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in tables]
+        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in parts]
         _all(runner, "writing", joins)
         folder.publish(parts)
 
 
-def _parts_by_table(results: list[Result]) -> dict[str, list[str]]:
+def _parts_by_table(results: list[Result]) -> list[tuple[str, list[str]]]:
+    """The largest first."""
     parts = defaultdict(list)
     for table, path in chain.from_iterable(result.parts.items() for result in results):
         parts[table].append(path)
-    return parts
-
-
-def _start_syncing_whole_tables(results: list[Result]) -> None:
-    for path, *others in _parts_by_table(results).values():
-        if not others:
-            with suppress(OSError), open(path, "rb") as file:
-                start_syncing(file)
+    return sorted(parts.items(), key=lambda table: -sum(map(os.path.getsize, table[1])))
 
 
 def _choices(settings: Settings) -> object:

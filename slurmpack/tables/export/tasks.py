@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.errors import DecodeError, OutputError
-from slurmpack.output.atomic import atomic_file, link_whole_file
+from slurmpack.output.atomic import atomic_file, link_whole_file, start_syncing
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import Recognised
 from slurmpack.sources.record import Note, Options, Problem
@@ -89,11 +89,16 @@ class _Output:
 def _output(work_folder: str, format_: str) -> Iterator[_Output]:
     # Once a block this large has been freed, glibc reuses smaller ones instead of unmapping them.
     np.empty(30 << 20, np.uint8)
+    with _writing_in(work_folder), ExitStack() as files:
+        output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
+        yield output
+        output.finish()
+
+
+@contextmanager
+def _writing_in(work_folder: str) -> Iterator[None]:
     try:
-        with ExitStack() as files:
-            output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
-            yield output
-            output.finish()
+        yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise OutputError(f"{work_folder}: can't be written: {reason}") from error
@@ -155,6 +160,19 @@ def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
         for table, rows in task(output.spill):
             output.add(table, rows)
     return Result(output.paths, output.spill.chunks, [])
+
+
+def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str) -> Result:
+    """Makes one part of them, and doesn't wait for the disk."""
+    path = paths[0]
+    with _writing_in(work_folder):
+        if len(paths) > 1:
+            path = os.path.join(tempfile.mkdtemp(dir=work_folder), f"{table}.part")
+            with open(path, "wb") as output:
+                FORMATS[format_].join(paths, output)
+        with open(path, "rb") as file:
+            start_syncing(file)
+    return Result({table: path}, [], [])
 
 
 def join_parts(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
