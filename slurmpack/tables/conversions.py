@@ -43,15 +43,11 @@ def converted_text(
     texts: Strings | None, conversion: Conversion, kind: pa.DataType, declined: Mask
 ) -> pa.Array:
     """Sets `declined` where the conversion refuses."""
-    shortcut = _FROM_TEXTS.get(type(conversion))
-    if not texts:
-        wire = arrays.nulls(pa.binary(), len(declined))
-        if shortcut:
-            return arrays.nulls(kind, len(declined))
-    elif shortcut and (values := shortcut(texts, kind)) is not None:
-        return values
-    else:
-        wire = texts.as_array(pa.binary())
+    if shortcut := _FROM_TEXTS.get(type(conversion)):
+        values = shortcut(texts, kind) if texts else arrays.nulls(kind, len(declined))
+        if values is not None:
+            return values
+    wire = texts.as_array(pa.binary()) if texts else arrays.nulls(pa.binary(), len(declined))
     return _one_by_one(wire, conversion, kind, declined)
 
 
