@@ -7,8 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from slurmpack.cli.main import build_parser
+from tests.released import contract
 
-PIN = Path(__file__).with_name("interface.txt")
+PINS = tuple(Path(__file__).with_name(name) for name in ("interface.txt", "contract.txt"))
 MODULES = ("", ".messages", ".stepd", ".testing", ".wire")
 
 
@@ -20,51 +21,77 @@ def _parameters(function):
             yield f"{place}:{parameter.name}" if is_positional else parameter.name
 
 
-def _class_entries(name, cls):
+def _members(cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("slurmpack")]
-    members = {key: value for base in reversed(ours) for key, value in vars(base).items()}
-    yield name, {key for key in members if not key.startswith("_")}
-    for key, value in members.items():
-        is_constructor = key == "__init__" and not dataclasses.is_dataclass(cls)
-        if inspect.isfunction(value) and (is_constructor or not key.startswith("_")):
-            yield f"{name}.{key}()", set(_parameters(value))
+    return {key: value for base in reversed(ours) for key, value in vars(base).items()}
 
 
-def _python_entries():
+def _public_objects():
+    """Each public name with its value; a class is followed by its methods."""
     for module in (import_module(f"slurmpack{suffix}") for suffix in MODULES):
-        yield module.__name__, set(module.__all__)
+        yield module.__name__, module
         for key in module.__all__:
             name, value = f"{module.__name__}.{key}", getattr(module, key)
-            if inspect.isclass(value):
-                yield from _class_entries(name, value)
-            elif inspect.isfunction(value):
-                yield f"{name}()", set(_parameters(value))
+            yield name, value
+            for member, method in _members(value).items() if inspect.isclass(value) else ():
+                is_constructor = member == "__init__" and not dataclasses.is_dataclass(value)
+                if inspect.isfunction(method) and (is_constructor or member[0] != "_"):
+                    yield f"{name}.{member}", method
 
 
-def _command_entries(parser):
-    words = set()
+def _commands(parser):
+    yield parser
     for action in parser._actions:
-        words.update(action.option_strings)
         if isinstance(action, argparse._SubParsersAction):
             for command in action.choices.values():
-                yield from _command_entries(command)
-        elif action.option_strings:
-            words.update(f"{action.option_strings[-1]}={c}" for c in action.choices or ())
-    yield f"$ {parser.prog}", words
+                yield from _commands(command)
 
 
-def current():
-    entries = (*_python_entries(), *_command_entries(build_parser()))
+def _names():
+    for name, value in _public_objects():
+        if inspect.ismodule(value):
+            yield name, value.__all__
+        elif inspect.isclass(value):
+            yield name, {key for key in _members(value) if not key.startswith("_")}
+        elif inspect.isfunction(value):
+            yield f"{name}()", _parameters(value)
+    for parser in _commands(build_parser()):
+        for action in (action for action in parser._actions if action.option_strings):
+            choices = (f"{action.option_strings[-1]}={c}" for c in action.choices or ())
+            yield f"$ {parser.prog}", (*action.option_strings, *choices)
+
+
+def _contract():
+    for name, value in _public_objects():
+        if inspect.isclass(value):
+            yield name, contract.of_class(value)
+        elif inspect.isfunction(value):
+            yield f"{name}()", (contract.mandatory(value), *contract.defaults(value))
+        else:
+            module, _, key = name.rpartition(".")
+            yield module, contract.constant(key, value)
+
+
+def _pairs(entries):
     return {(owner, word) for owner, words in entries for word in words}
 
 
+def _read(pin):
+    rows = (line.split("\t") for line in pin.read_text().splitlines())
+    return _pairs((owner, words.split()) for owner, words in rows)
+
+
+def current():
+    return _pairs(_names()) | _pairs(_contract())
+
+
 def pinned():
-    rows = (line.split("\t") for line in PIN.read_text().splitlines())
-    return {(owner, word) for owner, words in rows for word in words.split()}
+    return set().union(*map(_read, PINS))
 
 
 if __name__ == "__main__":
-    owners = {}
-    for owner, word in sorted(pinned() | current()):
-        owners.setdefault(owner, []).append(word)
-    PIN.write_text("".join(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items()))
+    for pin, entries in zip(PINS, (_names(), _contract()), strict=True):
+        owners = {}
+        for owner, word in sorted(_read(pin) | _pairs(entries)):
+            owners.setdefault(owner, []).append(word)
+        pin.write_text("".join(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items()))

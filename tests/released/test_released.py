@@ -2,11 +2,16 @@
 
 import gzip
 import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.recordings import capture
+import slurmpack
+from tests.recordings import REPOSITORY, capture
 from tests.released import interface
 
 SAMPLES = sorted(Path(__file__).with_name("jsonl-1").glob("*.jsonl.gz"))
@@ -18,6 +23,26 @@ def test_nothing_released_is_gone():
 
 def test_all_that_is_public_is_pinned():
     assert sorted(interface.current() - interface.pinned()) == [], interface.__doc__
+
+
+BREAKS = {
+    "attribute": ("errors.py", "self.errors = errors", "self.faults = errors", ".errors"),
+    "default": ("sources/reading.py", "ReleaseLike | None = None,", "ReleaseLike,", "release=None"),
+    "base": ("errors.py", "ReleaseError(SlurmpackError, ", "ReleaseError(", "is:SlurmpackError"),
+    "constant": ("wire/sentinels.py", "= 0xFFFFFFFB", "= 0xFFFFFFF9", "BATCH_STEP=4294967291"),
+}
+
+
+@pytest.mark.parametrize("kind", BREAKS)
+def test_the_pin_notices_a_break(tmp_path, kind):
+    file, old, new, lost = BREAKS[kind]
+    package = shutil.copytree(Path(slurmpack.__file__).parent, tmp_path / "slurmpack")
+    assert old in (package / file).read_text()
+    (package / file).write_text((package / file).read_text().replace(old, new))
+    program = "from tests.released.interface import *; print(pinned() - current())"
+    environment = os.environ | {"PYTHONPATH": str(REPOSITORY)}
+    gone = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment)
+    assert repr(lost) in gone.decode()
 
 
 def stored(sample):
