@@ -13,7 +13,7 @@ import dpkt
 
 import slurmpack
 from fuzz.targets import message_types
-from slurmpack.output.jsonl import json_line
+from slurmpack.render.jsonl import json_line
 from slurmpack.sources.queue_framing import framed, version_payload
 from tests.recordings import capture, capture_names
 

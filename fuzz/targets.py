@@ -11,9 +11,9 @@ import slurmpack
 from slurmpack.cli.main import build_parser
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
-from slurmpack.output.explain import explain
-from slurmpack.output.jsonl import json_line
-from slurmpack.output.text import every_field
+from slurmpack.render.explain import explain
+from slurmpack.render.jsonl import json_line
+from slurmpack.render.text import every_field
 from slurmpack.sources.record import Record
 from slurmpack.stepd import Exchange
 

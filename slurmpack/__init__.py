@@ -41,9 +41,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from slurmpack.api import decode, encode, schema
+    from slurmpack.export.reading import read_tables
     from slurmpack.sources.reading import read
     from slurmpack.sources.record import Record
-    from slurmpack.tables import read_tables
     from slurmpack.wire.releases import RELEASES
 else:
     # Loaded on first use, so that the pytest plugin costs an unrelated run nothing.
@@ -54,7 +54,7 @@ else:
         "encode": "api",
         "load_ipython_extension": "notebook",
         "read": "sources.reading",
-        "read_tables": "tables",
+        "read_tables": "export.reading",
         "schema": "api",
     }
     _PUBLIC_PACKAGES = ("messages", "stepd", "testing", "wire")

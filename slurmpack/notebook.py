@@ -17,10 +17,10 @@ from slurmpack.cli.main import CLEAN, UNUSABLE, parse_arguments
 from slurmpack.errors import SlurmpackError
 from slurmpack.extras import require
 from slurmpack.messages.catalog import declaration_modules
-from slurmpack.output import display
-from slurmpack.output.plots import is_date
-from slurmpack.output.summaries import summarise
-from slurmpack.output.text import one_line
+from slurmpack.render import display
+from slurmpack.render.plots import is_date
+from slurmpack.render.summaries import summarise
+from slurmpack.render.text import one_line
 from slurmpack.sources.record import Record
 from slurmpack.terminal import printable
 from slurmpack.wire.declare import is_record
@@ -133,9 +133,9 @@ def _sacct(args: argparse.Namespace, reading: Run) -> _Rows:
 
 
 def _stats(args: argparse.Namespace, reading: Run) -> _Rows:
-    from slurmpack.accounting.statistics import report
-    from slurmpack.accounting.statistics.totals import Totals
     from slurmpack.cli import stats
+    from slurmpack.reports.statistics import report
+    from slurmpack.reports.statistics.totals import Totals
 
     args.by = args.by or ["type"]
     statistics, (table,) = stats.counted(args, reading)
@@ -146,8 +146,8 @@ def _stats(args: argparse.Namespace, reading: Run) -> _Rows:
 
 
 def _timeline(args: argparse.Namespace, reading: Run) -> _Rows:
-    from slurmpack.accounting.timeline.hops import MEASURES
     from slurmpack.cli.timeline import merged
+    from slurmpack.reports.timeline.hops import MEASURES
 
     names = ["time", *_RECORD_COLUMNS, "summary", *_REPLY_COLUMNS, "time_basis"]
     names += ["clock_offset", "clock_accuracy", "sender_name", "receiver_name", "also_in"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import slurmpack
 from slurmpack.messages import catalog, numbers
-from slurmpack.output.field_reference import releases_text
+from slurmpack.render.field_reference import releases_text
 from slurmpack.wire import V
 from tests.recordings import REPOSITORY, capture, capture_names, vectors
 

@@ -17,15 +17,24 @@ FIXTURES = REPOSITORY / "fixtures"
 _ROOT = Path(os.environ.get("SLURMPACK_RECORDINGS") or FIXTURES).resolve()
 _PACKED = "rest.tar.xz"
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-recordings-")
+CASES = FIXTURES / "cases"
+
+
+def capture(name):
+    """The folder of one recording, laid out as fixtures/README.md describes. Don't write in it."""
+    return _unpacked(_ROOT / "captures" / name)
+
+
+def busy(name):
+    """The folder of one recording under the busy workload. Don't write in it."""
+    return _unpacked(_ROOT / "busy" / name)
 
 
 @cache
-def capture(name):
-    """The folder of one recording, laid out as fixtures/README.md describes. Don't write in it."""
-    folder = _ROOT / "captures" / name
+def _unpacked(folder):
     if not (folder / _PACKED).exists():
         return folder
-    unpacked = Path(_scratch.name, name)
+    unpacked = Path(_scratch.name, folder.parent.name, folder.name)
     shutil.copytree(folder, unpacked, ignore=shutil.ignore_patterns(_PACKED))
     with tarfile.open(folder / _PACKED) as packed:
         for member in filter(tarfile.TarInfo.isfile, packed):
@@ -45,9 +54,15 @@ def each_capture(holding="dbd.messages", since="14.03"):
     return pytest.mark.parametrize("name", capture_names(holding, since))
 
 
-def expected_rows(name, file):
+def each_busy(holding="munge.key"):
+    """Like `each_capture`. In `fixtures/`, only some busy recordings hold `cluster.pcap.gz`."""
+    names = sorted(path.parent.name for path in _ROOT.glob(f"busy/*/{holding}"))
+    return pytest.mark.parametrize("name", names)
+
+
+def expected_rows(name, file, recording=capture):
     """A .tsv or .psv file under `expected/`, as one dict a row."""
-    path = capture(name) / "expected" / file
+    path = recording(name) / "expected" / file
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as lines:
         delimiter = "\t" if path.suffix == ".tsv" else "|"
         return list(csv.DictReader(lines, delimiter=delimiter, quoting=csv.QUOTE_NONE))

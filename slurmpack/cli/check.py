@@ -15,11 +15,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from slurmpack.accounting.checks.findings import Finding
-from slurmpack.accounting.checks.running import check
 from slurmpack.cli.common import Run, add_filters, add_inputs, release_argument
 from slurmpack.cli.main import DAMAGED
 from slurmpack.plurals import counted
+from slurmpack.reports.checks.findings import Finding
+from slurmpack.reports.checks.running import check
 from slurmpack.sources.record import FORMAT_VERSION
 from slurmpack.terminal import printable
 
@@ -67,7 +67,7 @@ def _write_text(findings: Iterator[Finding]) -> None:
 
 
 def _write_json(findings: Iterator[Finding]) -> None:
-    from slurmpack.output.jsonl import dumps
+    from slurmpack.render.jsonl import dumps
 
     write = sys.stdout.buffer.write
     write(b'{"format_version":%d,"findings":[' % FORMAT_VERSION)
@@ -77,7 +77,7 @@ def _write_json(findings: Iterator[Finding]) -> None:
 
 
 def _write_json_lines(findings: Iterator[Finding]) -> None:
-    from slurmpack.output.jsonl import dumps
+    from slurmpack.render.jsonl import dumps
 
     for finding in findings:
         sys.stdout.buffer.write(dumps({"format_version": FORMAT_VERSION, **finding.as_json()}))

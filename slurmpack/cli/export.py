@@ -23,7 +23,7 @@ from slurmpack.cli.common import (
     count_argument,
 )
 from slurmpack.errors import OutputError
-from slurmpack.tables import require_tables
+from slurmpack.extras import require_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +51,9 @@ def run(args: argparse.Namespace) -> int:
     if args.output in ("-", ""):
         raise OutputError("export writes several files: name a folder with -o")
     require_tables("export")
-    from slurmpack.tables.export import Export, workers
-    from slurmpack.tables.export.tasks import Settings
+    from slurmpack.export import workers
+    from slurmpack.export.run import Export
+    from slurmpack.export.tasks import Settings
 
     reading = Run(args)
     settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)

@@ -16,15 +16,15 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from slurmpack.accounting.model import Model, sacctmgr
-from slurmpack.accounting.sacct import columns
-from slurmpack.accounting.sacct.fields import Field
-from slurmpack.accounting.sacct.formats import PREFIXES, Style
-from slurmpack.accounting.sacct.report import Report
-from slurmpack.accounting.sacct.selection import Selection, parse_jobs, parse_list, parse_states
 from slurmpack.cli.common import Run, add_inputs, add_list, add_type_filters, time_argument
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
+from slurmpack.jobs import Model, sacctmgr
+from slurmpack.reports.sacct import columns
+from slurmpack.reports.sacct.fields import Field
+from slurmpack.reports.sacct.formats import PREFIXES, Style
+from slurmpack.reports.sacct.report import Report
+from slurmpack.reports.sacct.selection import Selection, parse_jobs, parse_list, parse_states
 from slurmpack.sources.record import Note
 
 _LISTS: dict[str, tuple[Callable[[str], Any], str]] = {

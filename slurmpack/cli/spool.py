@@ -13,9 +13,6 @@ from __future__ import annotations
 
 import argparse
 
-from slurmpack.accounting.spool import edits
-from slurmpack.accounting.spool.output import side_files
-from slurmpack.accounting.spool.rewriting import Tally, rewrite
 from slurmpack.cli.common import (
     Run,
     add_filters,
@@ -28,6 +25,9 @@ from slurmpack.cli.common import (
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.plurals import counted
+from slurmpack.spool import edits
+from slurmpack.spool.output import side_files
+from slurmpack.spool.rewriting import Tally, rewrite
 
 _ACTIONS = {
     "repair": """Keep every whole message, in order, and leave out the damage.

@@ -18,10 +18,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from slurmpack.accounting.statistics import report
-from slurmpack.accounting.statistics.counter import Statistics
-from slurmpack.accounting.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
-from slurmpack.accounting.statistics.report import Table
 from slurmpack.cli.common import (
     Run,
     add_filters,
@@ -32,7 +28,11 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
-from slurmpack.output.plots import check_plot_path
+from slurmpack.render.plots import check_plot_path
+from slurmpack.reports.statistics import report
+from slurmpack.reports.statistics.counter import Statistics
+from slurmpack.reports.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
+from slurmpack.reports.statistics.report import Table
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event
 
@@ -75,11 +75,11 @@ def run(args: argparse.Namespace) -> int:
     if reading.status == UNUSABLE and not tables[0].rows:
         return UNUSABLE
     if args.format == "json":
-        from slurmpack.output.jsonl import dumps
+        from slurmpack.render.jsonl import dumps
 
         sys.stdout.buffer.write(dumps(report.document(statistics, tables)))
     else:
-        from slurmpack.accounting.statistics.text import report_lines
+        from slurmpack.reports.statistics.text import report_lines
 
         sys.stdout.writelines(f"{line}\n" for line in report_lines(statistics, tables))
     draw(args, statistics, tables[0])
@@ -108,7 +108,7 @@ def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
     size = sum(os.path.getsize(path) for path in reading.paths if os.path.isfile(path))
     if size > _WORTH_LOADING_TABLES and not reading.filters.jobs:
         with suppress(ImportError):
-            from slurmpack.tables.statistics import uncounted_events
+            from slurmpack.reports.statistics.columnar import uncounted_events
 
             return uncounted_events(reading.paths, reading.options, reading.filters, statistics)
     return events(reading.paths, reading.options)
@@ -116,6 +116,6 @@ def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
 
 def draw(args: argparse.Namespace, statistics: Statistics, table: Table) -> None:
     if args.plot:
-        from slurmpack.accounting.statistics import plot
+        from slurmpack.reports.statistics import plot
 
         plot.draw(table, statistics.interval, args.plot)

@@ -22,8 +22,8 @@ from slurmpack.cli.common import add_show_secrets, argument_type, release_argume
 from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.output.jsonl import json_line
-from slurmpack.output.text import every_field, one_line
+from slurmpack.render.jsonl import json_line
+from slurmpack.render.text import every_field, one_line
 from slurmpack.sources.record import Record
 from slurmpack.sources.stepd_stream.connection import Message, Place, record_of
 from slurmpack.stepd.client import StepdClient

@@ -18,19 +18,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from slurmpack.accounting.model import Model
-from slurmpack.accounting.timeline import chart, forms
-from slurmpack.accounting.timeline.clocks import parse_offset
-from slurmpack.accounting.timeline.days import parse_date
-from slurmpack.accounting.timeline.entries import Entry
-from slurmpack.accounting.timeline.hops import Hops
-from slurmpack.accounting.timeline.hosts import HostNames, hosts_in, parse_host
-from slurmpack.accounting.timeline.merging import Timeline, temporary_timeline
-from slurmpack.accounting.timeline.notes import time_notes
 from slurmpack.cli import common
 from slurmpack.cli.common import Run, argument_type
-from slurmpack.output.plots import check_plot_path
+from slurmpack.jobs import Model
 from slurmpack.plurals import counted
+from slurmpack.render.plots import check_plot_path
+from slurmpack.reports.timeline import chart, forms
+from slurmpack.reports.timeline.clocks import parse_offset
+from slurmpack.reports.timeline.days import parse_date
+from slurmpack.reports.timeline.entries import Entry
+from slurmpack.reports.timeline.hops import Hops
+from slurmpack.reports.timeline.hosts import HostNames, hosts_in, parse_host
+from slurmpack.reports.timeline.merging import Timeline, temporary_timeline
+from slurmpack.reports.timeline.notes import time_notes
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Record
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from slurmpack.output.field_page import REGENERATE
-from slurmpack.output.field_reference import releases_text
+from slurmpack.render.field_page import REGENERATE
+from slurmpack.render.field_reference import releases_text
 from slurmpack.wire import V
 from tests.recordings import REPOSITORY
 

@@ -9,8 +9,8 @@ import pytest
 import slurmpack
 from slurmpack.messages.states import JobState, exit_code_and_signal
 from slurmpack.messages.tres import MEM, parse_tres
-from slurmpack.output.summaries import summarise
-from slurmpack.output.units import duration
+from slurmpack.render.summaries import summarise
+from slurmpack.render.units import duration
 from slurmpack.wire.sentinels import known32
 from tests.recordings import capture, each_capture, expected_rows
 

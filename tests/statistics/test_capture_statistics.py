@@ -5,7 +5,7 @@ import dpkt
 import pytest
 
 import slurmpack
-from slurmpack.accounting.statistics.totals import Replies
+from slurmpack.reports.statistics.totals import Replies
 from tests.recordings import capture, each_capture
 from tests.statistics.traffic import START, code, exchange, rpc, write
 

@@ -9,8 +9,8 @@ import dpkt
 import pytest
 
 import slurmpack
-from slurmpack.accounting.timeline.days import unwrapped
 from slurmpack.messages import RequestCompleteBatchScript
+from slurmpack.reports.timeline.days import unwrapped
 from slurmpack.wire import StepId
 from tests.recordings import capture
 from tests.statistics.traffic import START, code, exchange, message, rpc, write

@@ -6,11 +6,11 @@ import json
 import math
 
 import slurmpack
+from slurmpack.columnar.text import unescaped
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.output.jsonl import plain
+from slurmpack.render.jsonl import plain
 from slurmpack.sources.archive.header import Header
 from slurmpack.sources.queue_framing import framed, version_payload
-from slurmpack.tables.text import unescaped
 from slurmpack.wire.releases import as_release
 from tests.recordings import capture
 

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import slurmpack
+from slurmpack.columnar import blocks, strips, text
+from slurmpack.columnar.batches import columnar_events
+from slurmpack.columnar.schemas import body_fields
 from slurmpack.messages.catalog import all_types, optional_codec
 from slurmpack.sources.queue_framing import MAGIC, framed
 from slurmpack.sources.recognition import recognised_inputs
 from slurmpack.sources.record import Options, Record
-from slurmpack.tables import blocks, strips, text
-from slurmpack.tables.batches import columnar_events
-from slurmpack.tables.schemas import body_fields
 from slurmpack.testing.strategies import messages
 from slurmpack.wire.releases import as_release
 from tests.recordings import capture, capture_names, each_capture

@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import slurmpack
-from slurmpack.tables.export import tasks
-from slurmpack.tables.text import unescaped
+from slurmpack.columnar.text import unescaped
+from slurmpack.export import tasks
 from slurmpack.wire import INFINITE64
 from tests.recordings import capture, expected_rows
 from tests.tables.support import archive_of, archive_path, archived

@@ -3,7 +3,7 @@
 import pytest
 
 from slurmpack.cli import stats
-from slurmpack.tables import statistics
+from slurmpack.reports.statistics import columnar as statistics
 from tests.recordings import capture
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.accounting.model import Model
-from slurmpack.tables import arrays
-from slurmpack.tables.tidy import joining, modelled, tres
+from slurmpack.columnar import arrays
+from slurmpack.jobs import Model
+from slurmpack.jobs.tidy import joining, modelled, tres
 from slurmpack.wire import NO_VAL, NO_VAL64
 from tests.recordings import capture, capture_names, each_capture, expected_rows
 from tests.tables.support import archive_of, archived, queue_of, queued

@@ -1,1 +1,0 @@
-"""From records to jobs and steps, statistics and checks."""

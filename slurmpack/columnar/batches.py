@@ -1,0 +1,87 @@
+"""From inputs of any kind to batches of rows, in the order read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+
+import numpy as np
+
+from slurmpack.columnar import arrays
+from slurmpack.columnar.arrays import Numbers
+from slurmpack.columnar.queues import queue_batches
+from slurmpack.columnar.rows import Gatherer
+from slurmpack.columnar.schemas import Batch
+from slurmpack.messages.catalog import find
+from slurmpack.sources.filters import Filters
+from slurmpack.sources.reading import Readers
+from slurmpack.sources.recognition import Kind, Recognised
+from slurmpack.sources.record import Event, Options, Problem, Record
+
+LOCK_STEP_KINDS: tuple[Kind, ...] = ("queue", "archive")
+
+
+def batches(
+    inputs: Iterable[Recognised | Problem], options: Options, filters: Filters, show_secrets: bool
+) -> Iterator[Batch | Problem]:
+    gatherer = Gatherer(show_secrets)
+    # Which jobs a record belongs to is learnt from record to record.
+    found = columnar_events(inputs, options, show_secrets, () if filters.jobs else LOCK_STEP_KINDS)
+    for item in found:
+        if isinstance(item, Record):
+            yield from gatherer.add(item) if filters.accepts(item) else ()
+        elif isinstance(item, Batch):
+            yield from gatherer.flush()
+            yield from accepted(item, filters)
+        else:
+            yield item
+    yield from gatherer.flush()
+
+
+def columnar_events(
+    inputs: Iterable[Recognised | Problem],
+    options: Options,
+    show_secrets: bool,
+    in_lock_step: Collection[Kind] = LOCK_STEP_KINDS,
+) -> Iterator[Batch | Event]:
+    """What the ordinary readers would give, with batches in place of most records."""
+    readers = Readers(options)
+    for item in inputs:
+        if not isinstance(item, Recognised):
+            yield item
+        elif item.kind not in in_lock_step:
+            yield from readers.read(*item)
+        elif item.kind == "queue":
+            yield from queue_batches(item.source, options.release, show_secrets)
+        else:
+            from slurmpack.columnar.archives import archive_batches
+
+            yield from archive_batches(item.source, options.release, show_secrets)
+    yield from readers.finish()
+
+
+def accepted(batch: Batch, filters: Filters) -> Iterator[Batch]:
+    """The rows that pass the filters by type and time, if there are any."""
+    if not filters.accepts_type(batch.table):
+        return
+    if filters.since is not None or filters.until is not None:
+        times = event_times(batch)
+        is_kept = times != 0
+        filters.undated += len(times) - int(is_kept.sum())
+        is_kept &= times >= (-np.inf if filters.since is None else filters.since)
+        is_kept &= times <= (np.inf if filters.until is None else filters.until)
+        rows = batch.rows.filter(arrays.booleans(is_kept))
+        batch = Batch(batch.table, rows, batch.sizes[is_kept])
+    if len(batch.rows):
+        yield batch
+
+
+def event_times(batch: Batch) -> Numbers:
+    """0 for a record that has none."""
+    times, found = np.zeros(len(batch.rows), np.int64), find(batch.table)
+    for path in found.event_time if found else ():
+        name, *members = path.split(".")
+        values = batch.rows[name]
+        for member in members:
+            values = values.field(member)
+        times = np.where(times, times, arrays.values_of(values))
+    return times

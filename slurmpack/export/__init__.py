@@ -1,0 +1,1 @@
+"""Tables for other tools: in memory (`reading`), or as files in a folder (`run`)."""

@@ -1,0 +1,175 @@
+"""Writes a part of a table in each format, and joins the parts into one file."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import IO, Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from slurmpack.columnar import arrays
+from slurmpack.columnar.rows import column
+from slurmpack.columnar.schemas import FORMAT_VERSION
+from slurmpack.export.parquet_join import join_parquet
+from slurmpack.render.jsonl import dumps
+from slurmpack.render.values import HIDDEN
+
+_ROWS_AS_OBJECTS = 2048
+_COPIED_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 14
+_SAMPLED_ROWS, _TELLING_BYTES = 1000, 1 << 14
+_FORMULA_START = r"^[=+\-@\t\r']"
+
+
+class Part(Protocol):
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None: ...
+    def write(self, rows: pa.Table) -> None: ...
+    def close(self) -> None: ...
+    @staticmethod
+    def join(paths: Sequence[str], output: IO[bytes]) -> None: ...
+
+
+class ParquetPart:
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
+        import pyarrow.parquet as pq
+
+        # Dictionaries and statistics are most of the cost, so only columns that gain get them.
+        sample = first.slice(0, _SAMPLED_ROWS)
+        texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
+        plain = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
+        # Through a Python file, every page would be copied once more.
+        self._file = pa.OSFile(os.fsencode(file.name), "wb")
+        self._writer = pq.ParquetWriter(
+            self._file,
+            first.schema,
+            use_dictionary=[name for name in texts if _is_repetitive(sample[name])],
+            write_statistics=plain,
+            compression=_compression(sample),
+            write_batch_size=_VALUES_AT_ONCE,
+        )
+
+    def write(self, rows: pa.Table) -> None:
+        if len(rows):
+            self._writer.write_table(rows)
+
+    def close(self) -> None:
+        with self._file:
+            self._writer.close()
+
+    @staticmethod
+    def join(paths: Sequence[str], output: IO[bytes]) -> None:
+        (join_parquet if len(paths) > 1 else _concatenate)(paths, output)
+
+
+def _is_repetitive(sample: pa.ChunkedArray) -> bool:
+    return 10 * len(sample.unique()) < len(sample)
+
+
+def _compression(sample: pa.Table) -> str | dict[str, str]:
+    """Text of random digits takes Snappy the longest, and shrinks the least."""
+    if any(map(pa.types.is_nested, sample.schema.types)):
+        return "snappy"  # A choice by column would have to name every leaf.
+    return {name: "none" if _is_noisy(sample[name]) else "snappy" for name in sample.schema.names}
+
+
+def _is_noisy(sample: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(sample.type):
+        return False
+    data, _ = arrays.bytes_of(sample.combine_chunks())
+    return len(data) >= _TELLING_BYTES and 2 * len(pa.compress(data, "snappy")) > len(data)
+
+
+class CsvPart:
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
+        self._file = file
+        self._write(pa.RecordBatch.from_arrays(_no_rows(first), schema=first.schema), header=True)
+
+    def write(self, rows: pa.Table) -> None:
+        for batch in rows.to_batches(4 * _ROWS_AS_OBJECTS):
+            self._write(batch, header=False)
+
+    def _write(self, rows: pa.RecordBatch, *, header: bool) -> None:
+        import pyarrow.csv
+
+        cells = pa.record_batch(dict(_cells("", _for_text(rows).to_struct_array())))
+        pyarrow.csv.write_csv(cells, self._file, pyarrow.csv.WriteOptions(include_header=header))
+
+    def close(self) -> None:
+        pass
+
+    @staticmethod
+    def join(paths: Sequence[str], output: IO[bytes]) -> None:
+        for index, path in enumerate(paths):
+            with open(path, "rb") as part:
+                if index:
+                    part.readline()
+                shutil.copyfileobj(part, output)
+
+
+def _no_rows(table: pa.Table) -> list[pa.Array]:
+    return [arrays.nulls(field.type, 0) for field in table.schema]
+
+
+def _cells(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    kind = values.type
+    if pa.types.is_struct(kind):
+        for field, member in zip(kind, values.flatten(), strict=True):
+            yield from _cells(f"{name}.{field.name}" if name else field.name, member)
+    elif pa.types.is_list(kind):
+        found = (None if v is None else dumps(v)[:-1] for v in values.to_pylist())
+        yield name, arrays.byte_strings(list(found), pa.string())
+    elif pa.types.is_binary(kind):
+        yield name, column([v if v is None else _hex(v) for v in values.to_pylist()], pa.string())
+    elif pa.types.is_string(kind):
+        # A spreadsheet takes a cell that starts with an apostrophe for text.
+        yield name, pc.replace_substring_regex(values, _FORMULA_START, r"'\0")
+    else:
+        yield name, values
+
+
+def _hex(data: bytes) -> str:
+    return HIDDEN if data == HIDDEN.encode() else data.hex()
+
+
+class JsonLinesPart:
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
+        self._file = file
+
+    def write(self, rows: pa.Table) -> None:
+        for batch in rows.to_batches(_ROWS_AS_OBJECTS):
+            self._file.writelines(map(dumps, _for_text(batch).to_pylist()))
+
+    def close(self) -> None:
+        pass
+
+    @staticmethod
+    def join(paths: Sequence[str], output: IO[bytes]) -> None:
+        _concatenate(paths, output)
+
+
+def _concatenate(paths: Sequence[str], output: IO[bytes]) -> None:
+    for path in paths:
+        with open(path, "rb") as part:
+            shutil.copyfileobj(part, output, _COPIED_AT_ONCE)
+
+
+def _for_text(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """These formats have no timestamps, and nowhere else to put the version."""
+    columns: dict[str, Any] = {}
+    for name, values in zip(rows.schema.names, rows.columns, strict=True):
+        if pa.types.is_timestamp(values.type):
+            moments = arrays.values_of(values).view("datetime64[us]")
+            spelled = np.datetime_as_string(moments, "s", "UTC").astype("S20")
+            offsets = arrays.offsets_of(np.full(len(rows), spelled.itemsize))
+            valid = arrays.validity_of(values)
+            values = arrays.strings(spelled.tobytes(), offsets, pa.string(), valid)
+        columns[name] = values
+    columns["_format_version"] = arrays.numbers(np.full(len(rows), FORMAT_VERSION))
+    return pa.record_batch(columns)
+
+
+FORMATS: dict[str, type[Part]] = {"parquet": ParquetPart, "csv": CsvPart, "jsonl": JsonLinesPart}

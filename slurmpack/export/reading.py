@@ -1,0 +1,52 @@
+"""`read_tables`. This module loads without the `tables` extra, so that it can name it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from slurmpack.errors import DamagedInputError, DecodeError
+from slurmpack.extras import require_tables
+from slurmpack.sources.files import Source, as_sources
+from slurmpack.sources.filters import Filters
+from slurmpack.sources.reading import Problems
+from slurmpack.sources.recognition import recognised_inputs
+from slurmpack.sources.record import Options
+from slurmpack.wire.releases import ReleaseLike, as_release
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def read_tables(
+    source: Source | Iterable[Source],
+    *,
+    release: ReleaseLike | None = None,
+    on_damage: Callable[[DecodeError], object] | None = None,
+    show_secrets: bool = False,
+) -> Mapping[str, pa.Table]:
+    """A `pyarrow.Table` for each record type in the input, and the tidy `jobs` and `steps`.
+
+    Those two are computed when first looked up. `release` and `on_damage` are as for `read`;
+    a DamagedInputError has what was readable in its `tables`.
+    """
+    require_tables("read_tables")
+    from slurmpack.columnar.batches import batches
+    from slurmpack.columnar.schemas import Batch
+    from slurmpack.export.collection import Tables
+
+    options = Options(None if release is None else as_release(release))
+    inputs = recognised_inputs(as_sources(source), options)
+    problems, found = Problems(on_damage), []
+    for item in batches(inputs, options, Filters(), show_secrets):
+        if isinstance(item, Batch):
+            found.append(item)
+        else:
+            problems.report(item)
+    tables = Tables(found)
+    try:
+        problems.raise_any()
+    except DamagedInputError as error:
+        error.tables = tables
+        raise
+    return tables

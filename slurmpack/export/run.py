@@ -1,0 +1,180 @@
+"""Tables as files. Tasks write parts of tables, which are joined into one file a table."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from slurmpack import __version__
+from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
+from slurmpack.export import inputs
+from slurmpack.export.folder import Folder
+from slurmpack.export.inputs import OneFile, Share
+from slurmpack.export.tasks import (
+    Result,
+    Settings,
+    join_parts,
+    make_tidy,
+    merge_parts,
+    read_share,
+)
+from slurmpack.export.workers import Runner, Tasks, in_this_process
+from slurmpack.jobs import tidy
+from slurmpack.jobs.tidy.modelled import tidy_rows
+from slurmpack.sources.record import Note, Problem
+
+_SECONDS_BEFORE_PROGRESS = 1
+
+
+class Export:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        output: str,
+        settings: Settings,
+        report: Callable[[Problem], object],
+    ) -> None:
+        self._settings, self._report = settings, report
+        self._folder = Folder(output, settings.format)
+        # Archived steps are tied to a job id by rows of other files.
+        self.shares = inputs.shares_of(paths, can_split=not settings.filters.jobs, output=output)
+        choices = _choices(settings)
+        self._fingerprints = [inputs.fingerprint(share, choices) for share in self.shares]
+
+    def run(self, runner: Runner, *, force: bool) -> None:
+        folder = self._folder
+        files = [file for share in self.shares for file in share.files]
+        with folder.opened(self._fingerprints, files, force):
+            results = self._read(runner)
+            is_clean = all(result.is_clean for result in results)
+            is_lost = any(isinstance(p, UnreadableInputError) for r in results for p in r.problems)
+            if any(result.parts for result in results) or not is_lost:
+                self._publish(runner, self._merge_and_tidy(runner, results))
+            if is_clean:
+                folder.forget()
+            elif folder.can_resume:
+                self._report(Note("the same command again will read only the files that failed"))
+
+    def _read(self, runner: Runner) -> list[Result]:
+        earlier = enumerate(map(self._folder.earlier_result, self._fingerprints))
+        results = {index: result for index, result in earlier if result}
+        if results:
+            count = sum(len(self.shares[index].files) for index in results)
+            self._report(Note(f"resuming: {count} file(s) were read by an earlier run"))
+        for problem in (problem for result in results.values() for problem in result.problems):
+            self._report(problem)
+        waiting = [index for index in range(len(self.shares)) if index not in results]
+        sizes = {index: inputs.size_of(self.shares[index]) for index in waiting}
+        with _progress("reading", sum(sizes.values()), "B") as bar:
+            for index, outcome in self._outcomes(runner, sizes, bar.update):
+                results[index] = result = _as_result(outcome, self.shares[index])
+                if result.is_clean:
+                    self._folder.remember(self._fingerprints[index], result)
+                for problem in result.problems:
+                    bar.clear()
+                    self._report(problem)
+        self._settings.filters.undated += sum(result.undated for result in results.values())
+        return [results[index] for index in sorted(results)]
+
+    def _outcomes(
+        self, runner: Runner, sizes: dict[int, int], advance: Callable[[int], object]
+    ) -> Iterator[tuple[int, Any]]:
+        def task(index: int) -> partial[Result]:
+            return partial(read_share, self._folder.work, self.shares[index], self._settings)
+
+        away = [i for i in sizes if isinstance(self.shares[i], OneFile)]
+        away = [] if runner is in_this_process else sorted(away, key=lambda i: -sizes[i])
+        for place, outcome in runner([task(index) for index in away]):
+            advance(sizes[away[place]])
+            yield away[place], outcome
+        here = sorted(set(sizes) - set(away))
+        for place, outcome in in_this_process([partial(task(index), advance) for index in here]):
+            yield here[place], outcome
+
+    def _merge_and_tidy(self, runner: Runner, read: list[Result]) -> list[Result]:
+        """The record tables come first, so that they reach the disk while the rest is made."""
+        work, format_ = self._folder.work, self._settings.format
+
+        def making(tasks: Sequence[tidy.Task]) -> Tasks:
+            return [partial(make_tidy, work, each, format_) for each in tasks]
+
+        merges = [partial(merge_parts, work, *table, format_) for table in _parts_by_table(read)]
+        chunks = [chunk for result in read for chunk in result.chunks]
+        made = _all(runner, "joining", [*merges, *making(tidy.archive_tasks(chunks))])
+        diverted = [chunk for result in made for chunk in result.chunks]
+        made += _all(runner, "jobs from messages", making(tidy.model_tasks(chunks, diverted)))
+        if len(made) == len(merges):
+            made.append(make_tidy(work, lambda _: tidy_rows([]), format_))
+        return made
+
+    def _publish(self, runner: Runner, results: list[Result]) -> None:
+        folder, format_ = self._folder, self._settings.format
+        parts = dict(_parts_by_table(results))
+        mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
+        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in parts]
+        _all(runner, "writing", joins)
+        folder.publish(parts)
+
+
+def _parts_by_table(results: list[Result]) -> list[tuple[str, list[str]]]:
+    """The largest first."""
+    parts = defaultdict(list)
+    for table, path in chain.from_iterable(result.parts.items() for result in results):
+        parts[table].append(path)
+    return sorted(parts.items(), key=lambda table: -sum(map(os.path.getsize, table[1])))
+
+
+def _choices(settings: Settings) -> object:
+    """All that a share's result depends on, besides its files."""
+    filters = settings.filters
+    lists = (sorted(map(str, s)) for s in (filters.types, filters.excluded_types, filters.jobs))
+    output = __version__, settings.format, settings.show_secrets
+    return output, settings.options, *lists, filters.since, filters.until
+
+
+def _as_result(outcome: Result | Exception, share: Share) -> Result:
+    if isinstance(outcome, OutputError):
+        raise outcome
+    if isinstance(outcome, Exception):
+        return Result({}, [], [UnreadableInputError(f"{share.name}: failed: {_reason(outcome)}")])
+    return outcome
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, SlurmpackError) else f"{type(error).__name__}: {error}"
+
+
+def _all(runner: Runner, label: str, tasks: Tasks) -> list[Any]:
+    results = {}
+    with _progress(label, len(tasks), " parts") as bar:
+        for index, outcome in runner(tasks):
+            if isinstance(outcome, Exception):
+                reason = f"{_reason(outcome)}; the same command again will resume"
+                raise OutputError(f"{label} failed: {reason}") from outcome
+            results[index] = outcome
+            bar.update(1)
+    return [results[index] for index in sorted(results)]
+
+
+@contextmanager
+def _progress(label: str, total: int, unit: str) -> Iterator[Any]:
+    from tqdm import tqdm
+
+    # Workers are forked, which is safe only with no other thread.
+    tqdm.monitor_interval = 0
+    with tqdm(
+        desc=label,
+        total=total or None,
+        unit=unit,
+        unit_scale=unit == "B",
+        delay=_SECONDS_BEFORE_PROGRESS,
+        leave=False,
+        disable=not sys.stderr.isatty(),
+    ) as bar:
+        yield bar

@@ -1,0 +1,91 @@
+"""From `decode`'s JSON Lines back to records, each with its body encoded afresh."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from slurmpack.errors import EncodeError, SlurmpackError
+from slurmpack.messages.catalog import find, is_name, wire_codec
+from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.render.json_values import from_json
+from slurmpack.sources.record import FORMAT_VERSION, Record
+from slurmpack.sources.stream import Input
+from slurmpack.wire import nodes
+from slurmpack.wire.releases import Release, as_release
+
+_REMARKS = (b"#", b"//", b"```")
+
+
+def records_in(source: Input) -> Iterator[Record | EncodeError]:
+    """A record's `source` is its file and line."""
+    for number, (offset, line) in enumerate(source.lines(), start=1):
+        if not line.strip() or line.lstrip().startswith(_REMARKS):
+            continue
+        place = f"{source.name}: line {number}"
+        try:
+            yield _record(_entry(line), place, offset)
+        except EncodeError as error:
+            error.source = place
+            yield error
+        except SlurmpackError as error:
+            yield EncodeError(str(error), source=place)
+
+
+def _entry(line: bytes) -> dict[str, Any]:
+    try:
+        entry = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        is_part = not line.rstrip().endswith(b"}") or not line.lstrip().startswith(b"{")
+        hint = "; JSON Lines has one whole record a line, as from `jq -c`" * is_part
+        raise EncodeError(f"not JSON at column {error.colno}: {error.msg}{hint}") from None
+    if not isinstance(entry, dict):
+        raise EncodeError("not a JSON object")
+    if entry.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise EncodeError(
+            f"format_version is not the number {FORMAT_VERSION}: a later slurmpack may read it"
+        )
+    for key in ("type", "release"):
+        if not isinstance(entry.get(key), str):
+            raise EncodeError(f'the key "{key}" is missing, or is not text')
+    if not isinstance(entry.get("file", {}), dict):
+        raise EncodeError('the key "file" is not an object')
+    return entry
+
+
+def _record(entry: dict[str, Any], place: str, offset: int) -> Record:
+    name, release = entry["type"], as_release(entry["release"])
+    found, number = find(name), _dbd_number(name, release)
+    try:
+        if entry.get("body") is None and "raw" in entry and (number is not None or is_name(name)):
+            body, raw = None, from_json(entry["raw"], nodes.Blob(), "raw")
+            if not isinstance(raw, bytes):
+                raise EncodeError('needs the form {"$bytes": "..."}', field="raw")
+        else:
+            codec = wire_codec(name, release)
+            body = from_json(entry.get("body"), codec.layout)
+            raw = codec.encode(body)
+    except EncodeError as error:
+        error.type, error.release = name, release
+        raise
+    is_dbd = number is not None and entry.get("channel", "dbd") == "dbd"
+    return Record(
+        type=name,
+        channel="dbd" if is_dbd else found.channel if found else "rpc",
+        release=release,
+        source=place,
+        offset=offset,
+        body=body,
+        raw=raw,
+        type_number=number,
+        file=entry.get("file"),
+    )
+
+
+def _dbd_number(name: str, release: Release) -> int | None:
+    if (match := re.fullmatch("UNKNOWN_([0-9]{1,5})", name)) and int(match[1]) <= 0xFFFF:
+        return int(match[1])
+    return numbers_by_name("dbd_types", release).get(name)

@@ -1,0 +1,75 @@
+"""Phrases that several families of messages share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from slurmpack.messages import tres
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.states import exit_code_and_signal
+from slurmpack.render.units import byte_size, cpu_time, duration, local_time
+from slurmpack.render.values import body_fields, sentinel_name, value_text, word
+from slurmpack.sources.record import Record
+from slurmpack.wire import nodes
+from slurmpack.wire.sentinels import known64
+
+_LONGEST_VALUE = 80
+
+
+def named(name: str, value: str | int | None) -> str | None:
+    """`name=value`, or nothing for an unset value."""
+    if value is None or value == "":
+        return None
+    return f"{name}={word(value) if isinstance(value, str) else value}"
+
+
+def at(name: str, epoch: int | None) -> str | None:
+    return named(name, local_time(epoch) if epoch else None)
+
+
+def elapsed(start: int | None, end: int | None) -> str | None:
+    return named("elapsed", duration(end - start) if start and end else None)
+
+
+def exit_status(status: int | None, name: str = "exit") -> str | None:
+    """The exit code and the signal, as in sacct's ExitCode."""
+    parts = exit_code_and_signal(status)
+    return parts and f"{name}={parts[0]}:{parts[1]}"
+
+
+def usage(jobacct: JobacctInfo | None) -> str:
+    if jobacct is None or jobacct.is_absent:
+        return "usage=absent"
+    cpu, memory = jobacct.cpu_seconds, jobacct.peak_memory_bytes
+    cpu_text = "unset" if cpu is None else cpu_time(cpu)
+    return f"cpu={cpu_text} maxrss={'unset' if memory is None else byte_size(memory)}"
+
+
+def resources(text: str | None, name: str = "tres") -> str | None:
+    """A TRES string with its built-in ids named, and memory in units."""
+    try:
+        counts = tres.parse_tres(text)
+    except ValueError:
+        return named(name, text)
+    parts = (
+        f"{tres.BUILT_IN_NAMES.get(tres_id, tres_id)}:"
+        f"{byte_size(count << 20) if tres_id == tres.MEM else count}"
+        for tres_id, count in counts.items()
+        if known64(count) is not None
+    )
+    return named(name, ",".join(parts))
+
+
+def set_fields(record: Record) -> Iterator[str]:
+    """The fields that hold something other than zero, nothing or NO_VAL."""
+    for path, value, node in body_fields(record, show_secrets=False):
+        sentinel = sentinel_name(value, node)
+        if not value or sentinel == "NO_VAL":
+            continue
+        if isinstance(value, bytes):
+            text = f"({len(value)} bytes)"
+        elif isinstance(node, nodes.Int) and node.is_time:
+            text = local_time(value)
+        else:
+            text = word(value) if isinstance(value, str) else sentinel or value_text(value, node)
+        yield f"{path}={text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + '...'}"

@@ -1,0 +1,109 @@
+"""Field values as text, with secrets hidden and nothing that acts on a terminal."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from slurmpack.render.units import local_time
+from slurmpack.sources.record import Record, codec_of
+from slurmpack.terminal import printable
+from slurmpack.wire import nodes
+from slurmpack.wire.bitmaps import Bitmap
+
+HIDDEN = "<hidden>"
+_BARE_WORD = re.compile(r'[^\s"\\]+')
+
+
+def quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def word(text: str) -> str:
+    """Quoted only where that is needed to see where it ends."""
+    return text if text.isprintable() and _BARE_WORD.fullmatch(text) else quoted(text)
+
+
+def sentinel_name(value: object, node: nodes.Node) -> str | None:
+    if not isinstance(node, nodes.Int) or node.signed or node.size == 1:
+        return None
+    names = {node.bounds[1]: "INFINITE", node.bounds[1] - 1: "NO_VAL"}
+    return names.get(value) if isinstance(value, int) else None
+
+
+def value_text(value: Any, node: nodes.Node) -> str:
+    """The exact value, with the meaning of a time or a sentinel beside it."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, bytes):
+        return value.hex() or '""'
+    if isinstance(value, Bitmap):
+        return f"bits {value.set}" + ("" if value.nbits is None else f" of {value.nbits}")
+    if isinstance(value, list):
+        item = node.item if isinstance(node, nodes.Counted) else node
+        return f"[{', '.join(sentinel_name(v, item) or value_text(v, item) for v in value)}]"
+    if isinstance(node, nodes.Int) and node.is_time and value:
+        return f"{value} ({local_time(value)})"
+    return f"{value} ({name})" if (name := sentinel_name(value, node)) else str(value)
+
+
+def is_secret(secret: nodes.Secret, owner: object) -> bool:
+    return secret(owner) if callable(secret) else secret
+
+
+def body_fields(record: Record, show_secrets: bool) -> Iterator[tuple[str, Any, nodes.Node]]:
+    """Each path, value and node that the release sends, in wire order. A secret is HIDDEN."""
+    codec = codec_of(record)
+    if codec:
+        yield from _leaves("", record.body, codec.layout, show_secrets)
+    elif dataclasses.is_dataclass(record.body):
+        yield from _plain_leaves("", record.body, show_secrets)
+
+
+def _leaves(
+    path: str, value: Any, node: nodes.Node, show_secrets: bool
+) -> Iterator[tuple[str, Any, nodes.Node]]:
+    prefix = path and f"{path}."
+    if isinstance(node, nodes.Flagged):
+        yield from _leaves(path, value, node.item, show_secrets)
+    elif isinstance(node, nodes.Struct) and value is not None:
+        for field in node.fields:
+            if not field.name:
+                continue
+            member, kind = _member(value, field.name), field.node
+            if isinstance(kind, nodes.Choice):
+                kind = kind.pick(_member(value, kind.on)) or nodes.NOTHING
+            if member is not None and not show_secrets and is_secret(field.secret, value):
+                yield prefix + field.name, HIDDEN, nodes.NOTHING
+            elif kind != nodes.NOTHING:
+                yield from _leaves(prefix + field.name, member, kind, show_secrets)
+    elif isinstance(node, nodes.Counted) and value and nodes.children(node.item):
+        for index, item in enumerate(value):
+            yield from _leaves(f"{prefix}{index}", item, node.item, show_secrets)
+    else:
+        yield path, value, node
+
+
+def _plain_leaves(
+    path: str, value: Any, show_secrets: bool
+) -> Iterator[tuple[str, Any, nodes.Node]]:
+    """For a body with no layout of its own, such as a stepd request joined with its reply."""
+    if not dataclasses.is_dataclass(value):
+        yield path, value, nodes.NOTHING
+        return
+    for field in dataclasses.fields(value):
+        member, name = getattr(value, field.name), f"{path}.{field.name}".lstrip(".")
+        if member is not None and not (field.repr or show_secrets):
+            yield name, HIDDEN, nodes.NOTHING
+        elif member is not None:
+            yield from _plain_leaves(name, member, show_secrets)
+
+
+def _member(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = getattr(value, name)
+    return value

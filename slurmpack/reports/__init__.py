@@ -1,0 +1,1 @@
+"""What the commands say about records and jobs: sacct, statistics, timelines and checks."""

@@ -1,0 +1,217 @@
+"""One line of the report, with the gaps that real sacct fills.
+
+A gap is filled only where the input shows that slurmdbd had no value either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from slurmpack.jobs.names import Association, Names
+from slurmpack.jobs.rows import Job, Step
+from slurmpack.messages import tres
+from slurmpack.messages.states import JOB_RESIZING, JobState, exit_code_and_signal
+from slurmpack.render.units import duration
+from slurmpack.reports.sacct.formats import MEGA, PLAIN, Placeholder, Style, scaled
+from slurmpack.reports.sacct.hostlist import nth_host
+from slurmpack.wire.releases import V
+from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL64, known32, known64
+
+UNKNOWN = Placeholder("Unknown")
+
+
+@dataclass
+class Context:
+    names: Names
+    style: Style
+    now: int
+    """Where the clock stops for what is unfinished."""
+    has_steps: bool
+    shows_steps: bool
+    unnamed: set[str] = field(default_factory=set)
+    """The kinds of id that were shown as numbers."""
+    has_zeroed_cpu_time: bool = False
+
+
+@lru_cache(maxsize=4096)
+def counts_in(text: str | None) -> Mapping[int, int]:
+    try:
+        counts = tres.parse_tres(text)
+    except ValueError:
+        return {}
+    return {id_: count & INFINITE64 for id_, count in counts.items()}
+
+
+def count_in(text: str | None, tres_id: int) -> int | None:
+    return known64(counts_in(text).get(tres_id))
+
+
+class Line:
+    __slots__ = ("context", "end", "job", "row", "start", "state", "step", "steps")
+
+    def __init__(self, context: Context, job: Job, steps: list[Step], step: Step | None) -> None:
+        """`steps` are those of the job that are shown, and `step` is None on the job's own line."""
+        self.context, self.job, self.steps, self.step = context, job, steps, step
+        self.row = row = step or job
+        self.start, self.end, self.state = row.time_start, row.time_end, row.state
+        if step and not self.end and job.time_end and job.state != JOB_RESIZING:
+            self.end, self.state = job.time_end, job.state
+        if not step and self.start and self.end:
+            self.start = min(self.start, self.end)
+
+    @property
+    def never_ran(self) -> bool:
+        return bool(self.end and not self.start and not self.row.nodelist)
+
+    def start_time(self) -> int | Placeholder | None:
+        if self.never_ran:
+            return self.end if self.job.release < V.v22_05 else Placeholder("None")
+        return self.or_unknown(self.start)
+
+    def or_unknown(self, time: int | None) -> int | Placeholder | None:
+        return time or (UNKNOWN if self.row.is_described else None)
+
+    def suspended(self) -> int | None:
+        seconds = self.row.time_suspended
+        if seconds is not None and self.state == JobState.SUSPENDED and self.job.suspensions:
+            since, until = self.job.suspensions[-1]
+            return seconds if until else seconds + max(0, self.context.now - since)
+        return seconds
+
+    def elapsed(self) -> int | None:
+        if not self.start:
+            return 0 if self.row.is_described or self.never_ran else None
+        suspended = self.suspended()
+        if suspended is None:
+            return None
+        return max(0, (self.end or self.context.now) - self.start - suspended)
+
+    def planned(self, *, per_cpu: bool = False) -> int | None:
+        job = self.job
+        if self.step or not job.is_described:
+            return None
+        until = self.start or self.end or self.context.now
+        seconds = max(0, until - job.time_eligible) if job.time_eligible else 0
+        return seconds * (job.cpus_req or 0) if per_cpu else seconds
+
+    def timelimit(self) -> int | Placeholder | None:
+        named = {INFINITE: "UNLIMITED", NO_VAL: "Partition_Limit"}.get(self.row.timelimit or 0)
+        return Placeholder(named) if named else self.row.timelimit
+
+    def exit_code(self, status: int | None, *, is_due: bool) -> str | None:
+        """Until one is due, slurmdbd's row holds 0."""
+        parts = exit_code_and_signal(status)
+        if parts is None and self.row.is_described and not is_due:
+            parts = 0, 0
+        return parts and f"{parts[0]}:{parts[1]}"
+
+    def cpus(self) -> int | None:
+        count = count_in(self.row.tres_alloc, tres.CPU)
+        if count is None and self.row.is_described:
+            return count_in(self.job.tres_alloc, tres.CPU) or 0
+        return count
+
+    def cpu_seconds(self) -> int | None:
+        elapsed, cpus = self.elapsed(), self.cpus()
+        return None if elapsed is None or cpus is None else elapsed * cpus
+
+    def nodes(self, *, or_requested: bool = False) -> int | None:
+        text = self.row.tres_alloc or (self.job.tres_req if or_requested else None)
+        return self.row.nodes_alloc or count_in(text, tres.NODE) or self.row.nodes_alloc
+
+    def nodelist(self) -> str | None:
+        is_unassigned = not self.step and (self.job.is_described or self.never_ran)
+        return self.row.nodelist or (Placeholder("None assigned") if is_unassigned else None)
+
+    def requested_memory(self) -> int | None:
+        job = self.job
+        if self.step or not job.is_described:
+            return None
+        if job.tres_req or job.mem_req is None:
+            return count_in(job.tres_req, tres.MEM) or 0
+        shares = job.cpus_req if job.mem_req_is_per_cpu else job.nodes_alloc
+        return job.mem_req * shares if shares else None
+
+    def cpu_time(self, *, user: bool = True, system: bool = True) -> int | Placeholder | None:
+        """Microseconds. A job's is that of the steps that are shown."""
+        if self.step:
+            steps = [self.step]
+        elif not self.context.shows_steps:
+            self.context.has_zeroed_cpu_time = True
+            return Placeholder(duration(0))
+        elif self.context.has_steps or not self.start:
+            steps = self.steps
+        else:
+            return None
+        return sum(
+            user * ((step.user_sec or 0) * 1_000_000 + (step.user_usec or 0))
+            + system * ((step.sys_sec or 0) * 1_000_000 + (step.sys_usec or 0))
+            for step in steps
+        )
+
+    def energy(self) -> int | None:
+        if self.step:
+            return 0 if self.step.user_sec is None else self.step.consumed_energy
+        if not (self.job.is_described or self.job.tres_alloc):
+            return None
+        return known64(counts_in(self.job.tres_alloc).get(tres.ENERGY, 0))
+
+    def usage(self, column: str, tres_id: int) -> int | None:
+        return count_in(getattr(self.step, column), tres_id) if self.step else None
+
+    def usage_node(self, column: str, tres_id: int) -> str | None:
+        return nth_host(self.row.nodelist, self.usage(column, tres_id))
+
+    def usage_task(self, column: str, tres_id: int) -> int | None:
+        return known32(self.usage(column, tres_id))
+
+    def stream(self, column: str) -> str | None:
+        path: str | None = getattr(self.row, column)
+        is_relative = path and not path.startswith("/")
+        return f"{self.step.cwd}/{path}" if self.step and self.step.cwd and is_relative else path
+
+    def association(self) -> Association | None:
+        return self.context.names.association(self.job.cluster, self.job.id_assoc)
+
+    def account(self) -> str | None:
+        return self.job.account or ((found := self.association()) and found.account) or None
+
+    def user(self) -> str | None:
+        if found := self.association():
+            return found.user
+        return "root" if self.job.id_user == 0 else self._numbered("user", self.job.id_user)
+
+    def qos(self) -> str | None:
+        id_qos = self.job.id_qos
+        return self.context.names.qos.get(id_qos or 0) or self._numbered("QOS", id_qos)
+
+    def _numbered(self, kind: str, number: int | None) -> str | None:
+        if number is None:
+            return None
+        self.context.unnamed.add(kind)
+        return str(number)
+
+    def tres_list(self, column: str) -> str | None:
+        """The `name=value` list of a column of allocations, usage, nodes or tasks."""
+        text: str | None = getattr(self.row, column, None)
+        entries = []
+        for id_, count in counts_in(text).items():
+            if count != NO_VAL64:
+                name = self.context.names.tres.get(id_) or self._numbered("TRES", id_) or ""
+                entries.append(f"{name}={self._tres_value(column, name, count)}")
+        return ",".join(sorted(entries)) or None
+
+    def _tres_value(self, column: str, name: str, count: int) -> str:
+        is_usage, style = column.startswith("tres_usage"), self.context.style
+        if count == INFINITE64:
+            return "NONE"
+        if column.endswith("_nodeid"):
+            return nth_host(self.row.nodelist, count) or "(null)"
+        if column.endswith("_taskid") or (is_usage and name.endswith("/gpuutil")):
+            return str(count)
+        if is_usage:
+            return duration(count // 1000) if name == "cpu" else scaled(count, PLAIN, style)
+        is_memory = name in ("mem", "bb") or name.startswith("bb/") or name.endswith("/gpumem")
+        return scaled(count, MEGA, style) if is_memory else str(count)

@@ -1,0 +1,123 @@
+"""How sacct spells states, ids, flags and other codes."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache, lru_cache
+from itertools import groupby, pairwise
+
+from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.updates import START_RECEIVED
+from slurmpack.messages.states import (
+    JOB_REQUEUE,
+    JOB_RESIZING,
+    JOB_REVOKED,
+    JOB_STATE_BASE,
+    JobState,
+)
+from slurmpack.wire.releases import Release
+from slurmpack.wire.step_ids import STEP_NAMES
+
+UNKNOWN_JOB = "?"
+_SHORT_STATES = "PD R S CD CA F TO NF PR BF DL OOM".split()  # noqa: SIM905
+STATES = {
+    JOB_RESIZING: ("RESIZING", "RS"),
+    JOB_REQUEUE: ("REQUEUED", "RQ"),
+    JOB_REVOKED: ("REVOKED", "RV"),
+    **{
+        int(state): (state.name, short)
+        for state, short in zip(JobState, _SHORT_STATES, strict=True)
+    },
+}
+"""The states that slurmdbd stores, each with its name and its abbreviation."""
+_SCHEDULERS = {1: "SchedNotSet", 2: "SchedSubmit", 4: "SchedMain", 8: "SchedBackfill"}
+_NODE_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "arbitrary task distribution", 4: "Plane"}
+_INNER_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "FCyclic"}
+_PACKING = {0x800000: ",Pack", 0x400000: ",NoPack"}
+NAMED_FREQUENCIES = {
+    0x80000001: "Low", 0x80000002: "Medium", 0x80000003: "High", 0x80000004: "Highm1",
+    0x88000000: "Conservative", 0x84000000: "OnDemand", 0x82000000: "Performance",
+    0x81000000: "PowerSave", 0x80800000: "UserSpace", 0x80400000: "SchedUtil",
+}  # fmt: skip
+_BASE32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_LONGEST_TASK_LIST = 63
+
+
+@lru_cache(maxsize=1024)
+def state(number: int, cancelled_by: int | None) -> str:
+    flag = next((f for f in (JOB_RESIZING, JOB_REQUEUE, JOB_REVOKED) if number & f), None)
+    name = STATES.get(flag or number & JOB_STATE_BASE, ("?",))[0]
+    is_cancelled = number & JOB_STATE_BASE == JobState.CANCELLED and cancelled_by is not None
+    return f"{name} by {cancelled_by}" if is_cancelled else name
+
+
+def raw_job_id(job: Job) -> str:
+    return UNKNOWN_JOB if job.id_job is None else str(job.id_job)
+
+
+def job_id(job: Job) -> str:
+    if job.array_task_str and job.id_array_job:
+        limit = f"%{job.array_max_tasks}" if job.array_max_tasks else ""
+        return f"{job.id_array_job}_[{_task_list(job.array_task_str)}{limit}]"
+    if job.id_array_task is not None:
+        return f"{job.id_array_job}_{job.id_array_task}"
+    if job.het_job_offset is not None:
+        return f"{job.het_job_id}+{job.het_job_offset}"
+    return raw_job_id(job)
+
+
+def step_suffix(step: Step | None) -> str:
+    if step is None:
+        return ""
+    component = "" if step.step_het_comp is None else f"+{step.step_het_comp}"
+    return f".{STEP_NAMES.get(step.id_step, step.id_step)}{component}"
+
+
+def _task_list(mask: str) -> str:
+    if not re.fullmatch("0x[0-9a-fA-F]+", mask):
+        return mask
+    tasks = [task for task, bit in enumerate(reversed(f"{int(mask, 16):b}")) if bit == "1"]
+    strides = {later - earlier for earlier, later in pairwise(tasks)}
+    if len(tasks) > 5 and tasks[-1] - tasks[0] > 10 and len(strides) == 1 and 1 not in strides:
+        return f"{tasks[0]}-{tasks[-1]}:{strides.pop()}"
+    runs = (
+        [task for _, task in run] for _, run in groupby(enumerate(tasks), lambda p: p[1] - p[0])
+    )
+    text = ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    return text if len(text) < _LONGEST_TASK_LIST - 1 else text[: _LONGEST_TASK_LIST - 3] + "..."
+
+
+def sluid(number: int) -> str:
+    return "s" + "".join(_BASE32[number >> shift & 31] for shift in range(60, -1, -5))
+
+
+def job_flags(flags: int) -> str:
+    scheduler = next((name for bit, name in _SCHEDULERS.items() if flags & bit), None)
+    return ",".join(filter(None, (scheduler, "StartReceived" if flags & START_RECEIVED else None)))
+
+
+def layout(task_dist: int) -> str:
+    """One hexadecimal digit each for nodes, sockets and cores, from the right."""
+    nodes, sockets, cores = task_dist & 0xF, task_dist >> 4 & 0xF, task_dist >> 8 & 0xFF
+    name = "Unknown"
+    if not sockets and not cores:
+        name = _NODE_LAYOUTS.get(nodes, name)
+    elif nodes in (1, 2) and sockets in _INNER_LAYOUTS and cores in (0, *_INNER_LAYOUTS):
+        name = _NODE_LAYOUTS[nodes][0] + _INNER_LAYOUTS[sockets] + _INNER_LAYOUTS.get(cores, "")
+    return name + "".join(suffix for bit, suffix in _PACKING.items() if task_dist & bit)
+
+
+def reason(number: int, release: Release) -> str:
+    return _reasons(release).get(number, str(number))
+
+
+@cache
+def _reasons(release: Release) -> dict[int, str]:
+    with open(os.path.join(os.path.dirname(__file__), "reasons.tsv"), encoding="ascii") as file:
+        _, *rows = (line.rstrip("\n").split("\t") for line in file)
+    return {
+        int(number): name
+        for number, name, since, until in rows
+        if since <= release and (until == "-" or release < until)
+    }

@@ -1,0 +1,116 @@
+"""From records to totals."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from slurmpack.reports.statistics.dimensions import Association, owner_of, reader_of
+from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
+from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
+from slurmpack.reports.statistics.totals import Replies, Totals
+from slurmpack.sources.record import Event, Record
+
+Grouping = tuple[str, ...]
+Key = tuple[Any, ...]
+"""One value for each dimension of a grouping; None where a message has none."""
+
+
+class Statistics:
+    """Pass all events through `watching`, and `add` those that the filters accept.
+
+    A counter of whole columns uses `add_many`, `learn_owner`, `note_time` and `add_to_queue`.
+    """
+
+    def __init__(self, groupings: Sequence[Grouping], interval: int) -> None:
+        self.interval = interval
+        self.groups: dict[Grouping, dict[Key, Totals]] = {
+            grouping: defaultdict(Totals) for grouping in groupings
+        }
+        self.reply_types: dict[Key, Totals] = defaultdict(Totals)
+        self.first_time: float | None = None
+        self.last_time: float | None = None
+        self.queues: dict[str, QueueSummary] = {}
+        self._readers = [
+            (groups, [reader_of(dimension, interval) for dimension in grouping])
+            for grouping, groups in self.groups.items()
+        ]
+        self._owners: dict[int, int | None] = {}
+        self._requests: Requests[list[Totals]] = Requests()
+
+    def watching(self, events: Iterable[Event]) -> Iterator[Event]:
+        """A reply counts for its request, and a job start names a user, whatever the filters."""
+        for event in with_own_sizes(events):
+            if isinstance(event, Record):
+                if event.type in ("DBD_JOB_START", "job_table"):
+                    self.learn_owner(*owner_of(event.body))
+                elif event.extra and (asked := self._requests.answered_by(event)):
+                    for totals in asked:
+                        _add_reply(totals.answered(), event.extra)
+            yield event
+
+    def add(self, record: Record) -> None:
+        time, extra = record.event_time, record.extra
+        if time is not None:
+            self.note_time(time)
+        if record.file and record.file["kind"] == "queue":
+            size = len(record.raw) + QUEUE_OVERHEAD
+            self.add_to_queue(record, time)
+        else:
+            size = extra.get("size", len(record.raw)) if extra else len(record.raw)
+        if extra and is_reply(record):
+            found = [self.reply_types[record.type,]]
+        else:
+            found = [
+                groups[tuple([read(record) for read in readers])]
+                for groups, readers in self._readers
+            ]
+            if extra:
+                self._requests.remember(record, found)
+        for totals in found:
+            totals.count += 1
+            totals.bytes += size
+
+    def add_many(self, grouping: Grouping, key: Key, count: int, size: int) -> None:
+        """`count` messages of `size` bytes in all. Call it for each grouping."""
+        self.groups[grouping][key].merge(Totals(count, size))
+
+    def note_time(self, time: float) -> None:
+        if self.first_time is None or time < self.first_time:
+            self.first_time = time
+        if self.last_time is None or time > self.last_time:
+            self.last_time = time
+
+    def add_to_queue(self, record: Record, time: float | None) -> None:
+        if record.source not in self.queues:
+            self.queues[record.source] = QueueSummary(record)
+        self.queues[record.source].consider(record, time)
+
+    def learn_owner(self, uid: int | None, association: int | None) -> None:
+        """An association that is seen with two users, as in two clusters, names neither."""
+        if association and uid is not None and self._owners.setdefault(association, uid) != uid:
+            self._owners[association] = None
+
+    def resolved(self, grouping: Grouping) -> dict[Key, Totals]:
+        """The groups, with each association whose user is known merged into that user."""
+        if "user" not in grouping:
+            return self.groups[grouping]
+        merged: dict[Key, Totals] = defaultdict(Totals)
+        for key, totals in self.groups[grouping].items():
+            merged[tuple(map(self._owner, key))].merge(totals)
+        return merged
+
+    def _owner(self, value: object) -> object:
+        uid = self._owners.get(value.id) if isinstance(value, Association) else None
+        return value if uid is None else uid
+
+
+def _add_reply(replies: Replies, reply: dict[str, Any]) -> None:
+    replies.count += 1
+    replies.bytes += reply["size"]
+    if reply.get("return_code"):
+        replies.errors[reply.get("error") or str(reply["return_code"])] += 1
+    # A batch is answered as a whole, so the wait is the batch's and not each message's.
+    if reply.get("reply_seconds") is not None and "in_batch" not in reply:
+        replies.add_time(reply["reply_seconds"])

@@ -1,0 +1,97 @@
+"""Jobs and steps as bars along the time axis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from slurmpack.errors import OutputError
+from slurmpack.jobs import Job, Model
+from slurmpack.messages.states import job_state_name
+from slurmpack.render import plots
+from slurmpack.wire.step_ids import StepId
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_BARS = 300
+_COLOURS = {
+    "waiting": "0.85", "suspended": "gold", "end not seen": "C0", "COMPLETED": "C2",
+    "CANCELLED": "C1", "FAILED": "C3", "TIMEOUT": "C4", "OUT_OF_MEMORY": "C6",
+}  # fmt: skip
+_OTHER_COLOUR = "C5"
+
+
+class _Bar(NamedTuple):
+    name: str
+    is_job: bool
+    parts: list[tuple[str, int, int]]
+    """Each a kind, a start and an end. A later one is drawn over an earlier."""
+
+
+def draw(model: Model, path: str) -> bool:
+    """Returns whether all jobs and steps fitted."""
+    every = (bar for job in model.jobs() for bar in _bars(job, model.latest_time) if bar.parts)
+    bars = list(islice(every, MOST_BARS))
+    if not bars:
+        raise OutputError(f"{path} is not written: no record tells when a job or a step ran")
+    is_whole = next(every, None) is None
+    with plots.saved_figure(path, 13, 1.8 + 0.2 * len(bars)) as figure:
+        axes = figure.subplots()
+        axes.set_title("Jobs and steps" + ("" if is_whole else f" (the first {MOST_BARS})"))
+        _draw_bars(axes, bars)
+        figure.legend(loc="outside right upper", frameon=False)
+    return is_whole
+
+
+def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
+    labelled = set()
+    for place, bar in enumerate(bars):
+        for kind, start, end in bar.parts:
+            left, right = plots.time_position(start), plots.time_position(end)
+            colour = _COLOURS.get(kind, _OTHER_COLOUR)
+            # The edge keeps in sight what began and ended within one second.
+            style = {"color": colour, "edgecolor": colour, "linewidth": 2}
+            name = None if kind in labelled else kind
+            axes.barh(place, right - left, 0.6 if bar.is_job else 0.2, left, label=name, **style)  # type: ignore[arg-type]
+            labelled.add(kind)
+    axes.set_yticks(range(len(bars)), [bar.name for bar in bars], fontsize=9)
+    for label, bar in zip(axes.get_yticklabels(), bars, strict=True):
+        label.set_fontweight("bold" if bar.is_job else "normal")
+    moments = [moment for bar in bars for part in bar.parts for moment in part[1:]]
+    margin = max(2, (max(moments) - min(moments)) / 50)
+    axes.set_xlim(*map(plots.time_position, (min(moments) - margin, max(moments) + margin)))
+    axes.set_ylim(len(bars) - 0.4, -0.6)
+    axes.grid(axis="x", alpha=0.3)
+    plots.show_times(axes, min(moments))
+
+
+def _bars(job: Job, latest: int) -> Iterator[_Bar]:
+    def drawable(*parts: tuple[str, int | None, int | None]) -> list[tuple[str, int, int]]:
+        closed = ((kind, start, end or max(start, latest)) for kind, start, end in parts if start)
+        return [part for part in closed if all(map(plots.is_date, part[1:]))]
+
+    def outcome(state: int | None, end: int | None) -> str:
+        return job_state_name(state, job.release) if end and state else "end not seen"
+
+    parts = drawable(
+        ("waiting", job.time_submit, job.time_start or job.time_end),
+        (outcome(job.state, job.time_end), job.time_start or job.time_end, job.time_end),
+        *(("suspended", start, end or job.time_end) for start, end in job.suspensions),
+    )
+    if not (job.is_described or job.time_start or job.time_end):
+        parts = []  # Only its steps were seen, so it is not known to be waiting.
+    yield _Bar(_named(str(job.id_job), job.job_name), True, parts)
+    for step in job.steps:
+        number = StepId(
+            job_id=job.id_job or 0, step_id=step.id_step, step_het_comp=step.step_het_comp
+        )
+        name = str(number) if job.id_job else "?" + str(number)[1:]
+        run = outcome(step.state, step.time_end), step.time_start, step.time_end or job.time_end
+        yield _Bar(_named(name, step.step_name), False, drawable(run))
+
+
+def _named(number: str, name: str | None) -> str:
+    is_telling = name and not number.endswith(f".{name}")
+    return f"{plots.short_label(name)}  {number}" if name and is_telling else number

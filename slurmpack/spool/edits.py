@@ -1,0 +1,132 @@
+"""What `repair`, `filter` and `convert` each do with a whole message."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from slurmpack.errors import SlurmpackError
+from slurmpack.sources.filters import Filters
+from slurmpack.sources.record import Record
+from slurmpack.spool.conversion import OLDEST_CONVERTIBLE, converted
+from slurmpack.spool.loader import has_unknown_type
+from slurmpack.wire.releases import Release
+
+
+class Verdict(NamedTuple):
+    payload: bytes | None
+    """What is written. None leaves the message out."""
+    reason: str | None = None
+    """Why the original is saved beside the output, if it is."""
+    is_damage: bool = False
+
+
+class Edit:
+    """Keeps every message as it is."""
+
+    target: Release | None = None
+    """The release to write. None is that of the first message."""
+
+    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+        return Verdict(payload)
+
+    def pass_over(self, offset: int, position: int) -> None:
+        """Hears of a record that is left out whatever the edit, being garbled."""
+
+    def finish(self, *, has_damage: bool) -> None:
+        """Raises if the output must not be written."""
+
+
+class Repair(Edit):
+    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+        if has_unknown_type(record):
+            return Verdict(None, "Slurm has no such type, so it would block the queue", True)
+        return Verdict(payload)
+
+
+def parse_positions(text: str) -> list[range]:
+    """`3`, `3-7`, or several, separated by commas."""
+    ranges = []
+    for word in text.split(","):
+        match = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", word.strip())
+        if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
+            raise ValueError(f"{word!r} is not a position such as 1 or 3-7; the first message is 1")
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return ranges
+
+
+def parse_offsets(text: str) -> list[int]:
+    if not re.fullmatch(r" *[0-9]{1,18} *(, *[0-9]{1,18} *)*", text):
+        raise ValueError(f"{text!r} is not a list of byte offsets such as 20,1259")
+    return [int(word) for word in text.split(",")]
+
+
+class Filter(Edit):
+    """A message matches if it meets every condition given."""
+
+    def __init__(
+        self, filters: Filters, positions: list[range], offsets: Iterable[int], *, drop: bool
+    ) -> None:
+        self._filters, self._positions, self._drop = filters, positions, drop
+        self._offsets = frozenset(offsets)
+        self._unseen_offsets = set(self._offsets)
+        self._last_position = 0
+        self.matched = 0
+
+    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+        # The filters come first because they learn from every record.
+        matches = self._filters.accepts(record) and self._is_placed(record.offset, position)
+        self._count(record.offset, position, matches)
+        return Verdict(payload) if matches != self._drop else Verdict(None, "filtered out")
+
+    def pass_over(self, offset: int, position: int) -> None:
+        is_named = bool(self._offsets or self._positions) and self._is_placed(offset, position)
+        self._count(offset, position, is_named)
+
+    def finish(self, *, has_damage: bool) -> None:
+        if self._unseen_offsets:
+            raise SlurmpackError(f"no message starts at offset {min(self._unseen_offsets)}")
+        if beyond := [each.start for each in self._positions if each.start > self._last_position]:
+            raise SlurmpackError(
+                f"there is no message {min(beyond)}: the queue holds {self._last_position}"
+            )
+
+    def _is_placed(self, offset: int, position: int) -> bool:
+        is_in_range = not self._positions or any(position in each for each in self._positions)
+        return is_in_range and (not self._offsets or offset in self._offsets)
+
+    def _count(self, offset: int, position: int, matches: bool) -> None:
+        self._unseen_offsets.discard(offset)
+        self._last_position = position
+        self.matched += matches
+
+
+class Convert(Edit):
+    target: Release
+
+    def __init__(self, target: Release, *, allow_loss: bool) -> None:
+        self.target, self._allow_loss = _convertible(target), allow_loss
+        self.losses: Counter[tuple[str, str]] = Counter()
+        """How many messages of each type lose each thing."""
+
+    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+        if _convertible(record.release) == self.target:
+            return Verdict(payload)
+        new_payload, losses = converted(record, self.target)
+        self.losses.update((record.type, loss) for loss in losses)
+        return Verdict(new_payload, f"loses {', '.join(losses)}" if losses else None)
+
+    def finish(self, *, has_damage: bool) -> None:
+        if (self.losses or has_damage) and not self._allow_loss:
+            raise SlurmpackError(
+                "nothing was written: use --allow-loss to go on, "
+                "with the originals saved beside the output"
+            )
+
+
+def _convertible(release: Release) -> Release:
+    if release < OLDEST_CONVERTIBLE:
+        raise SlurmpackError(f"convert works from {OLDEST_CONVERTIBLE} on, not with {release}")
+    return release

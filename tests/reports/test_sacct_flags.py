@@ -1,0 +1,219 @@
+"""sacct's flags and formats. The expected text is what real sacct prints for them."""
+
+import gzip
+import time
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from slurmpack.cli.common import Run
+from slurmpack.cli.main import build_parser
+from slurmpack.cli.sacct import typed_rows
+from slurmpack.reports.sacct.hostlist import nth_host
+from tests.jobs.helpers import lines
+from tests.recordings import capture, expected_rows
+
+
+@pytest.fixture
+def archive():
+    return capture("26.05") / "archive"
+
+
+def test_the_default_layout(archive, cli):
+    assert cli("sacct", archive, "-j", "1001").out.splitlines()[:4] == [
+        "JobID           JobName  Partition    Account  AllocCPUS      State ExitCode ",
+        "------------ ---------- ---------- ---------- ---------- ---------- -------- ",
+        "1001         sweep-107+      batch    physics          4  COMPLETED      0:0 ",
+        "1001.batch        batch               physics          1  COMPLETED      0:0 ",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "line"),
+    [
+        ("-o jobid%3,STATE%-8,ntask%2,elapsed%3", "10+ FAILED    6 00:00:06 "),
+        ("-o start%10,end%-13", "2026-10-16 2026-10-16T03 "),
+        ("-P -b -o NTasks", "6|1001.1|FAILED|7:0"),
+        ("-P -o jobid -o state", "1001.1|FAILED"),
+        ("-p --format=JobID,State", "1001.1|FAILED|"),
+        ("-P --delimiter=; -b", "1001.1;FAILED;7:0"),
+        ("-P -o AllocTRES --units g", "cpu=3,mem=0.59G,node=3"),
+        ("-P -o AllocTRES,Layout,CPUTime", "cpu=3,mem=600M,node=3|Block|00:00:18"),
+    ],
+)
+def test_output_flags(archive, cli, flags, line):
+    assert cli("sacct", archive, "-n", "-j", "1001.1", *flags.split()).out == f"{line}\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "job_ids"),
+    [
+        ("-j 1004", "1004_3 1004_4 1004_5"),
+        ("-j 1004_4,1005+1", "1005+1 1004_4"),
+        ("-j 1009", "1004_3"),
+        ("-s f,TIMEOUT", "1002 1013"),
+        ("-s FAILED -S 2020-01-01", "1002 1013"),
+        ("-u 1002 -s CA", "1007 1018"),
+        ("-A Biology -S 2020-01-01", "1002 1003 1013 1014"),
+        ("-r debug", ""),
+        ("-j 1001,1007 -s R", "1001"),
+        ("-j 1001,1002 -s F", "1002"),
+        ("-j 1001,1002 -a -u 1002", "1002"),
+        ("-j 1001,1002 -u 1002 -a", "1001 1002"),
+        ("-j 1001,1002 -u -1", "1001 1002"),
+        ("--name traced -M lab -r batch -q 1", "1011"),
+        ("-S 2026-10-16T03:20:24 -E 2026-10-16T03:20:47", "1011"),
+        ("-s R -S 2026-10-16T03:20:20", "1001 1008"),
+    ],
+)
+def test_selection(archive, cli, flags, job_ids):
+    assert lines(cli, "JobID", archive, "-X", *flags.split()) == job_ids.split()
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("-o JobID,MaxRRS", "did you mean MaxRSS"),
+        ("-o AllocGRES", "AllocTRES"),
+        ("-o JobID%wide", "a width is a number"),
+        ("-T", "doesn't take -T"),
+        ("-s DONE", "is not a state"),
+        ("-j 12x", "is not a job id"),
+        ("-u alice", "names no user 'alice'"),
+        ("-S 2026-02-01 -E 2026-01-01", "later than"),
+        ("--units X", "--units"),
+        ("--names no-such-file", "no-such-file: No such file"),
+    ],
+)
+def test_wrong_usage(archive, cli, flags, complaint):
+    outcome = cli("sacct", archive, *flags.split())
+    assert (outcome.status, outcome.out) == (2, "")
+    assert complaint in outcome.err
+
+
+def test_without_its_steps_a_job_has_no_cpu_time_and_a_note_says_so(archive, cli):
+    outcome = cli("sacct", archive, "-nPXj", 1001, "-o", "TotalCPU,UserCPU,SystemCPU,CPUTime")
+    assert outcome.out == "00:00:00|00:00:00|00:00:00|00:00:40\n"
+    assert "drop -X" in outcome.err
+    args = build_parser(["sacct"]).parse_args(["sacct", str(archive), "-Xj1001", "-oTotalCPU"])
+    assert typed_rows(args, Run(args))[1] == [[None]]
+
+
+def test_every_listed_field_can_be_shown(archive, cli):
+    names = cli("sacct", "-e").out.split()
+    assert cli("sacct", archive, "-P", "-o", "all").out.splitlines()[0].split("|") == names
+    assert cli("sacct", archive, "-Po", ",".join(names)).out.splitlines()[0].split("|") == names
+
+
+def test_the_environment(archive, cli, monkeypatch):
+    monkeypatch.setenv("SACCT_FORMAT", "start")
+    monkeypatch.setenv("TZ", "JST-9")
+    time.tzset()
+    assert cli("sacct", archive, "-nPXj", 1001).out == "2026-10-16T12:20:12\n"
+    monkeypatch.setenv("SLURM_TIME_FORMAT", "%H.%M")
+    assert cli("sacct", archive, "-nPXj", 1001).out == "12.20\n"
+
+
+def test_a_filter_says_what_it_could_not_judge(cli):
+    outcome = cli("sacct", capture("22.05") / "dbd.messages", "-n", "-A", "physics")
+    assert (outcome.status, outcome.out) == (0, "")
+    assert "lacks what a filter asks about" in outcome.err
+
+
+def test_a_job_that_can_not_be_told_by_its_id_is_not_dropped_in_silence(archive, cli):
+    (steps,) = archive.glob("lab_step_table*")
+    for path, flags, note in (
+        (capture("22.05") / "dbd.messages", "-j 1015_3", "left out 10 job(s)"),
+        (steps, "-j 1001", "lacks what a filter asks about"),
+        (steps, "-X", "no record of a job"),
+    ):
+        outcome = cli("sacct", path, "-n", *flags.split())
+        assert (outcome.status, outcome.out) == (0, "")
+        assert note in outcome.err
+
+
+def test_a_cut_archive_still_shows_its_jobs(archive, cli):
+    (path,) = archive.glob("lab_job_table*")
+    outcome = cli("sacct", "-", "-nP", "-o", "JobID,TotalCPU", stdin=path.read_bytes()[:1000])
+    assert (outcome.status, outcome.out) == (1, "1001|\n")
+
+
+def test_names_come_from_the_traffic(cli):
+    found = lines(cli, "User,QOS,Cluster", capture("26.05") / "cluster.pcap.gz", "-Xu", "user2")
+    assert set(found) == {"user2|normal|lab"}
+
+
+def test_names_come_from_sacctmgr(archive, cli, tmp_path):
+    fields = ("User,QOS,ReqTRES", archive, "-Xj", 1001)
+    assert lines(cli, *fields) == ["1001|1|1001=2,billing=4,cpu=4,mem=800M,node=4"]
+    names = tmp_path / "names"
+    names.write_text("ID|Name\r\n1|normal\r\n\r\nCluster|ID|Account|User|\nlab|5|physics|user1|\n")
+    tres = capture("26.05") / "expected" / "sacctmgr-tres.psv"
+    named = ["user1|normal|billing=4,cpu=4,license/solver=2,mem=800M,node=4"]
+    assert lines(cli, *fields, "--names", names, "--names", tres) == named
+    assert lines(cli, *fields, names, tres) == named
+
+
+def test_a_listing_can_be_copied_from_a_terminal(archive, cli, tmp_path):
+    (tmp_path / "names").write_text(
+        "\ufeff[root@ctl ~]# sacctmgr -p show qos format=id,name | cat\n  ID|Name|\n  1|normal|\n"
+        "$ sacctmgr -P show assoc format=id,account,user\nID|Account|User\n5|physics|user1\n$ \n"
+    )
+    assert lines(cli, "User,QOS", archive, tmp_path / "names", "-Xj", 1001) == ["user1|normal"]
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())]
+)
+def test_a_listing_is_unwrapped_like_any_input(archive, cli, tmp_path, saved):
+    (tmp_path / "names").write_bytes(saved("ID|Name\n1|normal\n"))
+    assert lines(cli, "QOS", archive, tmp_path / "names", "-Xj", 1001) == ["normal"]
+
+
+def test_old_sacctmgr_ran_its_tres_columns_together(cli):
+    tres = capture("15.08") / "expected" / "sacctmgr-tres.psv"
+    found = lines(cli, "AllocTRES", capture("15.08") / "archive", "-Xj", 1002, "--names", tres)
+    assert found == ["cpu=4,license/solver=2,mem=800M,node=4"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("Name|Priority\nnormal|0\n", "show qos format=id,name"),
+        ("1|normal\n", "does not start with the header"),
+        ("ID|Name\n1|normal\nx|short\n", "line 3"),
+        ("ID|Name\n1\n", "line 2"),
+    ],
+)
+def test_listings_that_name_nothing_are_refused(archive, cli, tmp_path, text, complaint):
+    (tmp_path / "names").write_text(text)
+    outcome = cli("sacct", archive, "--names", tmp_path / "names")
+    assert outcome.status == 2
+    assert complaint in outcome.err
+
+
+def test_typed_rows(archive):
+    words = ["sacct", str(archive), "-j", "1001.0,1007", "-o", "JobID,Start,TotalCPU,MaxRSS"]
+    args = build_parser(["sacct"]).parse_args(words)
+    real = next(r for r in expected_rows("26.05", "sacct-noconvert.psv") if r["JobID"] == "1001.0")
+    names, (step, never_ran) = typed_rows(args, Run(args))
+    assert names == ["JobID", "Start", "TotalCPU", "MaxRSS"]
+    assert step[1] == datetime(2026, 10, 16, 3, 20, 12, tzinfo=timezone.utc)
+    assert (step[2] // timedelta(milliseconds=1), step[3]) == (701, int(real["MaxRSS"]))
+    assert never_ran == ["1007", None, timedelta(0), None]
+
+
+@pytest.mark.parametrize(
+    ("hostlist", "position", "host"),
+    [
+        ("n1", 0, "n1"),
+        ("n[08-11,20],gpu1", 2, "n10"),
+        ("n[08-11,20],gpu1", 5, "gpu1"),
+        ("r[1-2]n[1-3]", 4, "r2n2"),
+        ("n[1-999999999999]", 999_999_999_998, "n999999999999"),
+        ("n[1-2]", 2, None),
+        ("n[2-1]", 0, None),
+    ],
+)
+def test_node_lists(hostlist, position, host):
+    assert nth_host(hostlist, position) == host
