@@ -8,6 +8,7 @@ from slurmpack.errors import (
     DecodeError,
     EncodeError,
     LimitError,
+    MalformedTextError,
     MissingExtraError,
     OutputError,
     SlurmpackError,
@@ -24,6 +25,7 @@ __all__ = [
     "DecodeError",
     "EncodeError",
     "LimitError",
+    "MalformedTextError",
     "MissingExtraError",
     "OutputError",
     "Record",
@@ -32,30 +34,47 @@ __all__ = [
     "UnknownReleaseError",
     "UnknownTypeError",
     "UnreadableInputError",
+    "compress_hostlist",
     "decode",
     "encode",
+    "exit_code_and_signal",
+    "expand_hostlist",
+    "format_tres",
+    "job_state_name",
+    "node_state_name",
     "read",
     "read_tables",
     "schema",
+    "tres_counts",
 ]
 
 if TYPE_CHECKING:
     from slurmpack.api import decode, encode, schema
     from slurmpack.export.reading import read_tables
+    from slurmpack.messages.states import exit_code_and_signal, job_state_name, node_state_name
+    from slurmpack.messages.tres_texts import format_tres, tres_counts
     from slurmpack.sources.reading import read
     from slurmpack.sources.record import Record
+    from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
     from slurmpack.wire.releases import RELEASES
 else:
     # Loaded on first use, so that the pytest plugin costs an unrelated run nothing.
     _HOMES = {
         "RELEASES": "wire.releases",
         "Record": "sources.record",
+        "compress_hostlist": "wire.hostlist",
         "decode": "api",
         "encode": "api",
+        "exit_code_and_signal": "messages.states",
+        "expand_hostlist": "wire.hostlist",
+        "format_tres": "messages.tres_texts",
+        "job_state_name": "messages.states",
         "load_ipython_extension": "notebook",
+        "node_state_name": "messages.states",
         "read": "sources.reading",
         "read_tables": "export.reading",
         "schema": "api",
+        "tres_counts": "messages.tres_texts",
     }
     _PUBLIC_PACKAGES = ("messages", "stepd", "testing", "wire")
 

@@ -18,6 +18,10 @@ class UnknownTypeError(SlurmpackError, ValueError):
     """A message type that has no schema in the release asked for."""
 
 
+class MalformedTextError(SlurmpackError, ValueError):
+    """A host list or a TRES text that Slurm would not have written."""
+
+
 class _LocatedError(SlurmpackError):
     """An error that gains its location as it passes outwards through the layers."""
 

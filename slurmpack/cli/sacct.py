@@ -20,9 +20,10 @@ from slurmpack.cli.common import Run, add_inputs, add_list, add_type_filters, ti
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs import Model, sacctmgr
+from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field
-from slurmpack.reports.sacct.formats import PREFIXES, Style
+from slurmpack.reports.sacct.formats import Style
 from slurmpack.reports.sacct.report import Report
 from slurmpack.reports.sacct.selection import Selection, parse_jobs, parse_list, parse_states
 from slurmpack.sources.record import Note

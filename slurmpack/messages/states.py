@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import IntEnum
 from functools import lru_cache
 
-from slurmpack.wire.releases import Release, V
-from slurmpack.wire.sentinels import NO_VAL, NO_VAL16
+from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
+from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL16
 
 
 class JobState(IntEnum):
@@ -51,9 +51,13 @@ def _with_flags(base: str, flags: int, names: dict[int, str]) -> str:
     return "+".join((base, *(names.get(bit, f"{1 << bit:#x}") for bit in bits)))
 
 
-@lru_cache(maxsize=1024)
-def job_state_name(state: int, release: Release) -> str:
+def job_state_name(state: int, release: ReleaseLike = RELEASES[-1]) -> str:
     """Such as `FAILED` or `PENDING+REQUEUED`. Unknown parts stay numbers."""
+    return _job_state_name(state & INFINITE, as_release(release))
+
+
+@lru_cache(maxsize=1024)
+def _job_state_name(state: int, release: Release) -> str:
     if state == NO_VAL or (state == NO_VAL16 and release < V.v15_08):
         return "unset"
     base = state & JOB_STATE_BASE
@@ -62,7 +66,9 @@ def job_state_name(state: int, release: Release) -> str:
     return _with_flags(name, state & ~JOB_STATE_BASE, _JOB_FLAGS | reused)
 
 
-def node_state_name(state: int, release: Release) -> str:
+def node_state_name(state: int, release: ReleaseLike = RELEASES[-1]) -> str:
+    """Such as `IDLE+DRAIN`. Unknown parts stay numbers."""
+    state, release = state & INFINITE, as_release(release)
     if state == NO_VAL or (state == NO_VAL16 and release < V.v14_11):
         return "unset"
     base = state & 0xF

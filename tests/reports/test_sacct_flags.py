@@ -9,7 +9,6 @@ import pytest
 from slurmpack.cli.common import Run
 from slurmpack.cli.main import build_parser
 from slurmpack.cli.sacct import typed_rows
-from slurmpack.reports.sacct.hostlist import nth_host
 from tests.jobs.helpers import lines
 from tests.recordings import capture, expected_rows
 
@@ -201,19 +200,3 @@ def test_typed_rows(archive):
     assert step[1] == datetime(2026, 10, 16, 3, 20, 12, tzinfo=timezone.utc)
     assert (step[2] // timedelta(milliseconds=1), step[3]) == (701, int(real["MaxRSS"]))
     assert never_ran == ["1007", None, timedelta(0), None]
-
-
-@pytest.mark.parametrize(
-    ("hostlist", "position", "host"),
-    [
-        ("n1", 0, "n1"),
-        ("n[08-11,20],gpu1", 2, "n10"),
-        ("n[08-11,20],gpu1", 5, "gpu1"),
-        ("r[1-2]n[1-3]", 4, "r2n2"),
-        ("n[1-999999999999]", 999_999_999_998, "n999999999999"),
-        ("n[1-2]", 2, None),
-        ("n[2-1]", 0, None),
-    ],
-)
-def test_node_lists(hostlist, position, host):
-    assert nth_host(hostlist, position) == host

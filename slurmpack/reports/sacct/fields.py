@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from slurmpack.messages import tres
+from slurmpack.messages.tres_texts import count_in
 from slurmpack.reports.sacct import formats as f
 from slurmpack.reports.sacct import spelling
-from slurmpack.reports.sacct.formats import Kind, Placeholder
-from slurmpack.reports.sacct.line import UNKNOWN, Line, count_in
+from slurmpack.reports.sacct.formats import Kind
+from slurmpack.reports.sacct.line import UNKNOWN, Line
 
 Getter = Callable[[Line], Any]
 
@@ -166,7 +167,7 @@ FIELDS = (
     *_resource("MaxPages", f.COUNT, "in_max", tres.PAGES, 8, 12, 14),
     *_resource("MaxRSS", f.COUNT, "in_max", tres.MEM, 10, 10, 10),
     *_resource("MaxVMSize", f.COUNT, "in_max", tres.VMEM, 10, 14, 14),
-    Field("McsLabel", 12, f.TEXT, _either(_job("mcs_label"), lambda _: Placeholder("n/a"))),
+    Field("McsLabel", 12, f.TEXT, _job("mcs_label")),
     *_resource("MinCPU", f.MILLISECONDS, "in_min", tres.CPU, 10, 10, 10),
     Field("NCPUS", 10, f.NUMBER, Line.cpus),
     Field("NNodes", 8, f.NUMBER, partial(Line.nodes, or_requested=True)),

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
+from slurmpack.messages import tres_texts
+from slurmpack.messages.tres_texts import KILO, MEGA, PLAIN
 from slurmpack.render.units import duration, local_time
 from slurmpack.reports.sacct.spelling import NAMED_FREQUENCIES
 
-PREFIXES = ("", "K", "M", "G", "T", "P")
-PLAIN, KILO, MEGA = range(3)
 _MIB = 1 << 20
 _FREQUENCY_IS_CODE = 1 << 31
 
@@ -38,16 +38,7 @@ class Kind(NamedTuple):
 
 
 def scaled(number: float, prefix: int, style: Style, base: int = 1024) -> str:
-    """Binary sizes rise to a larger unit only while they stay exact, to a half."""
-    if not int(number):
-        return "0"
-    if style.units is not None:
-        number, prefix = number * float(base) ** (prefix - style.units), style.units
-    elif style.convert:
-        while number >= base and (base == 1000 or int(number) % 512 == 0):
-            number, prefix = number / base, prefix + 1
-    digits = str(int(number)) if number == int(number) else f"{number:.2f}"
-    return digits + (PREFIXES[prefix] if prefix < len(PREFIXES) else "?")
+    return tres_texts.scaled(number, prefix, style.units, style.convert, base)
 
 
 def _cpu_time(microseconds: int, _: Style) -> str:

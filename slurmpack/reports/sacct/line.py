@@ -5,17 +5,16 @@ A gap is filled only where the input shows that slurmdbd had no value either.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from slurmpack.jobs.names import Association, Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages import tres
 from slurmpack.messages.states import JOB_RESIZING, JobState, exit_code_and_signal
+from slurmpack.messages.tres_texts import PLAIN, allocated_amount, count_in, counts_in
 from slurmpack.render.units import duration
-from slurmpack.reports.sacct.formats import MEGA, PLAIN, Placeholder, Style, scaled
-from slurmpack.reports.sacct.hostlist import nth_host
+from slurmpack.reports.sacct.formats import Placeholder, Style, scaled
+from slurmpack.wire.hostlist import nth_host
 from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL64, known32, known64
 
@@ -33,19 +32,6 @@ class Context:
     unnamed: set[str] = field(default_factory=set)
     """The kinds of id that were shown as numbers."""
     has_zeroed_cpu_time: bool = False
-
-
-@lru_cache(maxsize=4096)
-def counts_in(text: str | None) -> Mapping[int, int]:
-    try:
-        counts = tres.parse_tres(text)
-    except ValueError:
-        return {}
-    return {id_: count & INFINITE64 for id_, count in counts.items()}
-
-
-def count_in(text: str | None, tres_id: int) -> int | None:
-    return known64(counts_in(text).get(tres_id))
 
 
 class Line:
@@ -213,5 +199,4 @@ class Line:
             return str(count)
         if is_usage:
             return duration(count // 1000) if name == "cpu" else scaled(count, PLAIN, style)
-        is_memory = name in ("mem", "bb") or name.startswith("bb/") or name.endswith("/gpumem")
-        return scaled(count, MEGA, style) if is_memory else str(count)
+        return allocated_amount(name, count, style.units, style.convert)
