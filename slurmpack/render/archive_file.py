@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable
 from typing import IO
 
+from slurmpack.protocol.archive import LONGEST_CLUSTER_NAME, Header
 from slurmpack.render.containers import refusal
 from slurmpack.render.json_values import from_json
-from slurmpack.sources.archive.header import LONGEST_CLUSTER_NAME, Header
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 

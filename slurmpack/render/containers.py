@@ -10,7 +10,7 @@ from typing import IO
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import NUMBER_TABLES
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.sources.queue_framing import MAGIC, framed, version_payload
+from slurmpack.protocol.queue import MAGIC, framed, version_payload
 from slurmpack.sources.record import Record
 
 

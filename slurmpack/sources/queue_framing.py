@@ -1,4 +1,4 @@
-"""The framing of `dbd.messages`: a host-order size, the payload, and a host-order magic number."""
+"""Finds the records of a `dbd.messages` that may be damaged, and the gaps between them."""
 
 from __future__ import annotations
 
@@ -9,20 +9,27 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from slurmpack import limits
+from slurmpack.protocol.payloads import DBD_NUMBERS
+from slurmpack.protocol.queue import (
+    FRAMING_BYTES,
+    LONGEST_VERSION_PAYLOAD,
+    MAGIC,
+    VERSION_MARK,
+    payload_at,
+    payload_size,
+    version_in,
+)
+from slurmpack.protocol.queue import framed as framed
+from slurmpack.protocol.queue import version_payload as version_payload
 from slurmpack.sources.stream import Input
 from slurmpack.wire.addresses import ByteOrder
-
-MAGIC: dict[ByteOrder, bytes] = {"little": b"\x19\x32\xad\xde", "big": b"\xde\xad\x32\x19"}
-FRAMING_BYTES = 8
 
 _ORDERS: dict[ByteOrder, tuple[ByteOrder, ...]] = {
     "little": ("little", "big"),
     "big": ("big", "little"),
 }
-_VERSION = re.compile(rb"\0\0\0[\x05-\x0e]VER([0-9]{1,10})\0")
-_LONGEST_VERSION_PAYLOAD = 18
-_TYPE_NUMBER = re.compile(rb"\x05[\x78-\xff]")
-_VERSION_MARK = re.compile(rb"VER[0-9]")
+_TYPE_NUMBER = re.compile(rb"\x%02x[\x%02x-\xff]" % divmod(DBD_NUMBERS.start, 256))
+_VERSION_MARK = re.compile(VERSION_MARK + rb"[0-9]")
 # A size, then as much of a payload as it takes to see either of those.
 _HINT_BYTES = 12
 # A message with next to no body would "decode" out of any few bytes.
@@ -55,24 +62,10 @@ class Gap(NamedTuple):
     """If its stated size lands on a later record's magic number: the bytes up to there."""
 
 
-def framed(payload: bytes, byte_order: ByteOrder) -> bytes:
-    return len(payload).to_bytes(4, byte_order) + payload + MAGIC[byte_order]
-
-
-def version_payload(protocol_version: int) -> bytes:
-    text = b"VER%d\0" % protocol_version
-    return len(text).to_bytes(4, "big") + text
-
-
-def version_in(payload: bytes) -> int | None:
-    match = _VERSION.fullmatch(payload)
-    return int(match[1]) if match and payload[3] == len(payload) - 4 else None
-
-
 def is_meant_as_version(frame: Frame) -> bool:
     """For a frame that is no sound message: whether it is a version record, or was one."""
-    is_short = len(frame.payload) <= _LONGEST_VERSION_PAYLOAD
-    return is_short and (not frame.offset or b"VER" in frame.payload)
+    is_short = len(frame.payload) <= LONGEST_VERSION_PAYLOAD
+    return is_short and (not frame.offset or VERSION_MARK in frame.payload)
 
 
 class FrameScanner:
@@ -138,14 +131,14 @@ class FrameScanner:
         buffer = self._buffer
         self._holds(start + 4)
         for order in _ORDERS[self._order]:
-            size = int.from_bytes(buffer[start : start + 4], order)
+            size = payload_size(buffer, start, order)
             end = start + 4 + size
             if not 2 <= size <= most or size > self._largest:
                 continue
             if size > _LARGE_PAYLOAD and not self._may_be_large(start, end):
                 continue
-            if self._holds(end + 4) and buffer[end : end + 4] == MAGIC[order]:
-                return Frame(self._offset + start, bytes(buffer[start + 4 : end]), order)
+            if self._holds(end + 4) and (payload := payload_at(buffer, start, order)):
+                return Frame(self._offset + start, payload, order)
         return None
 
     def _may_be_large(self, start: int, end: int) -> bool:
@@ -186,7 +179,7 @@ class FrameScanner:
         A record that is only quoted in a string ends before the one around it.
         """
         payload = frame.payload
-        if not _TYPE_NUMBER.search(payload, 1) and b"VER" not in payload[-16:]:
+        if not _TYPE_NUMBER.search(payload, 1) and VERSION_MARK not in payload[-16:]:
             return False
         end = frame.offset + frame.size
         inside = self._frames_from(1, len(payload) + 4)
@@ -218,7 +211,7 @@ class FrameScanner:
         else:
             return False
         passed = self._offset - gap_offset
-        run_end, stated_end = passed + start, 4 + int.from_bytes(head[:4], self._order)
+        run_end, stated_end = passed + start, 4 + payload_size(head, 0, self._order)
         magics = re.compile(re.escape(MAGIC[self._order])).finditer(head, run_end)
         ends = [m.start() for m in islice(magics, _CONVINCING_RUN) if m.start() != stated_end]
         # Either its size or its magic number is damaged. If the latter, a record follows.

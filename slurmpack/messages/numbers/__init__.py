@@ -49,3 +49,22 @@ def releases_with(table: Table, name: str) -> set[Release]:
 
 def type_name(table: Table, number: int, release: Release) -> str:
     return names_by_number(table, release).get(number) or f"UNKNOWN_{number}"
+
+
+def numbers_of(*names: str) -> frozenset[int]:
+    """Every number that these types have had, in any release."""
+    return frozenset(number for name in names for number in _type_numbers()[name])
+
+
+def number_of(name: str) -> int:
+    """Of a type that has had one number only."""
+    (number,) = _type_numbers()[name]
+    return number
+
+
+@cache
+def _type_numbers() -> dict[str, set[int]]:
+    numbers: dict[str, set[int]] = {}
+    for number, name, _, _ in (*_rows("dbd_types"), *_rows("rpc_types")):
+        numbers.setdefault(name, set()).add(number)
+    return numbers

@@ -5,10 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from slurmpack.wire import U16, U32, Address, Str, Switch, V, filler, gated, record, wire
-from slurmpack.wire.declare import Kind
+from slurmpack.wire.declare import Kind, layout
+from slurmpack.wire.releases import Release
 
-NO_CREDENTIAL_FLAG = 0x40
+GLOBAL_KEY_FLAG = 0x01
+DBD_CONNECTION_FLAG = 0x02
 ADDRESSES_FLAG = 0x80
+_MUNGE_PLUGIN_VERSION = 10
+
+
+def no_credential_flag(release: Release) -> int:
+    return 0x40 if release >= V.v23_02 else 0
 
 
 @record
@@ -113,3 +120,23 @@ class Origin:
 @record
 class SignedOrigin(Origin):
     auth_cred: Credential = wire(Credential)
+
+
+def made(cls: type, release: Release, values: dict[str, Any]) -> Any:
+    """A record with those of the values that the release sends."""
+    return cls(**{name: values[name] for name in layout(cls, release).shapes[-1].sent})
+
+
+def no_address(release: Release) -> Address:
+    return Address(family=0) if release >= V.v20_11 else Address(ipv4=0, port=0)
+
+
+def credential(release: Release, plugin: str, **values: Any) -> Credential:
+    ids = [key for key, (name, _) in AUTH_PLUGINS.items() if name == plugin]
+    chosen = max(ids) if release >= V.v19_05 else min(ids)
+    year, month = map(int, release.split("."))
+    version = year << 16 | month << 8 if release >= V.v15_08 else _MUNGE_PLUGIN_VERSION
+    cls: Any = AUTH_PLUGINS[chosen][1]
+    return Credential(
+        plugin=chosen, content=made(cls, release, values | {"plugin_version": version})
+    )

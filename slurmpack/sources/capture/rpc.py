@@ -13,7 +13,7 @@ from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.messages.rpc import _framing as framing
 from slurmpack.wire.codec import Codec
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 
 
 class NodeReply(NamedTuple):
@@ -49,7 +49,7 @@ class RpcParser:
         self._addressed = codec(framing.ForwardWithAddresses)
         self._node_reply = codec(framing.NodeReply)
         self._origin, self._signed = codec(framing.Origin), codec(framing.SignedOrigin)
-        self._unsigned_flag = framing.NO_CREDENTIAL_FLAG if release >= V.v23_02 else 0
+        self._unsigned_flag = framing.no_credential_flag(release)
 
     def parse(self, data: bytes, start: int) -> Rpc:
         """The offset of an error is within `data`."""

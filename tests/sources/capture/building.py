@@ -98,9 +98,12 @@ def pcapng(packets, interfaces=(("ethernet", 6),), order="<"):
 
 @cache
 def recorded(name, file="cluster.pcap.gz"):
-    """The packets of a recording, which are IPv4 in Ethernet or cooked frames."""
-    data = (capture(name) / file).read_bytes()
-    data = gzip.decompress(data) if file.endswith(".gz") else data
+    return packets_in(capture(name) / file)
+
+
+def packets_in(path):
+    """Those of a recording, which are IPv4 in Ethernet or cooked frames."""
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     link_size = {1: 14, 113: 16, 276: 20}[int.from_bytes(data[20:24], "little")]
     packets, position = [], 24
     while position < len(data):
