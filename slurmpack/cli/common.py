@@ -130,6 +130,8 @@ class Run:
         self.filters = filters_of(args)
         self.status = CLEAN
         self.on_damage: Callable[[DecodeError], None] | None = None
+        # Where `main` finds the status if the command is cut short.
+        vars(args).setdefault("runs", []).append(self)
 
     def records(self, found: Iterable[Event] | None = None) -> Iterator[Record]:
         """The records that pass the filters: those of the paths, unless `found` is given."""

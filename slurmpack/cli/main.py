@@ -6,14 +6,14 @@ The module's docstring is its help, and ends with an example.
 from __future__ import annotations
 
 import argparse
-import io
-import os
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import NoReturn
 
 from slurmpack import __version__
+from slurmpack.cli.streams import DataStream, guarded_streams
 from slurmpack.errors import SlurmpackError
 from slurmpack.terminal import printable
 
@@ -65,46 +65,56 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 
 
 def complain(message: object) -> None:
-    sys.stdout.flush()
+    """Writes a line to standard error. It never raises, so it can't stop the work."""
+    # Keeps the two streams in order. A failure comes up again at the next write, or at the end.
+    with suppress(OSError):
+        sys.stdout.flush()
     print(f"slurmpack: {printable(str(message))}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        _prepare(sys.stdout)
-    try:
-        status = _run(sys.argv[1:] if argv is None else list(argv))
-        sys.stdout.flush()
+    with guarded_streams() as data:
+        try:
+            status = _run(sys.argv[1:] if argv is None else list(argv), data)
+            with suppress(OSError) if data else nullcontext():
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            return INTERRUPTED
+        if data and data.failure and not data.has_lost_reader:
+            complain(_described(data.failure))
+            return UNUSABLE
         return status
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except OSError as error:
-        # Python flushes again as it exits, and would report the same failure.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return CLEAN
-        complain(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
-        return UNUSABLE
 
 
-def _prepare(stdout: io.TextIOWrapper) -> None:
-    stdout.reconfigure(errors="backslashreplace")
-    # Under PYTHONUNBUFFERED each record would be a system call, which may write only a part.
-    if stdout is sys.__stdout__ and isinstance(stdout.buffer, io.RawIOBase):
-        buffer = io.BufferedWriter(io.FileIO(stdout.fileno(), "w", closefd=False), 1 << 16)
-        sys.stdout = io.TextIOWrapper(buffer, stdout.encoding, stdout.errors)
-
-
-def _run(argv: list[str]) -> int:
+def _run(argv: list[str], data: DataStream | None) -> int:
+    args = None
     try:
         args = parse_arguments(argv)
+        if data:
+            data.outlasts_reader = _writes_a_file(args)
         status: int = args.run(args)
+        return status
     except SystemExit as request:
         return int(request.code or CLEAN)
     except SlurmpackError as error:
         complain(error)
-        return UNUSABLE
-    return status
+    except MemoryError:
+        complain("ran out of memory, so the output is incomplete")
+    except OSError as error:
+        if data and error is data.failure:
+            # What was found so far still counts: `check | head` must not pass a bad file.
+            return max((run.status for run in getattr(args, "runs", ())), default=CLEAN)
+        complain(_described(error))
+    return UNUSABLE
+
+
+def _writes_a_file(args: argparse.Namespace) -> bool:
+    """Then there is work left to do when the reader of standard output leaves."""
+    return any(getattr(args, flag, None) not in (None, "-") for flag in ("output", "plot"))
+
+
+def _described(error: OSError) -> str:
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
