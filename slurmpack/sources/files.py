@@ -1,4 +1,4 @@
-"""From what the user named to open inputs: files, folders, standard input and tar members."""
+"""From what the user named to open inputs: files, folders and standard input."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from functools import partial
 from typing import IO, Any, cast
 
 from slurmpack import limits
-from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
+from slurmpack.errors import UnreadableInputError
 from slurmpack.sources.compression import unpacked
-from slurmpack.sources.record import Problem
+from slurmpack.sources.lookalikes import named_like
+from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import CHUNK, Input
 
 Source = str | os.PathLike[str] | IO[bytes]
-_TAR_BLOCK = 512
 
 
 def as_sources(sources: Source | Iterable[Source]) -> list[Source]:
@@ -62,14 +62,41 @@ def single_file(path: str) -> Iterator[Input]:
         yield source
 
 
-def files_under(folder: str) -> Iterator[str | UnreadableInputError]:
+def files_under(folder: str) -> Iterator[str | Problem]:
     """Regular files, with numbers in names in their order, so that rotated files follow on."""
     failures: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=failures.append):
         folders.sort(key=_natural_order)
-        paths = (os.path.join(parent, name) for name in sorted(names, key=_natural_order))
-        yield from filter(os.path.isfile, paths)
+        for name in sorted(names, key=_natural_order):
+            path = os.path.join(parent, name)
+            yield from [path] if os.path.isfile(path) else _why_not_a_file(path)
+        for path in (os.path.join(parent, name) for name in folders):
+            if os.path.islink(path) and not is_inside(path, folder):
+                yield Note("a link to a folder, which is not followed: name it to read it", path)
     yield from (UnreadableInputError(f"{e.filename}: {e.strerror}") for e in failures)
+
+
+def _why_not_a_file(path: str) -> Iterator[UnreadableInputError]:
+    """Says nothing of a socket, pipe or device, unless its name suggests one of our inputs."""
+    try:
+        os.stat(path)
+    except OSError as error:
+        yield failure_to_open(path, error)
+    else:
+        if kind := named_like(path):
+            reason = f"named like {kind}, but not a regular file: name it to read it"
+            yield UnreadableInputError(f"{path}: {reason}")
+
+
+def failure_to_open(path: str, error: OSError) -> UnreadableInputError:
+    link = f"a link to {os.readlink(path)}: " if os.path.islink(path) else ""
+    return UnreadableInputError(f"{path}: {link}{error.strerror}")
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """With links resolved. A folder is inside itself."""
+    folder = os.path.realpath(folder)
+    return os.path.commonpath([os.path.realpath(path), folder]) == folder
 
 
 def _natural_order(name: str) -> str:
@@ -80,7 +107,7 @@ def _from_path(path: str, *, named: bool) -> Iterator[Input | Problem]:
     try:
         file = open(path, "rb")  # noqa: SIM115 - only a failure to open belongs in this try
     except OSError as error:
-        yield UnreadableInputError(f"{path}: {error.strerror}")
+        yield failure_to_open(path, error)
         return
     with file:
         yield _from_file(file, path, named=named)
@@ -101,40 +128,3 @@ def _from_file(file: IO[bytes], name: str, *, named: bool) -> Input:
     # A subclass may change what `read1` gives.
     fetch_into = file.readinto1 if type(file) is io.BufferedReader else None
     return Input(name, chunks, named=named, mode=mode, size=size, fetch_into=fetch_into)
-
-
-def is_tarball(source: Input) -> bool:
-    return source.peek(262)[257:] == b"ustar"
-
-
-def tar_members(tarball: Input) -> Iterator[Input | Problem]:
-    """Read as a stream; nothing is extracted."""
-    import tarfile
-
-    # tarfile lets these through when an extended header is damaged.
-    failures = (tarfile.TarError, ValueError, IndexError, OverflowError, RecursionError)
-
-    def content(member: IO[bytes]) -> Iterator[bytes]:
-        try:
-            # A larger read would lose its first part if the tarball ended inside it.
-            yield from iter(partial(cast(Any, member).raw.read, 8 * _TAR_BLOCK), b"")
-        except failures:
-            raise TruncatedError("the tarball is cut off inside this file") from None
-
-    try:
-        with tarfile.open(fileobj=cast(IO[bytes], tarball), mode="r|", bufsize=_TAR_BLOCK) as tar:
-            while entry := tar.next():
-                cast(Any, tar).members.clear()
-                if entry.isfile() and (member := tar.extractfile(entry)):
-                    name = f"{tarball.name}:{entry.name.removeprefix('./')}"
-                    yield Input(name, content(member), parent=tarball, named=False)
-            end = tar.offset
-    except failures as error:
-        reason = f"the tarball is damaged or cut off ({error})"
-        yield DecodeError(reason, source=tarball.name, offset=tarball.position)
-        return
-    # tarfile takes a damaged or missing header for the end, which is really two blocks of zeros.
-    is_padding = all(not chunk.strip(b"\0") for chunk in iter(tarball.read_some, b""))
-    if not is_padding or tarball.position < end + _TAR_BLOCK:
-        reason = "the tarball is damaged or cut off, and any later files in it are lost"
-        yield DecodeError(reason, source=tarball.name, offset=end)

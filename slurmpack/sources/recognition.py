@@ -1,4 +1,4 @@
-"""Unwraps each input and finds its kind. Content decides, never the name."""
+"""Unwraps each input and finds its kind. Content decides what is read, never the name."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.plurals import counted
-from slurmpack.sources import compression, files, queue
+from slurmpack.sources import compression, files, lookalikes, queue, tarballs
 from slurmpack.sources.capture.rotation import oldest_first
 from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.stream import Input
@@ -62,7 +62,7 @@ def recognised_inputs(
 
 
 def _unwrap_each(
-    inputs: Iterable[Input | Problem], options: Options
+    inputs: Iterable[Input | Problem | str], options: Options
 ) -> Iterator[Recognised | Problem | str]:
     """A bare name is that of an unrelated file in a folder or tarball."""
     for source in inputs:
@@ -77,16 +77,20 @@ def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | 
         yield UnreadableInputError(f"{source.name}: {limits.NESTING.refusal()}")
     elif (content := compression.unpacked(source)) is not None:
         yield from _unwrap(_inside(source, content), options)
+    elif lookalikes.is_emptied_archive(source):
+        yield UnreadableInputError(f"{source.name}: named like an archive, but empty")
     elif kind := _binary_kind(source):
         yield Recognised(kind, source)
-    elif files.is_tarball(source):
-        yield from _unwrap_each(files.tar_members(source), options)
+    elif tarballs.is_tarball(source):
+        yield from _unwrap_each(tarballs.members(source), options)
     elif module_of("strace").recognises(source):
         yield Recognised("strace", source)
     elif (content := _dumped_bytes(source)) is not None:
         yield from _unwrap(_inside(source, content), options)
     elif kind := _headless_kind(source, options):
         yield Recognised(kind, source)
+    elif not source.named and not source.fault and (likeness := lookalikes.likeness(source)):
+        yield UnreadableInputError(f"{source.name}: {likeness}")
     elif not source.named:
         yield source.name
         # A file that happens to look like a hex dump is not damaged, only unrelated.
@@ -142,4 +146,6 @@ def _what_it_is(source: Input) -> str:
     ours = "not a queue, archive, packet capture or trace"
     if known:
         return f"{ours}; it looks like {known}"
+    if likeness := lookalikes.likeness(source):
+        ours += f"; {likeness}"
     return f"{ours}; if it is one message, name its --type and --release"

@@ -9,7 +9,7 @@ import tarfile
 import pytest
 import zstandard
 
-from tests.recordings import capture
+from tests.recordings import CASES, capture
 
 COMPRESSORS = {
     "gzip": gzip.compress,
@@ -131,3 +131,97 @@ def test_a_decompression_bomb_is_refused(cli, queue, clean):
     outcome = cli("decode", "-", stdin=bomb)
     assert outcome[:2] == (1, clean.out)
     assert "SLURMPACK_MAX_EXPANSION" in outcome.err
+
+
+@pytest.fixture
+def folder(tmp_path, queue):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder" / "dbd.messages").write_bytes(queue)
+    return tmp_path / "folder"
+
+
+@pytest.fixture(scope="module")
+def steps():
+    return next((capture("22.05") / "archive").glob("*_step_table_*"))
+
+
+@pytest.mark.parametrize("target", ["unmounted/steps", "link"])
+def test_a_link_that_leads_nowhere_is_reported(cli, folder, clean, target):
+    (folder / "link").symlink_to(target)
+    outcome = cli("decode", folder)
+    assert outcome[:2] == (2, clean.out)
+    assert f"link: a link to {target}: " in outcome.err
+
+
+def test_a_link_to_another_folder_is_noted(cli, folder, clean):
+    (folder / "older").symlink_to(capture("22.05"))
+    outcome = cli("decode", folder)
+    assert outcome[:2] == (0, clean.out)
+    assert "older: a link to a folder, which is not followed" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "zeroed", "reason"),
+    [
+        ("{}", 32, "named like an archive"),
+        ("{}.1.gz", 1 << 20, "named like an archive"),
+        ("{}", None, "named like an archive, but empty"),
+        ("renamed", 32, "shaped like an archive"),
+        ("renamed", 4096, "shaped like an archive"),
+        ("dbd.messages.old", 1 << 20, "named like a queue"),
+    ],
+)
+def test_our_file_with_no_start_is_not_unrelated(cli, folder, clean, steps, name, zeroed, reason):
+    name = name.format(steps.name)
+    content = bytes(zeroed) + steps.read_bytes()[zeroed:] if zeroed else b""
+    (folder / name).write_bytes(content)
+    packed = tarball({path.name: path.read_bytes() for path in folder.iterdir()})
+    for outcome in (cli("decode", folder), cli("decode", "-", stdin=packed)):
+        assert outcome[:2] == (2, clean.out)
+        assert f"{name}: {reason}" in outcome.err
+
+
+def test_a_capture_with_no_header_is_not_unrelated(cli, folder):
+    (folder / "x").write_bytes(bytes(24) + (CASES / "federation-midstream.pcap").read_bytes()[24:])
+    outcome = cli("decode", folder)
+    assert outcome.status == 2
+    assert "x: shaped like a packet capture" in outcome.err
+
+
+def test_files_that_only_accompany_ours_are_unrelated(cli, folder, clean, steps):
+    for name in (f"{steps.name}.md5", f"._{steps.name}", "dbd.messages.left-out.jsonl"):
+        (folder / name).write_bytes(b"something else\n")
+    outcome = cli("decode", folder)
+    assert outcome[:2] == (0, clean.out)
+    assert "skipped 3 unrelated files" in outcome.err
+
+
+def tar_header(name, **facts):
+    entry = tarfile.TarInfo(name)
+    for fact, value in facts.items():
+        setattr(entry, fact, value)
+    return entry.tobuf(tarfile.GNU_FORMAT)
+
+
+@pytest.mark.parametrize(("target", "status"), [("../kept", 0), ("/elsewhere/kept", 2)])
+def test_a_packed_link_needs_its_file(cli, queue, clean, target, status):
+    link = tar_header("state/dbd.messages", type=tarfile.SYMTYPE, linkname=target)
+    outcome = cli("decode", "-", stdin=link + tarball({"kept": queue}))
+    assert outcome[:2] == (status, clean.out)
+    assert ("is not in the tarball" in outcome.err) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    [
+        (tarfile.GNUTYPE_LONGNAME, "header is longer than"),
+        (tarfile.XHDTYPE, "header is longer than"),
+        (tarfile.REGTYPE, "cut off"),
+    ],
+)
+def test_a_tar_headers_length_is_not_believed(cli, queue, clean, kind, reason):
+    first = tar_header("a", size=len(queue)) + queue + bytes(-len(queue) % 512)
+    second = tar_header("b", type=kind, size=1 << 60) + b"x" * (1 << 20)
+    outcome = cli("decode", "-", stdin=first + second)
+    assert outcome[:2] == (1, clean.out)
+    assert reason in outcome.err
