@@ -53,12 +53,6 @@ def slurmpack(*arguments, **options):
     return run(sys.executable, "-m", "slurmpack", *arguments, **options)
 
 
-def best_of(repeats, *contenders):
-    """The least time of each. They take turns, so that a busy moment favours none."""
-    rounds = [[contender() for contender in contenders] for _ in range(repeats)]
-    return [min(times) for times in zip(*rounds, strict=True)]
-
-
 def seconds_per_call(function, calls):
     start = time.process_time()
     for _ in range(calls):

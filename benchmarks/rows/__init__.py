@@ -1,0 +1,1 @@
+"""The benchmarks, a file for each subject. Every file here is found and loaded."""

@@ -1,0 +1,43 @@
+"""`read_tables` of queues."""
+
+import sys
+from functools import partial
+
+from benchmarks import inputs, measure, peers
+from benchmarks.harness import Figure, row
+
+
+def read_tables_seconds(queue, messages, *tidy):
+    command = (sys.executable, "-m", "benchmarks.time_read_tables", queue, *tidy)
+    rows, seconds = measure.run(*command, keep_output=True).output.split()
+    assert int(rows) == messages
+    return float(seconds)
+
+
+def _against_c(bench, work, most, messages, *only):
+    program = bench.made(peers.build_c_decoder)
+    queue = bench.made(inputs.write_queue, messages, *only)
+    ours, theirs = bench.medians(
+        partial(read_tables_seconds, queue, messages),
+        partial(peers.c_decoder_seconds, program, queue, messages),
+    )
+    measured = f"{ours:.2f} s; Slurm's C decoder {theirs:.2f} s"
+    return Figure(f"read_tables, {messages:,} {work}", measured, ours / theirs, "× its time", most)
+
+
+@row
+def completions(bench):
+    yield _against_c(bench, "step completions", 1.0, bench.scaled(200_000), "DBD_STEP_COMPLETE")
+
+
+@row
+def mixed(bench):
+    yield _against_c(bench, "mixed messages", 1.5, bench.scaled(500_000))
+
+
+@row
+def tidy(bench):
+    messages = bench.scaled(500_000)
+    seconds = read_tables_seconds(bench.made(inputs.write_queue, messages), messages, "tidy")
+    work = f"read_tables with jobs and steps, {messages:,} mixed messages"
+    yield Figure(work, f"{seconds:.1f} s", 1e6 * seconds / messages, " µs a message")
