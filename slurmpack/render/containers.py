@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
@@ -10,8 +11,11 @@ from typing import IO
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import NUMBER_TABLES
 from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.protocol.archive import LONGEST_CLUSTER_NAME, Header
 from slurmpack.protocol.queue import MAGIC, framed, version_payload
+from slurmpack.render.json_values import from_json
 from slurmpack.sources.record import Record
+from slurmpack.wire import nodes
 
 
 def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
@@ -25,14 +29,12 @@ def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
     elif first.channel == "dbd":
         _write_queue(first, alike, output)
     elif first.channel == "archive":
-        from slurmpack.render.archive_file import write_archive
-
-        write_archive(first, alike, output)
+        _write_archive(first, alike, output)
     else:
-        raise refusal(first, "only the records of a queue or an archive make a file")
+        raise _refusal(first, "only the records of a queue or an archive make a file")
 
 
-def refusal(record: Record, reason: str, field: str | None = None) -> EncodeError:
+def _refusal(record: Record, reason: str, field: str | None = None) -> EncodeError:
     return EncodeError(
         reason, source=record.source, type=record.type, release=record.release, field=field
     )
@@ -41,16 +43,16 @@ def refusal(record: Record, reason: str, field: str | None = None) -> EncodeErro
 def _all_like(first: Record, records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
         if record.release != first.release:
-            raise refusal(record, f"one file has one release, and this one's is {first.release}")
+            raise _refusal(record, f"one file has one release, and this one's is {first.release}")
         if record.channel != first.channel:
-            raise refusal(record, f"it can't share a file with {first.type}")
+            raise _refusal(record, f"it can't share a file with {first.type}")
         yield record
 
 
 def _write_message(records: Iterator[Record], output: IO[bytes]) -> None:
     record = next(records)
     if second := next(records, None):
-        raise refusal(second, "the first line is a lone message, so no other can follow")
+        raise _refusal(second, "the first line is a lone message, so no other can follow")
     if record.file and record.file.get("type_prefix") and record.channel in NUMBER_TABLES:
         numbers = numbers_by_name(NUMBER_TABLES[record.channel], record.release)
         output.write(numbers.get(record.type, record.type_number or 0).to_bytes(2, "big"))
@@ -62,10 +64,57 @@ def _write_queue(first: Record, records: Iterator[Record], output: IO[bytes]) ->
     byte_order = file.get("byte_order", sys.byteorder)
     version = file.get("protocol_version", first.release.protocol_version)
     if byte_order not in tuple(MAGIC):
-        raise refusal(first, 'needs "little" or "big"', "file.byte_order")
+        raise _refusal(first, 'needs "little" or "big"', "file.byte_order")
     if type(version) is not int or not 0 <= version < 10**10:
-        raise refusal(first, "needs a whole number", "file.protocol_version")
+        raise _refusal(first, "needs a whole number", "file.protocol_version")
     output.write(framed(version_payload(version), byte_order))
     for record in records:
         assert record.type_number is not None
         output.write(framed(record.type_number.to_bytes(2, "big") + record.raw, byte_order))
+
+
+def _write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) -> None:
+    """`records` starts with `first`, which gives the header. The rows are counted afresh."""
+    header = _header_of(first)
+    start, count = output.tell(), 0
+    output.write(header.packed())
+    for record in records:
+        if record.type != first.type:
+            reason = f"one archive holds one table, and this one's is {first.type}"
+            raise _refusal(record, f"{reason}; pick one with `decode --type`")
+        if record.file and record.file != first.file and _cluster_of(record) != header.cluster:
+            raise _refusal(record, "one archive holds one cluster's rows", "file.cluster")
+        if record.body is None:
+            raise _refusal(record, "an archive's row needs a body", "body")
+        output.write(record.raw)
+        count += 1
+    end = output.tell()
+    output.seek(start)
+    output.write(header._replace(row_count=count).packed())
+    output.seek(end)
+
+
+def _header_of(record: Record) -> Header:
+    file = record.file or {}
+    written = file.get("written", int(time.time()))
+    version = file.get("protocol_version", record.release.protocol_version)
+    for key, value, bound in (
+        ("written", written, 1 << 40),
+        ("protocol_version", version, 1 << 16),
+    ):
+        if type(value) is not int or not 0 <= value < bound:
+            raise _refusal(record, f"needs a whole number below {bound}", f"file.{key}")
+    return Header(record.release, version, written, record.type, _cluster_of(record), 0)
+
+
+def _cluster_of(record: Record) -> str | None:
+    given = (record.file or {}).get("cluster", "")
+    cluster = from_json(given, nodes.Text(), "file.cluster")
+    if cluster is None:
+        return None
+    size = len(cluster.encode(errors="surrogateescape")) if isinstance(cluster, str) else 0
+    if not 0 < size <= LONGEST_CLUSTER_NAME:
+        raise _refusal(
+            record, "needs the name of the cluster that the rows belong to", "file.cluster"
+        )
+    return str(cluster)
