@@ -72,6 +72,8 @@ def _magic(line: str) -> Any:
     try:
         args = parse_arguments(arguments)
         args.paths = list(_expanded(args.paths))
+        if hasattr(args, "names"):
+            args.names = list(_expanded(args.names))
         is_raw = "--raw" in words or args.format in ("json", "jsonl")
         result, status = _text(args) if is_raw else _frame(args)
     except SystemExit as request:  # argparse has printed the help, or its complaint.

@@ -18,8 +18,9 @@ from typing import Any
 
 from slurmpack.cli.common import Run, add_inputs, add_list, add_type_filters, time_argument
 from slurmpack.cli.main import UNUSABLE
+from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs import Model, sacctmgr
+from slurmpack.jobs import Model
 from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field
@@ -53,13 +54,7 @@ class _ListFields(argparse.Action):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
-    parser.add_argument(
-        "--names",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="the output of `sacctmgr -P show` for tres, qos, assoc or reservation, with ids",
-    )
+    add_names(parser)
     _add_output(parser.add_argument_group("output").add_argument)
     selection = parser.add_argument_group("selection")
     for flags, (parse, meaning) in _LISTS.items():
@@ -135,10 +130,7 @@ def _fields(args: argparse.Namespace) -> Sequence[Field]:
 
 def _report(args: argparse.Namespace, reading: Run) -> Report:
     model, selection = Model(), _selection(args)
-    listings = [path for path in reading.paths if sacctmgr.is_listing(path)]
-    reading.paths = [path for path in reading.paths if path not in listings]
-    for path in (*args.names, *listings):
-        sacctmgr.learn_listing(model.names, path)
+    model.names = supplied_names(args, reading)
     for record in reading.records():
         if selection.steps or record.type != "step_table":
             model.add(record)

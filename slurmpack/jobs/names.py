@@ -1,8 +1,8 @@
-"""The names behind the numbers of TRES, QOS, associations and reservations."""
+"""The names behind the numbers of users, groups, TRES, QOS, associations and reservations."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import codec_for
@@ -24,33 +24,73 @@ NAMING_TYPES = (
     "resv_table",
 )
 _SUPPLIED = float("inf")
+_ByIdAndCluster = dict[int, dict[str | None, str]]
 
 
 class Association(NamedTuple):
+    """Either is empty if it is not known."""
+
     account: str
     user: str
 
 
 class Names:
-    """Where two records disagree the later one counts, and the user's own word beats both."""
+    """Where two records disagree the later one counts. What `--names` supplies beats both.
+
+    The `name_...` methods take a `time` only for a name that a record gives.
+    """
 
     def __init__(self) -> None:
         self.tres: dict[int, str] = dict(BUILT_IN_NAMES)
         self.qos: dict[int, str] = {}
-        self._associations: dict[int, dict[str | None, Association]] = {}
-        self._reservations: dict[int, dict[str | None, str]] = {}
+        self.uids: dict[int, str] = {0: "root"}
+        self.gids: dict[int, str] = {0: "root"}
+        self.clusters: set[str] = set()
+        """Those that `--names` mentions."""
+        self._accounts: _ByIdAndCluster = {}
+        self._users: _ByIdAndCluster = {}
+        self._reservations: _ByIdAndCluster = {}
         self._times: dict[object, float] = {}
 
+    def cluster(self, stated: str | None) -> str | None:
+        """A queue states no cluster. If `--names` mentions only one, it is that one's."""
+        return stated or (next(iter(self.clusters)) if len(self.clusters) == 1 else None)
+
     def association(self, cluster: str | None, id_assoc: int | None) -> Association | None:
-        found: Association | None = _in_cluster(self._associations.get(id_assoc or 0), cluster)
-        return found
+        account = self._in_cluster(self._accounts, id_assoc, cluster)
+        user = self._in_cluster(self._users, id_assoc, cluster)
+        return Association(account or "", user or "") if account or user else None
+
+    def account(self, cluster: str | None, id_assoc: int | None) -> str | None:
+        """The association's. A job that states an account has that one."""
+        return self._in_cluster(self._accounts, id_assoc, cluster)
+
+    def user(self, cluster: str | None, id_assoc: int | None, uid: int | None) -> str | None:
+        """As in sacct: the association's user, or else the name of the uid."""
+        name = self._in_cluster(self._users, id_assoc, cluster)
+        return name or (None if uid is None else self.uids.get(uid))
 
     def reservation(self, cluster: str | None, id_resv: int | None) -> str | None:
-        found: str | None = _in_cluster(self._reservations.get(id_resv or 0), cluster)
-        return found
+        return self._in_cluster(self._reservations, id_resv, cluster)
 
     def users(self) -> set[str]:
-        return {found.user for each in self._associations.values() for found in each.values()}
+        associated = (name for by_cluster in self._users.values() for name in by_cluster.values())
+        return {*associated, *self.uids.values()}
+
+    def associations(self) -> Iterator[tuple[str | None, int, Association]]:
+        """Each one's cluster, id and names, by id."""
+        for id_ in sorted({*self._accounts, *self._users}):
+            clusters = {*self._accounts.get(id_, ()), *self._users.get(id_, ())}
+            for cluster in sorted(clusters, key=lambda name: name or ""):
+                if found := self.association(cluster, id_):
+                    yield cluster, id_, found
+
+    def fingerprint(self) -> str:
+        """Equal for equal names, so that work that was done with other names is not reused."""
+        return repr((sorted(self.clusters), [v for k, v in vars(self).items() if k != "clusters"]))
+
+    def name_cluster(self, name: str) -> None:
+        self.clusters.add(name)
 
     def name_tres(self, id_: int, name: str, time: float = _SUPPLIED) -> None:
         self._set(self.tres, id_, name, ("tres", id_), time)
@@ -58,11 +98,21 @@ class Names:
     def name_qos(self, id_: int, name: str, time: float = _SUPPLIED) -> None:
         self._set(self.qos, id_, name, ("qos", id_), time)
 
+    def name_uid(self, uid: int, name: str, time: float = _SUPPLIED) -> None:
+        self._set(self.uids, uid, name, ("uid", uid), time)
+
+    def name_gid(self, gid: int, name: str, time: float = _SUPPLIED) -> None:
+        self._set(self.gids, gid, name, ("gid", gid), time)
+
     def name_association(
         self, cluster: str | None, id_: int, association: Association, time: float = _SUPPLIED
     ) -> None:
-        by_cluster = self._associations.setdefault(id_, {})
-        self._set(by_cluster, cluster, association, ("association", cluster, id_), time)
+        for kind, table, name in (
+            ("account", self._accounts, association.account),
+            ("user", self._users, association.user),
+        ):
+            if name:
+                self._set(table.setdefault(id_, {}), cluster, name, (kind, cluster, id_), time)
 
     def name_reservation(
         self, cluster: str | None, id_: int, name: str, time: float = _SUPPLIED
@@ -71,10 +121,22 @@ class Names:
         self._set(by_cluster, cluster, name, ("reservation", cluster, id_), time)
 
     def _set(
-        self, table: dict[Any, Any], key: object, value: Any, slot: object, time: float
+        self, table: dict[Any, str], key: object, name: str, slot: object, time: float
     ) -> None:
-        if slot not in self._times or (time, value) > (self._times[slot], table[key]):
-            table[key], self._times[slot] = value, time
+        # Between equal times the name decides, so that the order of the inputs doesn't matter.
+        if slot not in self._times or (time, name) > (self._times[slot], table[key]):
+            table[key], self._times[slot] = name, time
+
+    def _in_cluster(
+        self, table: _ByIdAndCluster, id_: int | None, cluster: str | None
+    ) -> str | None:
+        """Where either side names no cluster, any entry fits, provided that they all agree."""
+        if not (by_cluster := table.get(id_ or 0)):
+            return None
+        if cluster := self.cluster(cluster):
+            return by_cluster.get(cluster) or by_cluster.get(None)
+        names = set(by_cluster.values())
+        return names.pop() if len(names) == 1 else None
 
     def learn(self, record: Record, cluster: str | None) -> None:
         """From a record of one of NAMING_TYPES."""
@@ -99,16 +161,6 @@ class Names:
 
 def _is_id(number: int) -> bool:
     return bool(known32(number))
-
-
-def _in_cluster(by_cluster: dict[str | None, Any] | None, cluster: str | None) -> Any:
-    """Where either side names no cluster, any entry fits, provided that they all agree."""
-    if not by_cluster:
-        return None
-    if cluster is not None:
-        return by_cluster.get(cluster) or by_cluster.get(None)
-    values = set(by_cluster.values())
-    return values.pop() if len(values) == 1 else None
 
 
 def _items(record: Record) -> Iterable[Any]:

@@ -1,14 +1,11 @@
-"""Names from the output of `sacctmgr -P show tres`, `qos`, `assoc` and `reservation`."""
+"""Names from the output of `sacctmgr show`, with `-P`, `-p` or neither."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from slurmpack.errors import SlurmpackError
 from slurmpack.jobs.names import Association, Names
-from slurmpack.sources.files import single_file
 
 _FORMATS = {
     "tres": "type,name,id",
@@ -16,86 +13,130 @@ _FORMATS = {
     "assoc": "cluster,id,account,user",
     "reservation": "cluster,id,name",
 }
-_LONGEST_HEADER = 4096
-# A listing that was copied from a terminal comes with its command, and the next prompt.
-_COMMAND = re.compile(r"[^|]*?(?:\bsacctmgr |[$#%>]$)")
+_HEADER = re.compile(r"[\w /|]+", re.ASCII)
+_RULE = re.compile(r" *-+(?: -+)* *")
+_NAMING_COLUMNS = ("cluster", "type", "name", "account", "user")
+_OF_RESERVATIONS = {"cluster", "tres", "timestart", "timeend", "unusedwall", "nodes"}
 # Up to 17.02 `show tres` leaves the delimiters out of its rows.
 _RUN_TOGETHER = re.compile(r"(cpu|mem|energy|node|bb|gres|license)(.*?)(1[0-9]{3}|[1-4])")
 
 
-def is_listing(path: str) -> bool:
-    """Whether it is a file that starts with a header of sacctmgr's. A pipe can't be read twice."""
-    if path == "-" or not os.path.isfile(path):
-        return False
-    try:
-        with single_file(path) as source:
-            start = source.peek(_LONGEST_HEADER).decode("utf-8-sig", "replace")
-    except SlurmpackError:  # Reading it as an input will say what is wrong.
-        return False
-    lines = map(str.strip, start.splitlines())
-    header = next((line for line in lines if line and not _COMMAND.match(line)), "")
-    return bool(re.fullmatch(r"[\w /|]+", header, re.ASCII) and _kind(_columns(header)))
+class Listing:
+    """One header and the rows under it. Its methods raise ValueError for what they can't use."""
 
+    def __init__(self, kind: str, columns: list[str], widths: list[int]) -> None:
+        """`widths` is empty if the cells are separated by `|`."""
+        self._kind, self._columns, self._widths = kind, columns, widths
+        self._cut_names = 0
 
-def learn_listing(names: Names, path: str) -> None:
-    """The file may hold several listings, each under its header."""
-    for kind, row, id_ in _rows(_lines(path), path):
-        cluster = row.get("cluster") or None
-        if kind == "tres":
-            names.name_tres(id_, "/".join(filter(None, (row["type"], row["name"]))))
-        elif kind == "qos":
-            names.name_qos(id_, row["name"])
-        elif kind == "reservation":
-            names.name_reservation(cluster, id_, row["name"])
-        elif row["user"]:
-            names.name_association(cluster, id_, Association(row["account"], row["user"]))
+    @classmethod
+    def headed_by(cls, line: str, following: str) -> Listing | None:
+        """None unless `line` is a header. Without `-P`, the line after it is a row of dashes."""
+        if not _HEADER.fullmatch(line.strip()):
+            return None
+        widths = list(map(len, following.split())) if _RULE.fullmatch(following) else []
+        if not widths:
+            cells = line.strip().removesuffix("|").split("|")
+        elif len(cells := line.split()) != len(widths):
+            try:
+                cells = _aligned_cells(line, widths)
+            except ValueError:
+                return None
+        columns = [cell.strip().lower() for cell in cells]
+        kind = None if any(map(str.isdecimal, columns)) else _kind(set(columns))
+        return cls(kind, columns, widths) if kind else None
 
+    def check(self) -> None:
+        if "id" not in self._columns and "cluster" not in self._columns:
+            raise ValueError(f"the listing has no ID column; {_advice(self._kind)}")
+        if self._kind == "tres" and "name" not in self._columns:
+            raise ValueError(f"the listing has no Name column; {_advice(self._kind)}")
 
-def _lines(path: str) -> Iterator[str]:
-    with single_file(path) as source:
-        yield from (line.decode(errors="surrogateescape") for _, line in source.lines())
-    if fault := source.any_fault():
-        raise fault
+    def notes(self) -> Iterator[str]:
+        if "id" not in self._columns and self._kind in _FORMATS:
+            yield f"with no ID column, the listing names only the cluster; {_advice(self._kind)}"
+        if self._cut_names:
+            yield f"left out {self._cut_names} name(s) that sacctmgr cut short with +; give it -P"
 
-
-def _columns(line: str) -> list[str]:
-    return [cell.strip().lower() for cell in line.split("|")]
-
-
-def _kind(columns: list[str]) -> str | None:
-    if {"type", "name"} <= set(columns):
-        return "tres"
-    if {"account", "user"} <= set(columns):
-        return "assoc"
-    if "name" in columns and {"id", "priority", "cluster"} & set(columns):
-        return "reservation" if "cluster" in columns else "qos"
-    return None
-
-
-def _rows(lines: Iterable[str], source: str) -> Iterator[tuple[str, dict[str, str], int]]:
-    kind, columns = None, [""]
-    for number, line in enumerate(lines, start=1):
-        if not (line := line.strip()) or _COMMAND.match(line):
-            continue
-        place, cells = f"{source}: line {number}", [cell.strip() for cell in line.split("|")]
-        if not any(map(str.isdecimal, cells)) and (found := _kind(_columns(line))):
-            kind, columns = found, _columns(line.removesuffix("|"))
-            if "id" not in columns:
-                command = f"sacctmgr -P show {kind} format={_FORMATS[kind]}"
-                raise SlurmpackError(f"{place}: the listing has no ID column; use `{command}`")
-            continue
-        if kind is None:
-            break
-        if kind == "tres" and (match := _RUN_TOGETHER.fullmatch(line)) and len(cells) == 1:
-            cells = list(match.groups())
-        if len(cells) < len(columns) or any(cells[len(columns) :]):
-            raise SlurmpackError(f"{place}: {len(cells)} cells under {len(columns)} headings")
-        row = dict(zip(columns, cells, strict=False))
+    def learn(self, names: Names, line: str) -> None:
+        row = self._row(line)
+        cut = self._cut_columns(row)
+        self._cut_names += len(cut)
+        if "cluster" in cut:
+            # It is no cluster of the input, but shows that the listing has another.
+            names.name_cluster(row["cluster"])
+            return
+        if cluster := row.get("cluster") or None:
+            names.name_cluster(cluster)
+        if "id" not in row or self._kind == "cluster":
+            return
         if not re.fullmatch(r"[0-9]{1,10}", row["id"]):
-            raise SlurmpackError(f"{place}: the ID is not a number")
-        yield kind, row, int(row["id"])
-    if kind is None:
-        raise SlurmpackError(
-            f"{source}: does not start with the header that `sacctmgr -P show` prints for "
-            f"{', '.join(_FORMATS)}"
-        )
+            raise ValueError("the ID is not a number")
+        id_ = int(row["id"])
+        if self._kind == "assoc":
+            account, user = ("" if c in cut else row.get(c, "") for c in ("account", "user"))
+            names.name_association(cluster, id_, Association(account, user))
+        elif cut:
+            return
+        elif self._kind == "tres":
+            names.name_tres(id_, "/".join(filter(None, (row["type"], row["name"]))))
+        elif self._kind == "reservation":
+            names.name_reservation(cluster, id_, row["name"])
+        elif row["name"]:
+            names.name_qos(id_, row["name"])
+        else:
+            raise ValueError(f"a QOS must have a name; for TRES, {_advice('tres')}")
+
+    def _row(self, line: str) -> dict[str, str]:
+        count = len(self._columns)
+        if self._widths:
+            cells = _aligned_cells(line, self._widths)
+        elif self._kind == "tres" and "|" not in line and (run := _RUN_TOGETHER.fullmatch(line)):
+            cells = list(run.groups())
+        else:
+            cells = [cell.strip() for cell in line.split("|")]
+        if len(cells) < count or any(cells[count:]):
+            raise ValueError(f"{len(cells)} cells under {count} headings")
+        return dict(zip(self._columns, cells, strict=False))
+
+    def _cut_columns(self, row: dict[str, str]) -> list[str]:
+        return [
+            column
+            for column, width in zip(self._columns, self._widths, strict=False)
+            if column in _NAMING_COLUMNS and row[column].endswith("+")
+            if len(_as_bytes(row[column])) == width or column == "account"  # `tree` indents these.
+        ]
+
+
+def _kind(columns: set[str]) -> str | None:
+    if columns & {"wckey", "controlhost", "federation"}:
+        return "cluster" if "cluster" in columns else None  # Their IDs are not those of jobs.
+    if "type" in columns and columns & {"name", "id"}:
+        return "tres"
+    if {"account", "user"} <= columns or ("id" in columns and columns & {"account", "user"}):
+        return "assoc"
+    if "name" in columns and columns & {"id", "priority", "cluster"}:
+        return "reservation" if columns & _OF_RESERVATIONS else "qos"
+    return "cluster" if columns == {"cluster"} else None
+
+
+def _advice(kind: str) -> str:
+    return f"use `sacctmgr -P show {kind} format={_FORMATS[kind]}`"
+
+
+def _aligned_cells(line: str, widths: list[int]) -> list[str]:
+    """sacctmgr counts widths in bytes, and lets a long number push the rest of its row along."""
+    rest, cells = _as_bytes(line), []
+    for width in widths:
+        end = width
+        while rest[end : end + 1].isdigit() and rest[: end + 1].isdigit():
+            end += 1
+        if rest[end : end + 1].strip():
+            raise ValueError("the cells are not under their headings")
+        cells.append(rest[:end].strip().decode(errors="surrogateescape"))
+        rest = rest[end + 1 :]
+    return [*cells, rest.decode(errors="surrogateescape")] if rest.strip() else cells
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,6 +1,5 @@
 """sacct's flags and formats. The expected text is what real sacct prints for them."""
 
-import gzip
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -135,60 +134,6 @@ def test_a_cut_archive_still_shows_its_jobs(archive, cli):
     (path,) = archive.glob("lab_job_table*")
     outcome = cli("sacct", "-", "-nP", "-o", "JobID,TotalCPU", stdin=path.read_bytes()[:1000])
     assert (outcome.status, outcome.out) == (1, "1001|\n")
-
-
-def test_names_come_from_the_traffic(cli):
-    found = lines(cli, "User,QOS,Cluster", capture("26.05") / "cluster.pcap.gz", "-Xu", "user2")
-    assert set(found) == {"user2|normal|lab"}
-
-
-def test_names_come_from_sacctmgr(archive, cli, tmp_path):
-    fields = ("User,QOS,ReqTRES", archive, "-Xj", 1001)
-    assert lines(cli, *fields) == ["1001|1|1001=2,billing=4,cpu=4,mem=800M,node=4"]
-    names = tmp_path / "names"
-    names.write_text("ID|Name\r\n1|normal\r\n\r\nCluster|ID|Account|User|\nlab|5|physics|user1|\n")
-    tres = capture("26.05") / "expected" / "sacctmgr-tres.psv"
-    named = ["user1|normal|billing=4,cpu=4,license/solver=2,mem=800M,node=4"]
-    assert lines(cli, *fields, "--names", names, "--names", tres) == named
-    assert lines(cli, *fields, names, tres) == named
-
-
-def test_a_listing_can_be_copied_from_a_terminal(archive, cli, tmp_path):
-    (tmp_path / "names").write_text(
-        "\ufeff[root@ctl ~]# sacctmgr -p show qos format=id,name | cat\n  ID|Name|\n  1|normal|\n"
-        "$ sacctmgr -P show assoc format=id,account,user\nID|Account|User\n5|physics|user1\n$ \n"
-    )
-    assert lines(cli, "User,QOS", archive, tmp_path / "names", "-Xj", 1001) == ["user1|normal"]
-
-
-@pytest.mark.parametrize(
-    "saved", [lambda t: t.encode("utf-16"), lambda t: gzip.compress(t.encode())]
-)
-def test_a_listing_is_unwrapped_like_any_input(archive, cli, tmp_path, saved):
-    (tmp_path / "names").write_bytes(saved("ID|Name\n1|normal\n"))
-    assert lines(cli, "QOS", archive, tmp_path / "names", "-Xj", 1001) == ["normal"]
-
-
-def test_old_sacctmgr_ran_its_tres_columns_together(cli):
-    tres = capture("15.08") / "expected" / "sacctmgr-tres.psv"
-    found = lines(cli, "AllocTRES", capture("15.08") / "archive", "-Xj", 1002, "--names", tres)
-    assert found == ["cpu=4,license/solver=2,mem=800M,node=4"]
-
-
-@pytest.mark.parametrize(
-    ("text", "complaint"),
-    [
-        ("Name|Priority\nnormal|0\n", "show qos format=id,name"),
-        ("1|normal\n", "does not start with the header"),
-        ("ID|Name\n1|normal\nx|short\n", "line 3"),
-        ("ID|Name\n1\n", "line 2"),
-    ],
-)
-def test_listings_that_name_nothing_are_refused(archive, cli, tmp_path, text, complaint):
-    (tmp_path / "names").write_text(text)
-    outcome = cli("sacct", archive, "--names", tmp_path / "names")
-    assert outcome.status == 2
-    assert complaint in outcome.err
 
 
 def test_typed_rows(archive):

@@ -121,7 +121,7 @@ FIELDS = (
     *_resource("AveRSS", f.COUNT, "in_ave", tres.MEM, 10),
     *_resource("AveVMSize", f.COUNT, "in_ave", tres.VMEM, 10),
     Field("BlockID", 16, f.TEXT, _job("id_block")),
-    Field("Cluster", 10, f.TEXT, _shared("cluster")),
+    Field("Cluster", 10, f.TEXT, Line.cluster),
     Field("Comment", 14, f.TEXT, _job("derived_es")),
     Field("Constraints", 19, f.TEXT, _job("constraints")),
     Field("ConsumedEnergy", 14, f.JOULES, Line.energy),
@@ -146,7 +146,7 @@ FIELDS = (
     Field("FailedNode", 8, f.TEXT, _job("failed_node")),
     Field("Flags", 19, f.TEXT, _spelled(_job("flags"), spelling.job_flags)),
     Field("GID", 6, f.NUMBER, _job("id_group")),
-    Field("Group", 9, f.TEXT, _spelled(_job("id_group"), lambda gid: str(gid or "root"))),
+    Field("Group", 9, f.TEXT, _either(Line.group)),
     Field(
         "JobID",
         -12,

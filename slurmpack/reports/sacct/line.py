@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from slurmpack.jobs.names import Association, Names
+from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages import tres
 from slurmpack.messages.states import JOB_RESIZING, JobState, exit_code_and_signal
@@ -158,16 +158,24 @@ class Line:
         is_relative = path and not path.startswith("/")
         return f"{self.step.cwd}/{path}" if self.step and self.step.cwd and is_relative else path
 
-    def association(self) -> Association | None:
-        return self.context.names.association(self.job.cluster, self.job.id_assoc)
+    def cluster(self) -> str | None:
+        return self.context.names.cluster(self.job.cluster)
 
     def account(self) -> str | None:
-        return self.job.account or ((found := self.association()) and found.account) or None
+        return self.job.account or self.context.names.account(self.job.cluster, self.job.id_assoc)
 
     def user(self) -> str | None:
-        if found := self.association():
-            return found.user
-        return "root" if self.job.id_user == 0 else self._numbered("user", self.job.id_user)
+        job = self.job
+        name = self.context.names.user(job.cluster, job.id_assoc, job.id_user)
+        return name or self._numbered("user", job.id_user)
+
+    def group(self) -> str | None:
+        gid = self.job.id_group
+        return (
+            None
+            if gid is None
+            else self.context.names.gids.get(gid) or self._numbered("group", gid)
+        )
 
     def qos(self) -> str | None:
         id_qos = self.job.id_qos

@@ -1,0 +1,30 @@
+"""`--names`, which is the same in every command that has it."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from slurmpack.cli.common import Run
+    from slurmpack.jobs.names import Names
+
+
+def add_names(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--names",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="names for ids: the output of `sacctmgr show` with an ID column, "
+        "of `getent passwd` or `getent group`, or a state folder",
+    )
+
+
+def supplied_names(args: argparse.Namespace, reading: Run) -> Names:
+    """Those of `--names`, and of listings among the paths, which leave `reading.paths`."""
+    from slurmpack.jobs.name_files import is_listing, read_names
+
+    listings = [path for path in reading.paths if is_listing(path)]
+    reading.paths = [path for path in reading.paths if path not in listings]
+    return read_names([*args.names, *listings], reading.report)

@@ -1,0 +1,103 @@
+"""The files of `--names`: listings by sacctmgr and getent, in one file or several."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+
+from slurmpack.errors import SlurmpackError
+from slurmpack.jobs.names import Names
+from slurmpack.jobs.sacctmgr import Listing
+from slurmpack.sources.files import single_file
+from slurmpack.sources.record import Note, Problem
+
+_LONGEST_HEADER = 4096
+# A listing that was copied from a terminal comes with its command, and the next prompt.
+_COMMAND = re.compile(r"[^|]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
+_NAME_AND_ID = r"(?P<name>[^:|\x00-\x1f]+):[^:]*:(?P<id>[0-9]{1,10})"
+_PASSWD = re.compile(rf"{_NAME_AND_ID}:[0-9]{{1,10}}:.*:[^:]*:[^:]*")
+_GROUP = re.compile(rf"{_NAME_AND_ID}:[^:|]*")
+# /etc/passwd itself can have comments, and lines that include NIS.
+_NOT_AN_ENTRY = re.compile(r"#|[-+][^|]*:")
+
+
+def read_names(paths: Iterable[str], report: Callable[[Problem], object]) -> Names:
+    """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
+    names = Names()
+    for path in paths:
+        _learn_listings(names, path, report)
+    return names
+
+
+def is_listing(path: str) -> bool:
+    """Whether it is a file that starts like a listing. A pipe can't be read twice."""
+    if path == "-" or not os.path.isfile(path):
+        return False
+    try:
+        with single_file(path) as source:
+            start = source.peek(_LONGEST_HEADER).decode("utf-8-sig", "replace")
+    except SlurmpackError:  # Reading it as an input will say what is wrong.
+        return False
+    for _, line, following in _contents(start.splitlines()):
+        return bool(_getent_entry(line) or Listing.headed_by(line, following))
+    return False
+
+
+def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]) -> None:
+    listings: list[Listing] = []
+    users: dict[int, str] = {}
+    groups: dict[int, str] = {}
+    for number, line, following in _contents(_lines(path)):
+        try:
+            if entry := _getent_entry(line):
+                # Of several names for one id, the system uses the first.
+                (users if entry.re is _PASSWD else groups).setdefault(
+                    int(entry["id"]), entry["name"]
+                )
+            elif listing := Listing.headed_by(line, following):
+                listing.check()
+                listings.append(listing)
+            elif listings:
+                listings[-1].learn(names, line)
+            elif users or groups:
+                raise ValueError("not a line of `getent passwd` or `getent group`")
+            else:
+                break
+        except ValueError as error:
+            raise SlurmpackError(f"{path}: line {number}: {error}") from None
+    if not (listings or users or groups):
+        raise SlurmpackError(
+            f"{path}: does not start with the header that `sacctmgr show` prints for tres, qos, "
+            "assoc or reservation, or with a line of `getent passwd` or `getent group`"
+        )
+    for uid, name in users.items():
+        names.name_uid(uid, name)
+    for gid, name in groups.items():
+        names.name_gid(gid, name)
+    for text in chain.from_iterable(listing.notes() for listing in listings):
+        report(Note(f"{path}: {text}"))
+
+
+def _getent_entry(line: str) -> re.Match[str] | None:
+    return _PASSWD.fullmatch(line.strip()) or _GROUP.fullmatch(line.strip())
+
+
+def _lines(path: str) -> Iterator[str]:
+    with single_file(path) as source:
+        for _, line in source.lines():
+            yield line.decode(errors="surrogateescape").rstrip()
+    if fault := source.any_fault():
+        raise fault
+
+
+def _contents(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
+    """The lines that belong to a listing, each with its number and the line after it."""
+    for number, (line, following) in enumerate(pairwise(chain(lines, [""])), start=1):
+        text = line.strip()
+        is_blank_or_rule = not text.strip("- ")
+        if is_blank_or_rule or _NOT_AN_ENTRY.match(text):
+            continue
+        if _getent_entry(text) or not _COMMAND.match(text):
+            yield number, line, following
