@@ -16,8 +16,12 @@ For a columnar reader of archives, the rules that turn an archived row into a mo
 tables in `archived`, followed by `rows.JOB_UNSET` and `rows.STEP_UNSET`.
 """
 
-from slurmpack.jobs.collection import RECORD_TYPES, Model
+from slurmpack.jobs.collection import RECORD_TYPES
+from slurmpack.jobs.index import JobIndex, Match
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.selection import Selection
 
-__all__ = ["RECORD_TYPES", "Job", "Model", "Names", "Step"]
+Model = JobIndex
+
+__all__ = ["RECORD_TYPES", "Job", "JobIndex", "Match", "Model", "Names", "Selection", "Step"]

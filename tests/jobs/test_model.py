@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.jobs import Model
+from slurmpack.jobs.selection import Selection
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import FIELDS
 from slurmpack.reports.sacct.formats import Style
 from slurmpack.reports.sacct.report import Report
-from slurmpack.reports.sacct.selection import Selection
 from slurmpack.sources.record import Record
 from slurmpack.testing.strategies import messages
 from slurmpack.wire import V

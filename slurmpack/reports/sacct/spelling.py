@@ -9,6 +9,8 @@ from itertools import groupby, pairwise
 
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.updates import START_RECEIVED
+from slurmpack.jobs.words import STATES
+from slurmpack.jobs.words import sluid as sluid
 from slurmpack.messages.states import (
     JOB_REQUEUE,
     JOB_RESIZING,
@@ -20,17 +22,6 @@ from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import STEP_NAMES
 
 UNKNOWN_JOB = "?"
-_SHORT_STATES = "PD R S CD CA F TO NF PR BF DL OOM".split()  # noqa: SIM905
-STATES = {
-    JOB_RESIZING: ("RESIZING", "RS"),
-    JOB_REQUEUE: ("REQUEUED", "RQ"),
-    JOB_REVOKED: ("REVOKED", "RV"),
-    **{
-        int(state): (state.name, short)
-        for state, short in zip(JobState, _SHORT_STATES, strict=True)
-    },
-}
-"""The states that slurmdbd stores, each with its name and its abbreviation."""
 _SCHEDULERS = {1: "SchedNotSet", 2: "SchedSubmit", 4: "SchedMain", 8: "SchedBackfill"}
 _NODE_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "arbitrary task distribution", 4: "Plane"}
 _INNER_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "FCyclic"}
@@ -40,7 +31,6 @@ NAMED_FREQUENCIES = {
     0x88000000: "Conservative", 0x84000000: "OnDemand", 0x82000000: "Performance",
     0x81000000: "PowerSave", 0x80800000: "UserSpace", 0x80400000: "SchedUtil",
 }  # fmt: skip
-_BASE32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LONGEST_TASK_LIST = 63
 
 
@@ -86,10 +76,6 @@ def _task_list(mask: str) -> str:
     )
     text = ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
     return text if len(text) < _LONGEST_TASK_LIST - 1 else text[: _LONGEST_TASK_LIST - 3] + "..."
-
-
-def sluid(number: int) -> str:
-    return "s" + "".join(_BASE32[number >> shift & 31] for shift in range(60, -1, -5))
 
 
 def job_flags(flags: int) -> str:

@@ -1,0 +1,224 @@
+"""Which jobs and steps sacct's filters select."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from slurmpack.errors import SlurmpackError
+from slurmpack.jobs.names import Names
+from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.words import STATES, sluid
+from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JobState
+from slurmpack.wire.releases import V
+from slurmpack.wire.step_ids import STEP_NAMES
+
+_SPECIAL_STEPS = {name.lower(): number for number, name in STEP_NAMES.items()}
+_NUMBER = "([0-9]{1,10})"
+_JOB = re.compile(
+    rf"(?:{_NUMBER}(?:_{_NUMBER}|\+{_NUMBER})?|(s[0-9a-z]{{13}}))"
+    rf"(?:\.({'|'.join(_SPECIAL_STEPS)}|[0-9]{{1,10}})(?:\+{_NUMBER})?)?"
+)
+_PASSING_STATES = (JobState.PENDING, JobState.RUNNING, JobState.SUSPENDED)
+
+
+class WantedJob(NamedTuple):
+    job_id: int | None
+    array_task: int | None
+    het_offset: int | None
+    sluid: str | None
+    step_id: int | None
+    step_het_comp: int | None
+
+    def is_job(self, job: Job) -> bool:
+        if self.sluid:
+            indexes = filter(None, (job.job_db_inx, job.sluid))
+            return any(sluid(index).lower() == self.sluid for index in indexes)
+        if self.array_task is not None:
+            return (job.id_array_job, job.id_array_task) == (self.job_id, self.array_task)
+        if self.het_offset is not None:
+            return (job.het_job_id, job.het_job_offset) == (self.job_id, self.het_offset)
+        return self.job_id in (job.id_job, job.id_array_job, job.het_job_id)
+
+    def could_be(self, job: Job) -> bool:
+        """Whether the input lacks the id by which this one asks."""
+        is_part = self.array_task is not None or self.het_offset is not None
+        return not self.sluid and (job.id_job is None or (is_part and not job.is_described))
+
+    def is_step(self, step: Step) -> bool:
+        is_component = self.step_het_comp in (None, step.step_het_comp)
+        return self.step_id in (None, step.id_step) and is_component
+
+
+def parse_list(text: str) -> list[str]:
+    if not (words := [word for part in text.split(",") if (word := part.strip())]):
+        raise ValueError("the list is empty")
+    return words
+
+
+def parse_jobs(text: str) -> list[WantedJob]:
+    wanted = []
+    for word in parse_list(text):
+        if not (match := _JOB.fullmatch(word.lower())):
+            raise ValueError(f"{word!r} is not a job id such as 12, 12.0, 12.batch, 12_3 or 12+1")
+        job, task, offset, unique, step, component = match.groups()
+        numbers = [
+            None if part is None else int(_SPECIAL_STEPS.get(part, part))
+            for part in (job, task, offset, step, component)
+        ]
+        wanted.append(WantedJob(numbers[0], numbers[1], numbers[2], unique, *numbers[3:]))
+    return wanted
+
+
+def parse_states(text: str) -> list[int]:
+    known = {name: number for number, names in STATES.items() for name in names}
+    for word in (words := parse_list(text.upper())):
+        if word not in known:
+            listed = ", ".join(f"{name} ({short})" for name, short in STATES.values())
+            raise ValueError(f"{word!r} is not a state that is stored; those are {listed}")
+    return [known[word] for word in words]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """An empty list selects everything. The time range leaves out its end."""
+
+    jobs: Sequence[WantedJob] = ()
+    users: Collection[str] = ()
+    accounts: Collection[str] = ()
+    partitions: Collection[str] = ()
+    clusters: Collection[str] = ()
+    job_names: Collection[str] = ()
+    qos: Collection[str] = ()
+    states: Collection[int] = ()
+    start: float | None = None
+    end: float | None = None
+    duplicates: bool = False
+    steps: bool = True
+    now: float = math.inf
+    """Where a range with no end stops, for jobs that are still waiting."""
+
+    def check(self, names: Names) -> None:
+        """Refuse a name that can't be matched, since no lines would pass for no jobs."""
+        if self.start is not None and self.end is not None and self.start > self.end:
+            raise SlurmpackError("the start time is later than the end time")
+        for kind, wanted, known in (
+            ("user", self.users, {"root", *names.users()}),
+            ("QOS", self.qos, set(names.qos.values())),
+        ):
+            for name in wanted:
+                if not name.isdecimal() and not _is_among(name, known):
+                    raise SlurmpackError(
+                        f"the input names no {kind} {name!r}: give the number, or --names"
+                    )
+
+    def accepts(self, job: Job, names: Names) -> bool | None:
+        """None if the input lacks something that a filter asks about."""
+        if self.jobs and not any(wanted.is_job(job) for wanted in self.jobs):
+            return None if any(wanted.could_be(job) for wanted in self.jobs) else False
+        account, user = names.association(job.cluster, job.id_assoc) or (None, None)
+        user = user or ("root" if job.id_user == 0 else None)
+        verdicts = [
+            self._is_in_state(job) if self.states else self._is_in_range(job),
+            _matches(self.accounts, job.account or account),
+            _matches(self.partitions, job.partition),
+            _matches(self.clusters, job.cluster),
+            _matches(self.job_names, job.job_name),
+            _identifies(self.users, job.id_user, user),
+            _identifies(self.qos, job.id_qos, names.qos.get(job.id_qos or 0)),
+        ]
+        return False if False in verdicts else None if None in verdicts else True
+
+    def without_duplicates(self, jobs: list[Job]) -> list[Job]:
+        """Of one id's accepted jobs, each cluster's last and the earlier sizes of a resized one.
+
+        A job that another cluster of its federation ran is REVOKED here, and is a duplicate too.
+        """
+        if self.duplicates:
+            return jobs
+        jobs = [job for job in jobs if job.state != JOB_REVOKED]
+        last = {job.cluster or job.origin: job for job in jobs}
+        return [
+            job
+            for job in jobs
+            if job.id_job is None
+            or job.state == JOB_RESIZING
+            or job is last[job.cluster or job.origin]
+        ]
+
+    def shown(self, job: Job) -> tuple[bool, list[Step]]:
+        """Whether an accepted job has a line of its own, and which of its steps have one."""
+        wanted = [each for each in self.jobs if each.is_job(job)]
+        is_whole = not wanted or any(each.step_id is None for each in wanted)
+        has_line = job.id_job is not None and (is_whole or not self.steps)
+        asks_only_pending = set(self.states) == {JobState.PENDING}
+        start, end = self._range()
+        steps = [
+            step
+            for step in (job.steps if self.steps and not asks_only_pending else ())
+            if (step.time_start or 0) <= end and (step.time_end or math.inf) >= start
+            if is_whole or any(each.is_step(step) for each in wanted)
+        ]
+        return has_line, steps
+
+    def _range(self) -> tuple[float, float]:
+        end = math.inf if self.end is None else self.end
+        return self.start or -math.inf, end + (end == self.start)
+
+    def _is_in_range(self, job: Job) -> bool:
+        if self.start is None and self.end is None:
+            return True
+        start, end = self._range()
+        if self.end is None and not (job.time_start or job.time_end):
+            end = self.now + 1
+        begun = job.time_eligible
+        if self.jobs or not job.is_described or (not begun and job.release < V.v18_08):
+            begun = job.time_submit or 0
+        return begun is not None and begun < end and (job.time_end or math.inf) >= start
+
+    def _is_in_state(self, job: Job) -> bool | None:
+        if job.state is None:
+            return None
+        if self.start is None and self.end is None and not self.jobs:
+            return job.state in self.states
+        start, end = self._range()
+        has_ended_so = job.state in self.states and job.state not in _PASSING_STATES
+        if has_ended_so and job.time_end and start <= job.time_end <= end:
+            return True
+        # With only a start time, the question is what the job was doing at that moment.
+        end = start + 1 if self.start and self.end is None else end
+        return any(
+            begun < end and start < (until or math.inf)
+            for state in self.states
+            for begun, until in _periods(job, state)
+        )
+
+
+def _periods(job: Job, state: int) -> list[tuple[int, int | None]]:
+    if state == JobState.PENDING and job.time_eligible:
+        return [(job.time_eligible, job.time_start or job.time_end)]
+    if state == JobState.RUNNING and job.time_start:
+        return [(job.time_start, job.time_end)]
+    if state == JobState.SUSPENDED:
+        # slurmdbd counts a suspension that only touches the range.
+        return [(begun - 1, until and until + 1) for begun, until in job.suspensions]
+    return []
+
+
+def _is_among(name: str, names: Collection[str]) -> bool:
+    """Without regard to letter case, as slurmdbd's database compares."""
+    return name.lower() in map(str.lower, names)
+
+
+def _matches(wanted: Collection[str], value: str | None) -> bool | None:
+    return not wanted or (None if value is None else _is_among(value, wanted))
+
+
+def _identifies(wanted: Collection[str], number: int | None, name: str | None) -> bool | None:
+    if not wanted or str(number) in wanted or (name and _is_among(name, wanted)):
+        return True
+    is_told = all((number if word.isdecimal() else name) is not None for word in wanted)
+    return False if is_told else None
