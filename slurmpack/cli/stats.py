@@ -118,4 +118,4 @@ def draw(args: argparse.Namespace, statistics: Statistics, table: Table) -> None
     if args.plot:
         from slurmpack.reports.statistics import plot
 
-        plot.draw(table, statistics.interval, args.plot)
+        plot.draw(statistics, table, args.sort, args.top, args.plot)

@@ -153,3 +153,21 @@ def test_impossible_times_are_shown_and_left_off_plots(cli, tmp_path, command, m
     status, out, _ = cli(*command.split(), tmp_path / "q", "--plot", tmp_path / "plot.png")
     assert (status, "1012" in out) == (0, True)
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("by", "count"), [("interval,type", 2), ("type,interval", 2), ("interval", 1)]
+)
+def test_a_plot_draws_its_top_lines_whole(cli, tmp_path, monkeypatch, by, count):
+    from matplotlib.axes import Axes
+
+    drawn = {}
+    monkeypatch.setattr(Axes, "step", lambda _, x, y, **line: drawn.update({line["label"]: sum(y)}))
+    monkeypatch.setattr("matplotlib.figure.Figure.legend", lambda *_, **__: None)
+    flags = "--by", by, "--interval", "1s", "--top", 2, "--plot", tmp_path / "plot.svg"
+    assert cli("stats", queue(), *flags).status == 0
+    counts = Counter(
+        r.type if "type" in by else "" for r in slurmpack.read(queue()) if r.event_time
+    )
+    assert len(drawn) == count
+    assert drawn == dict(counts.most_common(count))

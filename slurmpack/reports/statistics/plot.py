@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from slurmpack.errors import OutputError
 from slurmpack.render import plots
 from slurmpack.render.table import EMPTY
-from slurmpack.reports.statistics.report import Row, Table
+from slurmpack.reports.statistics.counter import Grouping, Statistics
+from slurmpack.reports.statistics.report import Row, Table, series
 from slurmpack.reports.statistics.text import label
 
 if TYPE_CHECKING:
@@ -20,15 +20,20 @@ _MOST_BARS, _MOST_LINES = 40, 10
 _MARKS = {"median_seconds": "o", "p99_seconds": "D", "worst_seconds": "x"}
 
 
-def draw(table: Table, interval: int, path: str) -> None:
-    is_over_time = "interval" in table.by
-    rows = [row for row in table.rows if not is_over_time or plots.is_date(row["interval"])]
-    if not rows:
-        raise OutputError(f"{path} is not written: there is nothing to draw")
-    if is_over_time:
-        _lines(table._replace(rows=rows), interval, path)
+def draw(
+    statistics: Statistics, table: Table, order: str | None, top: int | None, path: str
+) -> None:
+    """Over time, `top` counts lines. The table's own top rows would leave false zeros in them."""
+    if "interval" not in table.by:
+        if table.rows:
+            return _bars(table, path)
     else:
-        _bars(table, path)
+        found = series(statistics, table.by, order)
+        dated = ([row for row in rows if plots.is_date(row["interval"])] for rows in found)
+        if lines := list(filter(None, dated)):
+            shown = lines[: min(top or _MOST_LINES, _MOST_LINES)]
+            return _lines(table.by, shown, len(lines), statistics.interval, path)
+    raise OutputError(f"{path} is not written: there is nothing to draw")
 
 
 def _name(row: Row, dimensions: Sequence[str]) -> str:
@@ -73,21 +78,16 @@ def _bars(table: Table, path: str) -> None:
             axes.grid(axis="x", alpha=0.3)
 
 
-def _lines(table: Table, interval: int, path: str) -> None:
+def _lines(by: Grouping, lines: list[list[Row]], groups: int, interval: int, path: str) -> None:
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
-    series: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(table.rows, key=lambda row: row["interval"]):
-        series[_name(row, table.by)].append(row)
-    names = sorted(series, key=lambda name: -sum(row["count"] for row in series[name]))
-    is_timed = _is_timed(table.rows)
+    is_timed = any(map(_is_timed, lines))
     with plots.saved_figure(path, 13, 4 + 3 * is_timed) as figure:
         counts, *times = panels = figure.subplots(1 + is_timed, sharex=True, squeeze=False)[:, 0]
-        part = f" (the {_MOST_LINES} commonest of {len(names)})" if len(names) > _MOST_LINES else ""
-        figure.suptitle(f"Messages by {', '.join(table.by)}{part}")
-        for name in names[:_MOST_LINES]:
-            rows = series[name]
-            _steps(counts, rows, interval, name)
+        part = f" (the top {len(lines)} of {groups})" if groups > len(lines) else ""
+        figure.suptitle(f"Messages by {', '.join(by)}{part}")
+        for rows in lines:
+            _steps(counts, rows, interval, _name(rows[0], by))
             for axes in times:
                 middles = [plots.time_position(row["interval"] + interval / 2) for row in rows]
                 axes.plot(middles, [row["p99_seconds"] or math.nan for row in rows], "o")
@@ -97,8 +97,8 @@ def _lines(table: Table, interval: int, path: str) -> None:
             axes.set(yscale="log", ylabel="reply time, 99th percentile")
             axes.yaxis.set_major_formatter(EngFormatter("s"))
             axes.yaxis.set_minor_formatter("")
-        plots.show_times(panels[-1], table.rows[0]["interval"])
-        if len(table.by) > 1:
+        plots.show_times(panels[-1], lines[0][0]["interval"])
+        if len(by) > 1:
             figure.legend(loc="outside right upper", frameon=False)
 
 

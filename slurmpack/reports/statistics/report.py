@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -46,6 +47,19 @@ def table(statistics: Statistics, by: Grouping, order: str | None, top: int | No
     return Table(by, rows, len(groups) - len(rows))
 
 
+def series(statistics: Statistics, by: Grouping, order: str | None) -> list[list[Row]]:
+    """For each group apart from `interval`, all its rows in time order. The largest comes first."""
+    place = by.index("interval")
+    split: dict[Key, dict[Key, Totals]] = defaultdict(dict)
+    for key, totals in statistics.resolved(by).items():
+        split[key[:place] + key[place + 1 :]][key] = totals
+    wholes = {name: _sum(groups.values()) for name, groups in split.items()}
+    return [
+        sorted(_rows(by, split[name], None, None), key=lambda row: _sortable(row["interval"]))
+        for name in _ranked(wholes, order, None)
+    ]
+
+
 def reply_rows(statistics: Statistics) -> list[Row]:
     rows = _rows(("type",), statistics.reply_types, "count", None)
     return [{name: row[name] for name in ("type", "count", "bytes")} for row in rows]
@@ -63,13 +77,16 @@ def _sum(parts: Iterable[Totals]) -> Totals:
 
 
 def _rows(by: Grouping, groups: dict[Key, Totals], order: str | None, top: int | None) -> list[Row]:
+    return [_key_cells(by, key) | measures(groups[key]) for key in _ranked(groups, order, top)]
+
+
+def _ranked(groups: dict[Key, Totals], order: str | None, top: int | None) -> list[Key]:
     weight = ORDERS[order or "count"]
     keys: Iterable[Key] = groups
     if top is not None and top < len(groups):
         least = heapq.nlargest(top, map(weight, groups.values()))[-1]
         keys = [key for key, totals in groups.items() if weight(totals) >= least]
-    ranked = sorted(keys, key=lambda key: (-weight(groups[key]), *map(_sortable, key)))
-    return [_key_cells(by, key) | measures(groups[key]) for key in ranked[:top]]
+    return sorted(keys, key=lambda key: (-weight(groups[key]), *map(_sortable, key)))[:top]
 
 
 def _sortable(value: object) -> tuple[int, Any]:
