@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from slurmpack.messages.catalog import wire_codec
+from slurmpack.messages.catalog import codec_for
 from slurmpack.wire.releases import ReleaseLike, as_release
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _codec(type_: str | type, release: ReleaseLike) -> Codec[Any]:
         return _CODECS[type_, release]
     except KeyError:
         pass
-    codec = _CODECS[type_, release] = wire_codec(type_, as_release(release))
+    codec = _CODECS[type_, release] = codec_for(type_, as_release(release))
     return codec
 
 

@@ -22,6 +22,7 @@ from slurmpack.cli.common import add_show_secrets, argument_type, release_argume
 from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.protocol.stepd.exchange import Event
 from slurmpack.render.jsonl import json_line
 from slurmpack.render.text import every_field, one_line
 from slurmpack.sources.record import Record
@@ -29,7 +30,6 @@ from slurmpack.sources.stepd_stream.connection import Message, Place, record_of
 from slurmpack.stepd.client import StepdClient
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdRefusedError
-from slurmpack.stepd.exchange import Event
 from slurmpack.stepd.fake import FakeStepd
 from slurmpack.stepd.sockets import find_step_sockets, step_socket
 from slurmpack.stepd.usage import new_usage, with_usage

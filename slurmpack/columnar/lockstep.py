@@ -43,11 +43,24 @@ def body_reader(type_: str, release: Release, show_secrets: bool) -> ColumnsRead
 
 def _is_unsupported(node: nodes.Node) -> bool:
     """Nothing that is queued or archived needs these."""
-    return (
-        isinstance(node, nodes.Choice)
-        or (isinstance(node, nodes.Converted) and bool(nodes.children(node.base)))
-        or (isinstance(node, nodes.Struct) and any(callable(f.secret) for f in node.fields))
-    )
+    match node:
+        case nodes.Int(order=order):
+            return order != "big"
+        case nodes.Text():
+            return node != nodes.Text()
+        case nodes.Blob() | nodes.Counted():
+            return node.length != nodes.PACKED_LENGTH
+        case nodes.Constant():
+            return False
+        case nodes.Flagged(item):
+            return node != nodes.Flagged(item)
+        case nodes.Converted(base):
+            return bool(nodes.children(base))
+        case nodes.Struct():
+            return any(callable(field.secret) for field in node.fields)
+        case nodes.Choice() | nodes.Sized():
+            return True
+    nodes.unknown_node(node)
 
 
 def _reader(node: nodes.Node, kind: pa.DataType, show_secrets: bool) -> Reader:
@@ -74,8 +87,8 @@ def _reader(node: nodes.Node, kind: pa.DataType, show_secrets: bool) -> Reader:
         case nodes.Struct():
             members = _members(node, {member.name: member.type for member in kind}, show_secrets)
             return lambda lanes: arrays.structs(members(lanes), kind, None)
-        case nodes.Choice():
-            raise TypeError("a choice is for the ordinary decoder")
+        case nodes.Choice() | nodes.Sized():
+            raise TypeError("only the ordinary decoder reads this")
     nodes.unknown_node(node)
 
 

@@ -24,7 +24,7 @@ from slurmpack.sources.queue_framing import FRAMING_BYTES, MAGIC
 from slurmpack.sources.queue_release import decodes_in_any_release
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 
 _BODY_AT = 6

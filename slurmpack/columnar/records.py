@@ -68,7 +68,7 @@ def _values(array: pa.Array, node: nodes.Node = nodes.NOTHING) -> list[Any]:
     if array.null_count == len(array):
         return [None] * len(array)
     values: list[Any]
-    if isinstance(node, nodes.Flagged):
+    if isinstance(node, nodes.Flagged | nodes.Sized):
         return _values(array, node.item)
     if isinstance(node, nodes.Struct):
         values = _objects(array, node)

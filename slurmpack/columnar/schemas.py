@@ -103,7 +103,7 @@ def _type_of(node: nodes.Node) -> pa.DataType:
         case nodes.Counted(item):
             kind = _type_of(item)
             return kind if kind == _NO_VALUE else pa.list_(kind)
-        case nodes.Flagged(item):
+        case nodes.Flagged(item) | nodes.Sized(item):
             return _type_of(item)
         case nodes.Choice():
             return reduce(_widest, map(_type_of, node.branches))

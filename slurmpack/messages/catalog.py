@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,15 +15,16 @@ from typing import Any, Literal, TypeVar
 from slurmpack.errors import UnknownTypeError
 from slurmpack.messages import numbers, stepd_names
 from slurmpack.wire.codec import Codec
-from slurmpack.wire.declare import dataclass_transform, record, wire
+from slurmpack.wire.declare import dataclass_transform, declared, wire
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release, between
 
 T = TypeVar("T")
-Channel = Literal["dbd", "rpc", "stepd", "archive"]
+Channel = Literal["dbd", "rpc", "stepd", "archive", "state"]
 NUMBER_TABLES: dict[Channel, numbers.Table] = {"dbd": "dbd_types", "rpc": "rpc_types"}
 
 _QUEUE_MODULES = ("dbd.job_events", "dbd.cluster_events", "dbd.jobs")
-_FAMILIES = ("dbd", "rpc", "stepd", "archive")
+_FAMILIES = ("dbd", "stepd", "archive", "rpc", "state")
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,10 @@ def message(
         found = channel or _numbered_channel(name)
         if found is None or name in _BY_NAME:
             raise TypeError(f"{name} has no channel, or is declared twice")
-        declared = record(cls)
+        made = declared(cls, between(since, until), is_whole=True)
         paths = (event_time,) if isinstance(event_time, str) else event_time
-        _BY_NAME[name] = _BY_CLASS[declared] = MessageType(
-            name, declared, found, since, until, paths
-        )
-        return declared
+        _BY_NAME[name] = _BY_CLASS[made] = MessageType(name, made, found, since, until, paths)
+        return made
 
     return register
 
@@ -90,23 +90,29 @@ def _numbered_channel(name: str) -> Channel | None:
 def _modules_of(family: str) -> tuple[str, ...]:
     folder = os.path.join(os.path.dirname(__file__), family)
     if not os.path.isdir(folder):
-        return (family,)
+        return (family,) if os.path.exists(f"{folder}.py") else ()
     files = sorted(os.listdir(folder))
     return tuple(f"{family}.{f[:-3]}" for f in files if f.endswith(".py") and f[0] not in "_.")
 
 
-def declaration_modules(first_family: str = "dbd") -> Iterator[ModuleType]:
-    """Imports each module as it is reached, the likeliest first."""
-    likeliest = _QUEUE_MODULES if first_family == "dbd" else _modules_of(first_family)
-    rest = (module for family in _FAMILIES for module in _modules_of(family))
-    for module in dict.fromkeys((*likeliest, "jobacctinfo", "tres", *rest)):
+def declaration_modules(families: tuple[str, ...] = _FAMILIES) -> Iterator[ModuleType]:
+    """Imports each module as it is reached, those that a queue needs first."""
+    likeliest = (*_QUEUE_MODULES, "jobacctinfo", "tres") if families[0] == "dbd" else ()
+    rest = (module for family in families for module in _modules_of(family))
+    for module in dict.fromkeys((*likeliest, *rest)):
         yield import_module(f"slurmpack.messages.{module}")
+
+
+def _families_for(name: str) -> tuple[str, ...]:
+    if channel := _numbered_channel(name):
+        # A persistent connection's own messages have RPC numbers.
+        return ("dbd",) if channel == "dbd" or "PERSIST" in name else ("rpc", "stepd")
+    return ("archive", "state") if name.islower() else ("stepd",)
 
 
 @cache
 def _find_by_name(name: str) -> MessageType | None:
-    family = _numbered_channel(name) or ("archive" if name.islower() else "stepd")
-    modules = declaration_modules(family)
+    modules = declaration_modules(_families_for(name))
     while name not in _BY_NAME and next(modules, None):
         pass
     return _BY_NAME.get(name)
@@ -141,13 +147,18 @@ def unknown_name(name: str) -> UnknownTypeError:
 
 
 @cache
-def optional_codec(type_: str | type, release: Release) -> Codec[Any] | None:
+def optional_codec(
+    type_: str | type, release: Release, host: ByteOrder = sys.byteorder
+) -> Codec[Any] | None:
+    """`host` is the sender's byte order, which only a slurmstepd's messages depend on."""
     found = find(type_)
-    return Codec(found.cls, release, found.name) if found and release in found.releases else None
+    if not found or release not in found.releases:
+        return None
+    return Codec(found.cls, release, found.name, host)
 
 
-def codec_for(type_: str | type, release: Release) -> Codec[Any]:
-    if codec := optional_codec(type_, release):
+def codec_for(type_: str | type, release: Release, host: ByteOrder = sys.byteorder) -> Codec[Any]:
+    if codec := optional_codec(type_, release, host):
         return codec
     if found := find(type_):
         span = f"{found.releases[0]} to {found.releases[-1]}"
@@ -157,14 +168,3 @@ def codec_for(type_: str | type, release: Release) -> Codec[Any]:
     if is_name(type_):
         raise UnknownTypeError(f"{type_} has no schema: its body is kept as bytes")
     raise unknown_name(type_)
-
-
-@cache
-def wire_codec(type_: str | type, release: Release) -> Codec[Any]:
-    """For a body's real bytes. Only a stepd message's differ from its declaration."""
-    codec = codec_for(type_, release)
-    if _BY_CLASS[codec.cls].channel != "stepd":
-        return codec
-    from slurmpack.messages.socket_codec import SocketCodec
-
-    return SocketCodec(codec)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from functools import lru_cache
 
+from slurmpack.wire.meanings import Naming
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL16
 
@@ -75,6 +76,10 @@ def node_state_name(state: int, release: ReleaseLike = RELEASES[-1]) -> str:
     reused = {4: "NET"} if release < V.v24_05 else {4: "EXTERNAL"} if release >= V.v25_05 else {}
     name = _NODE_BASES[base] if base < len(_NODE_BASES) else str(base)
     return _with_flags(name, state & ~0xF, _NODE_FLAGS | reused)
+
+
+JOB_STATE = Naming("job state", job_state_name)
+NODE_STATE = Naming("node state", node_state_name)
 
 
 def exit_code_and_signal(status: int | None) -> tuple[int, int] | None:

@@ -1,7 +1,6 @@
 """What slurmd and slurmstepd say to each other.
 
-These declarations give the fields and their order. On the socket, `host_order`
-puts the integers in host order, and a length before each jobacctinfo.
+Both are on one machine, so numbers are in its byte order. Only usage is packed as on a network.
 Slurm has no names for the replies, so the RESPONSE_ names are ours.
 """
 
@@ -15,55 +14,61 @@ from slurmpack.wire import (
     U32,
     U64,
     Array,
+    BareStr,
     Bool,
+    M,
     Maybe,
     Mem,
+    Sized,
     StepId,
     StepNumber,
-    Str,
     Switch,
     V,
     formerly,
     gated,
+    host,
     record,
     wire,
 )
+
+_I32, _U16, _U32, _U64 = host(I32), host(U16), host(U32), host(U64)
+_Usage = host(Sized(Maybe(JobacctInfo)))
 
 
 @message("REQUEST_CONNECT", channel="stepd")
 class RequestConnect:
     """stepd_connect. Up to 18.08 the version is 0, and a packed credential follows."""
 
-    protocol_version: int = wire(I32)
-    credential: bytes | None = wire(Switch("protocol_version", {0: Mem}), secret=True)
+    protocol_version: int = wire(_I32)
+    credential: bytes | None = wire(Switch("protocol_version", {0: host(Mem)}), secret=True)
 
 
 @message("RESPONSE_CONNECT", channel="stepd")
 class ResponseConnect:
     """The slurmstepd's own version: 0 in 14.03, and negative for a refusal."""
 
-    protocol_version: int = wire(I32)
+    protocol_version: int = wire(_I32)
 
 
 @message("REQUEST_STEP_COMPLETION", channel="stepd")
 class RequestStepCompletion:
     """stepd_completion. The range is of node ranks. Slurm's name had `_V2` up to 20.11."""
 
-    version: int | None = gated(I32, until=V.v14_11)
-    range_first: int = wire(I32)
-    range_last: int = wire(I32)
-    step_rc: int = wire(I32)
-    step_id: int | None = gated(U32, since=V.v24_05)
+    version: int | None = gated(_I32, until=V.v14_11)
+    range_first: int = wire(_I32)
+    range_last: int = wire(_I32)
+    step_rc: int = wire(_I32)
+    step_id: int | None = gated(_U32, since=V.v24_05)
     send_to_stepmgr: bool | None = gated(Bool, since=V.v24_05)
-    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    jobacct: JobacctInfo | None = wire(_Usage)
 
 
 @message("RESPONSE_STEP_RC", channel="stepd")
 class ResponseStepRc:
     """The answer to a completion, a signal and their like."""
 
-    rc: int = wire(I32)
-    errno: int = wire(I32)
+    rc: int = wire(_I32)
+    errno: int = wire(_I32)
 
 
 @message("REQUEST_STEP_STAT", channel="stepd")
@@ -75,8 +80,8 @@ class RequestStepStat:
 class ResponseStepStat:
     """The usage of the step's tasks on this node."""
 
-    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
-    num_tasks: int = wire(I32)
+    jobacct: JobacctInfo | None = wire(_Usage)
+    num_tasks: int = wire(_I32)
 
 
 @message("REQUEST_JOB_USAGE", channel="stepd", since=V.v26_05)
@@ -88,7 +93,7 @@ class RequestJobUsage:
 class ResponseJobUsage:
     """jobacctinfo_setinfo, to a pipe."""
 
-    jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
+    jobacct: JobacctInfo | None = wire(_Usage)
 
 
 @message("REQUEST_STATE", channel="stepd")
@@ -100,7 +105,7 @@ class RequestState:
 class ResponseState:
     """slurmstepd_state_t, whose numbers changed in 23.11."""
 
-    state: int = wire(I32)
+    state: int = wire(_I32)
 
 
 @message("REQUEST_STEP_UID", channel="stepd", since=V.v14_11)
@@ -110,7 +115,7 @@ class RequestStepUid:
 
 @message("RESPONSE_STEP_UID", channel="stepd", since=V.v14_11)
 class ResponseStepUid:
-    uid: int = wire(U32)
+    uid: int = wire(_U32, means=M.uid)
 
 
 @message("REQUEST_STEP_NODEID", channel="stepd", since=V.v14_11)
@@ -120,7 +125,7 @@ class RequestStepNodeid:
 
 @message("RESPONSE_STEP_NODEID", channel="stepd", since=V.v14_11)
 class ResponseStepNodeid:
-    nodeid: int = wire(U32)
+    nodeid: int = wire(_U32)
 
 
 @message("REQUEST_STEP_LIST_PIDS", channel="stepd")
@@ -130,7 +135,7 @@ class RequestStepListPids:
 
 @message("RESPONSE_STEP_LIST_PIDS", channel="stepd")
 class ResponseStepListPids:
-    pids: list[int] = wire(Array(U32))
+    pids: list[int] = wire(host(Array(_U32)))
 
 
 @message("REQUEST_INFO", channel="stepd", until=V.v21_08)
@@ -142,39 +147,39 @@ class RequestInfo:
 class ResponseInfo:
     """slurmstepd_info_t."""
 
-    uid: int = wire(U32)
+    uid: int = wire(_U32, means=M.uid)
     step_id: StepId = wire(StepId, since=V.v21_08)
-    _job = formerly("step_id.job_id", U32, until=V.v21_08)
-    _step = formerly("step_id.step_id", StepNumber, until=V.v21_08)
-    protocol_version: int = wire(U16)
-    nodeid: int = wire(U32)
-    job_mem_limit: int = wire(U64, before={V.v17_02: U32})
-    step_mem_limit: int = wire(U64, before={V.v17_02: U32})
-    _component = formerly("step_id.step_het_comp", U32, since=V.v20_11, until=V.v21_08)
+    _job = formerly("step_id.job_id", _U32, until=V.v21_08)
+    _step = formerly("step_id.step_id", host(StepNumber), until=V.v21_08)
+    protocol_version: int = wire(_U16)
+    nodeid: int = wire(_U32)
+    job_mem_limit: int = wire(_U64, before={V.v17_02: _U32})
+    step_mem_limit: int = wire(_U64, before={V.v17_02: _U32})
+    _component = formerly("step_id.step_het_comp", _U32, since=V.v20_11, until=V.v21_08)
 
 
 @message("REQUEST_SIGNAL_CONTAINER", channel="stepd")
 class RequestSignalContainer:
     """stepd_signal_container."""
 
-    signal: int = wire(I32)
-    flags: int | None = gated(I32, since=V.v17_11)
-    details: str | None = gated(Str, since=V.v22_05)
-    req_uid: int | None = gated(U32, since=V.v18_08)
+    signal: int = wire(_I32, means=M.signal)
+    flags: int | None = gated(_I32, since=V.v17_11)
+    details: str | None = gated(host(BareStr), since=V.v22_05, means=M.free_text)
+    req_uid: int | None = gated(_U32, since=V.v18_08, means=M.uid)
 
 
 @message("REQUEST_STEP_SUSPEND", channel="stepd")
 class RequestStepSuspend:
     """stepd_suspend."""
 
-    job_core_spec: int | None = gated(U16, since=V.v14_11, until=V.v23_11)
+    job_core_spec: int | None = gated(_U16, since=V.v14_11, until=V.v23_11)
 
 
 @message("REQUEST_STEP_RESUME", channel="stepd")
 class RequestStepResume:
     """stepd_resume."""
 
-    job_core_spec: int | None = gated(U16, since=V.v14_11, until=V.v23_11)
+    job_core_spec: int | None = gated(_U16, since=V.v14_11, until=V.v23_11)
 
 
 @message("REQUEST_STEP_TERMINATE", channel="stepd")
@@ -186,14 +191,14 @@ class RequestStepTerminate:
 class RequestStepReconfigure:
     """stepd_reconfig."""
 
-    reconf: bytes | None = gated(Mem, since=V.v23_11, secret=True)
+    reconf: bytes | None = gated(host(Mem), since=V.v23_11, secret=True)
 
 
 @message("REQUEST_PID_IN_CONTAINER", channel="stepd")
 class RequestPidInContainer:
     """stepd_pid_in_container."""
 
-    pid: int = wire(I32)
+    pid: int = wire(_I32)
 
 
 @message("RESPONSE_PID_IN_CONTAINER", channel="stepd")
@@ -208,7 +213,7 @@ class RequestDaemonPid:
 
 @message("RESPONSE_DAEMON_PID", channel="stepd")
 class ResponseDaemonPid:
-    pid: int = wire(I32)
+    pid: int = wire(_I32)
 
 
 @message("REQUEST_STEP_TASK_INFO", channel="stepd")
@@ -220,16 +225,16 @@ class RequestStepTaskInfo:
 class StepdTaskInfo:
     """slurmstepd_task_info_t."""
 
-    id: int = wire(I32)
-    gtid: int = wire(U32)
-    pid: int = wire(I32)
+    id: int = wire(_I32)
+    gtid: int = wire(_U32)
+    pid: int = wire(_I32)
     exited: bool = wire(Bool)
-    estatus: int = wire(I32)
+    estatus: int = wire(_I32, means=M.wait_status)
 
 
 @message("RESPONSE_STEP_TASK_INFO", channel="stepd")
 class ResponseStepTaskInfo:
-    tasks: list[StepdTaskInfo] = wire(Array(StepdTaskInfo))
+    tasks: list[StepdTaskInfo] = wire(host(Array(StepdTaskInfo)))
 
 
 @message("REQUEST_SLUID", channel="stepd", since=V.v25_11)
@@ -239,7 +244,7 @@ class RequestSluid:
 
 @message("RESPONSE_SLUID", channel="stepd", since=V.v25_11)
 class ResponseSluid:
-    sluid: int = wire(U64)
+    sluid: int = wire(_U64)
 
 
 @message("REQUEST_STEP_MEM_LIMITS", channel="stepd", since=V.v14_11)
@@ -251,18 +256,18 @@ class RequestStepMemLimits:
 class RequestStepUpdateMemLimits:
     """stepd_update_mem_limit."""
 
-    job_mem_per_node: int = wire(U64)
+    job_mem_per_node: int = wire(_U64)
 
 
 @message("REQUEST_ADD_EXTERN_PID", channel="stepd", since=V.v15_08)
 class RequestAddExternPid:
     """stepd_add_extern_pid."""
 
-    pid: int = wire(I32)
+    pid: int = wire(_I32)
 
 
 @message("RESPONSE_STEP_BARE_RC", channel="stepd")
 class ResponseStepBareRc:
     """The answer to the few requests that get no errno."""
 
-    rc: int = wire(I32)
+    rc: int = wire(_I32)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 
 MAGIC: dict[ByteOrder, bytes] = {"little": b"\x19\x32\xad\xde", "big": b"\xde\xad\x32\x19"}
 SIZE_BYTES = 4

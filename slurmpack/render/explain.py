@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from slurmpack.errors import DecodeError
-from slurmpack.messages.catalog import optional_codec, wire_codec
-from slurmpack.messages.socket_codec import SocketCodec
+from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.render.text import every_field, one_line, origin_line
 from slurmpack.render.values import HIDDEN, value_text
 from slurmpack.sources.record import Record, codec_of
@@ -35,7 +34,7 @@ def explain(record: Record, show_secrets: bool) -> Iterator[str]:
 def _codecs(record: Record) -> list[Codec[Any]]:
     declared = codec_of(record)
     if declared and record.channel == "stepd":
-        return [SocketCodec(declared, "little"), SocketCodec(declared, "big")]
+        return [codec_for(declared.name, record.release, host) for host in ("little", "big")]
     return [declared] if declared else []
 
 
@@ -43,9 +42,8 @@ def explain_damage(error: DecodeError, show_secrets: bool) -> Iterator[str]:
     """The fields read before the fault, and then the rest."""
     if error.raw is None or not error.type or not error.release:
         return
-    if not optional_codec(error.type, as_release(error.release)):
+    if not (codec := optional_codec(error.type, as_release(error.release))):
         return
-    codec = wire_codec(error.type, as_release(error.release))
     spans: list[Span] = []
     with suppress(DecodeError):
         codec.schema.parse(error.raw, spans=spans)

@@ -44,12 +44,15 @@ def type_text(node: nodes.Node) -> str:
             return "time" if is_time else f"{'i' if signed else 'u'}{8 * size}"
         case nodes.Text():
             return "str"
-        case nodes.Blob():
-            return "bytes"
+        case nodes.Blob(length):
+            return f"bytes{_length_text(length)}"
         case nodes.Constant(data):
             return f"always 0x{data.hex()}" if data else "nothing"
-        case nodes.Counted(item, null):
-            return f"{'array' if null is None else 'list'} of {type_text(item)}"
+        case nodes.Counted(item, null, length):
+            kind = "array" if null is None else "list"
+            return f"{kind}{_length_text(length)} of {type_text(item)}"
+        case nodes.Sized(item):
+            return f"sized {type_text(item)}"
         case nodes.Flagged(item):
             return f"optional {type_text(item)}"
         case nodes.Choice():
@@ -58,12 +61,19 @@ def type_text(node: nodes.Node) -> str:
                 for branch, keys in node.keys_by_branch.items()
             ]
             otherwise = [f"else {type_text(node.default)}"] if node.default else []
-            return f"by {node.on}: {'; '.join(cases + otherwise)}"
+            bits = "" if node.mask == -1 else f" & {node.mask:#x}"
+            return f"by {node.on}{bits}: {'; '.join(cases + otherwise)}"
         case nodes.Converted(_, conversion):
             return conversion.name
         case nodes.Struct(cls):
             return title(cls)
     nodes.unknown_node(node)
+
+
+def _length_text(length: nodes.Length) -> str:
+    if isinstance(length, nodes.Int):
+        return "" if length.size == nodes.PACKED_LENGTH.size else f" [{type_text(length)}]"
+    return " [to the end]" if length is nodes.REST else f" [{length}]"
 
 
 def _described(field: nodes.Field) -> tuple[str, str]:

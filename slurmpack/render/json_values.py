@@ -8,26 +8,33 @@ from slurmpack.errors import EncodeError
 from slurmpack.wire import nodes
 from slurmpack.wire.bitmaps import Bitmap
 from slurmpack.wire.conversions import ExactFloat
+from slurmpack.wire.scopes import NO_SCOPE, Scope
 
 
-def from_json(data: Any, node: nodes.Node, path: str = "") -> Any:
+def from_json(data: Any, node: nodes.Node, path: str = "", scope: Scope = NO_SCOPE) -> Any:
     """Ranges and most types are left for the encoder to judge."""
     if isinstance(data, dict) and "$hidden" in data:
         reason = "the value is hidden: run `decode` again with --show-secrets"
         raise EncodeError(reason, field=path or None)
+    if data is None:
+        return None
     match node:
-        case _ if data is None:
-            return None
         case nodes.Struct():
-            return _record(data, node, path)
+            return _record(data, node, path, scope)
         case nodes.Counted(item) if isinstance(data, list):
-            return [from_json(each, item, f"{path}.{index}") for index, each in enumerate(data)]
-        case nodes.Flagged(item):
-            return from_json(data, item, path)
-        case nodes.Int() | nodes.Converted() if _needs_integer(node) and type(data) is not int:
-            hint = "; jq 1.6 and JavaScript round 64-bit integers" * isinstance(data, float)
-            raise EncodeError(f"needs an integer, not {_described(data)}{hint}", field=path)
-    return _scalar(data, path)
+            return [from_json(each, item, f"{path}.{i}", scope) for i, each in enumerate(data)]
+        case nodes.Flagged(item) | nodes.Sized(item):
+            return from_json(data, item, path, scope)
+        case nodes.Choice():
+            return from_json(data, scope.branch(node), path, scope)
+        case nodes.Int() | nodes.Converted():
+            if _needs_integer(node) and type(data) is not int:
+                hint = "; jq 1.6 and JavaScript round 64-bit integers" * isinstance(data, float)
+                raise EncodeError(f"needs an integer, not {_described(data)}{hint}", field=path)
+            return _scalar(data, path)
+        case nodes.Text() | nodes.Blob() | nodes.Constant() | nodes.Counted():
+            return _scalar(data, path)
+    nodes.unknown_node(node)
 
 
 def _needs_integer(node: nodes.Int | nodes.Converted) -> bool:
@@ -57,7 +64,7 @@ def _scalar(data: Any, path: str) -> Any:
     return data
 
 
-def _record(data: Any, node: nodes.Struct, path: str) -> Any:
+def _record(data: Any, node: nodes.Struct, path: str, outer: Scope) -> Any:
     prefix = path and f"{path}."
     given = {"": data}
     for shape in reversed(node.shapes):
@@ -77,10 +84,7 @@ def _record(data: Any, node: nodes.Struct, path: str) -> Any:
             if member not in members:
                 raise EncodeError("the field is missing", field=inner + member)
             given[name] = members[member]
-    values: dict[str, Any] = {}
-    for field in filter(lambda field: field.name, node.fields):
-        kind = field.node
-        if isinstance(kind, nodes.Choice):
-            kind = kind.pick(values[kind.on]) or nodes.NOTHING
-        values[field.name] = from_json(given[field.name], kind, prefix + field.name)
-    return node.assemble(values)
+    scope = Scope({}, outer)
+    for name, kind in ((field.name, field.node) for field in node.fields if field.name):
+        scope.values[name] = from_json(given[name], kind, prefix + name, scope)
+    return node.assemble(scope.values)

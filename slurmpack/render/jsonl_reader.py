@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from slurmpack.errors import EncodeError, SlurmpackError
-from slurmpack.messages.catalog import find, is_name, wire_codec
+from slurmpack.messages.catalog import codec_for, find, is_name
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.render.json_values import from_json
 from slurmpack.sources.record import FORMAT_VERSION, Record
@@ -65,7 +65,7 @@ def _record(entry: dict[str, Any], place: str, offset: int) -> Record:
             if not isinstance(raw, bytes):
                 raise EncodeError('needs the form {"$bytes": "..."}', field="raw")
         else:
-            codec = wire_codec(name, release)
+            codec = codec_for(name, release)
             body = from_json(entry.get("body"), codec.layout)
             raw = codec.encode(body)
     except EncodeError as error:

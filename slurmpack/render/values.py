@@ -12,6 +12,7 @@ from slurmpack.sources.record import Record, codec_of
 from slurmpack.terminal import printable
 from slurmpack.wire import nodes
 from slurmpack.wire.bitmaps import Bitmap
+from slurmpack.wire.scopes import NO_SCOPE, Scope, scope_of
 
 HIDDEN = "<hidden>"
 _BARE_WORD = re.compile(r'[^\s"\\]+')
@@ -65,27 +66,34 @@ def body_fields(record: Record, show_secrets: bool) -> Iterator[tuple[str, Any, 
 
 
 def _leaves(
-    path: str, value: Any, node: nodes.Node, show_secrets: bool
+    path: str, value: Any, node: nodes.Node, show_secrets: bool, scope: Scope = NO_SCOPE
 ) -> Iterator[tuple[str, Any, nodes.Node]]:
     prefix = path and f"{path}."
-    if isinstance(node, nodes.Flagged):
-        yield from _leaves(path, value, node.item, show_secrets)
-    elif isinstance(node, nodes.Struct) and value is not None:
-        for field in node.fields:
-            if not field.name:
-                continue
-            member, kind = _member(value, field.name), field.node
-            if isinstance(kind, nodes.Choice):
-                kind = kind.pick(_member(value, kind.on)) or nodes.NOTHING
-            if member is not None and not show_secrets and is_secret(field.secret, value):
-                yield prefix + field.name, HIDDEN, nodes.NOTHING
-            elif kind != nodes.NOTHING:
-                yield from _leaves(prefix + field.name, member, kind, show_secrets)
-    elif isinstance(node, nodes.Counted) and value and nodes.children(node.item):
-        for index, item in enumerate(value):
-            yield from _leaves(f"{prefix}{index}", item, node.item, show_secrets)
-    else:
-        yield path, value, node
+    match node:
+        case nodes.Flagged() if value is None:
+            yield path, value, node
+        case nodes.Flagged(item) | nodes.Sized(item):
+            yield from _leaves(path, value, item, show_secrets, scope)
+        case nodes.Choice():
+            if (branch := scope.branch(node)) != nodes.NOTHING:
+                yield from _leaves(path, value, branch, show_secrets, scope)
+        case nodes.Struct():
+            inner = scope_of(value, node, scope)
+            for field in filter(lambda field: field.name, node.fields):
+                name, member = prefix + field.name, inner.values[field.name]
+                if member is not None and not show_secrets and is_secret(field.secret, value):
+                    yield name, HIDDEN, nodes.NOTHING
+                elif field.node != nodes.NOTHING:
+                    yield from _leaves(name, member, field.node, show_secrets, inner)
+        case nodes.Counted(item) if value and nodes.children(item):
+            for index, each in enumerate(value):
+                yield from _leaves(f"{prefix}{index}", each, item, show_secrets, scope)
+        case nodes.Int() | nodes.Text() | nodes.Blob() | nodes.Constant():
+            yield path, value, node
+        case nodes.Counted() | nodes.Converted():
+            yield path, value, node
+        case _:
+            nodes.unknown_node(node)
 
 
 def _plain_leaves(
@@ -101,9 +109,3 @@ def _plain_leaves(
             yield name, HIDDEN, nodes.NOTHING
         elif member is not None:
             yield from _plain_leaves(name, member, show_secrets)
-
-
-def _member(value: Any, path: str) -> Any:
-    for name in path.split("."):
-        value = getattr(value, name)
-    return value

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnknownTypeError, UnreadableInputError
-from slurmpack.messages.catalog import NUMBER_TABLES, find, wire_codec
+from slurmpack.messages.catalog import NUMBER_TABLES, codec_for, find
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.sources.record import Event, Options, Record
 from slurmpack.sources.stream import Input
@@ -35,7 +35,7 @@ def _read(source: Input, options: Options) -> Event:
     assert release
     assert name
     try:
-        codec = wire_codec(name, release)
+        codec = codec_for(name, release)
     except UnknownTypeError as error:
         return UnreadableInputError(f"{source.name}: {error}")
     channel = found.channel if (found := find(name)) else "dbd"

@@ -27,7 +27,7 @@ from slurmpack.sources.queue_release import (
 )
 from slurmpack.sources.record import Event, Note, Options, Problem, Record, decode_body
 from slurmpack.sources.stream import Input
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 
 _CUT_VERSION_RECORD = re.compile(rb"(?:[\x0c\r]\0\0\0|\0\0\0[\x0c\r])\0{0,3}(?:[\b\t](?:VE?)?)?")

@@ -22,7 +22,7 @@ from slurmpack.protocol.queue import (
 from slurmpack.protocol.queue import framed as framed
 from slurmpack.protocol.queue import version_payload as version_payload
 from slurmpack.sources.stream import Input
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 
 _ORDERS: dict[ByteOrder, tuple[ByteOrder, ...]] = {
     "little": ("little", "big"),

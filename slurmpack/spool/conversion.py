@@ -147,7 +147,7 @@ def _carried(value: Any, node: nodes.Node, name: str = "") -> Any:
             if value is None:
                 return [] if null is None else None
             return value if isinstance(item, nodes.Int) else [_carried(v, item) for v in value]
-        case nodes.Flagged(item):
+        case nodes.Flagged(item) | nodes.Sized(item):
             return None if value is None else _carried(value, item)
         case nodes.Converted(base, conversion):
             return (

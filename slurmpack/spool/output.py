@@ -12,7 +12,7 @@ from slurmpack.render.atomic import atomic_file, refuse_overwriting
 from slurmpack.render.jsonl import dumps
 from slurmpack.sources.queue_framing import Frame, Gap, framed, version_in, version_payload
 from slurmpack.sources.stream import Input
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 
 
 def side_files(path: str) -> tuple[str, str]:

@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 
 from slurmpack.errors import DecodeError, EncodeError, UnknownReleaseError
 from slurmpack.messages import stepd as messages
-from slurmpack.messages.host_order import ByteOrder
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.stepd import codes
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.exchange import Exchange
 from slurmpack.stepd.credentials import munge_token, packed_credential
 from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
-from slurmpack.stepd.exchange import Exchange
 from slurmpack.stepd.sockets import SocketPath, reason_of, step_socket
 from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
 
 T = TypeVar("T")

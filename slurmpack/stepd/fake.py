@@ -13,15 +13,15 @@ from typing import Any
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnknownTypeError
 from slurmpack.messages import stepd as messages
-from slurmpack.messages.host_order import ByteOrder
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.stepd import codes
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.exchange import Event, Exchange
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT, time_left
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
-from slurmpack.stepd.exchange import Event, Exchange
 from slurmpack.stepd.listener import Listener
 from slurmpack.stepd.sockets import RECEIVE_SIZE, SocketPath, step_socket
 from slurmpack.stepd.step import REFUSED, Step
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
 
 

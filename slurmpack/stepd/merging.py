@@ -6,9 +6,9 @@ import copy
 from itertools import product
 
 from slurmpack.messages import tres
-from slurmpack.messages.host_order import usage_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.stepd import ResponseJobUsage
+from slurmpack.protocol.stepd.bodies import usage_codec
 from slurmpack.stepd.usage import OLD_FIELDS
 from slurmpack.wire import INFINITE64, NO_VAL, NO_VAL16, NO_VAL64
 from slurmpack.wire.releases import Release, ReleaseLike, V, as_release

@@ -9,12 +9,13 @@ import time
 from typing import Protocol
 
 from slurmpack.errors import TruncatedError
-from slurmpack.messages.host_order import ByteOrder, Incomplete, Parser, build, usage_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.stepd import ResponseJobUsage
+from slurmpack.protocol.stepd.bodies import Incomplete, body_at, usage_codec
 from slurmpack.stepd.conversation import time_left
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
 from slurmpack.stepd.sockets import RECEIVE_SIZE, reason_of
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import ReleaseLike, as_release
 
 
@@ -55,7 +56,7 @@ def write_usage(
     byte_order: ByteOrder = sys.byteorder,
 ) -> None:
     """Write a host-order length and the packed record, past any buffer that `file` has."""
-    data = build(usage_codec(as_release(release)), ResponseJobUsage(jobacct=usage), byte_order)
+    data = usage_codec(as_release(release), byte_order).encode(ResponseJobUsage(jobacct=usage))
     with _Descriptor(file, timeout) as descriptor:
         while data:
             descriptor.wait_for(select.POLLOUT)
@@ -71,12 +72,11 @@ def read_usage(
     byte_order: ByteOrder = sys.byteorder,
 ) -> JobacctInfo | None:
     """Read one record, and not a byte more. None if the writer had no usage to send."""
-    codec, data, needed = usage_codec(as_release(release)), bytearray(), 0
+    codec, data, needed = usage_codec(as_release(release), byte_order), bytearray(), 0
     with _Descriptor(file, timeout) as descriptor:
         while True:
             try:
-                parser = Parser(data, codec.release, byte_order)
-                whole: ResponseJobUsage = parser.read_message(codec.layout)
+                whole: ResponseJobUsage = body_at(codec, data)[0]
             except Incomplete as shortfall:
                 needed = shortfall.size
             else:

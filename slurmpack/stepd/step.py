@@ -8,9 +8,9 @@ from typing import Any
 
 from slurmpack.messages import stepd as messages
 from slurmpack.messages import tres
-from slurmpack.messages.host_order import usage_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.stepd import codes
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.bodies import usage_codec
 from slurmpack.stepd.merging import merge_usage
 from slurmpack.stepd.usage import new_usage
 from slurmpack.wire import NO_VAL, StepId

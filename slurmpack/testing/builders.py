@@ -10,9 +10,17 @@ from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.states import JobState
 from slurmpack.stepd.usage import new_usage, with_usage
+from slurmpack.testing.governing import (
+    Demands,
+    choices_in,
+    demands_by_field,
+    reads_as_absent,
+    state_size,
+)
 from slurmpack.wire import INFINITE, NO_VAL, StepId, nodes
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
+from slurmpack.wire.scopes import NO_SCOPE, Scope
 
 T = TypeVar("T")
 
@@ -109,20 +117,20 @@ class _Builder:
     def __init__(self, release: Release, given: dict[str, Any], defaults: dict[str, Any]) -> None:
         self._release, self._given, self._defaults = release, given, defaults
 
-    def record(self, node: nodes.Struct) -> Any:
-        values: dict[str, Any] = {}
-        choices = [field.node for field in node.fields if isinstance(field.node, nodes.Choice)]
-        for field in node.fields:
-            kind = field.node
-            if isinstance(kind, nodes.Choice):
-                kind = kind.pick(values[kind.on]) or nodes.NOTHING
-            values[field.name] = self._field(field.name, kind)
-            for choice in choices if field.name not in self._given else ():
-                if choice.on == field.name and not choice.pick(values[field.name]):
-                    values[field.name] = choice.cases[0][0]
-        return node.assemble(values)
+    def record(self, node: nodes.Struct, outer: Scope = NO_SCOPE, demands: Demands = ()) -> Any:
+        scope, by_field = Scope({}, outer), demands_by_field(node, demands)
+        for name, kind in ((field.name, field.node) for field in node.fields):
+            counted = (f.name for f in node.fields if nodes.length_of(f.node) == name)
+            given = next((self._given[other] for other in counted if other in self._given), None)
+            if given is not None and isinstance(kind, nodes.Int) and name not in self._given:
+                scope.values[name] = len(given)
+            else:
+                scope.values[name] = self._field(name, kind, scope, by_field[name])
+        return node.assemble(scope.values)
 
-    def _field(self, path: str, node: nodes.Node) -> Any:
+    def _field(self, path: str, node: nodes.Node, scope: Scope, demands: Demands) -> Any:
+        while isinstance(node, nodes.Choice):
+            node = scope.branch(node)
         outer, _, name = path.rpartition(".")
         if isinstance(whole := self._given.get(outer), StepId):
             return getattr(whole, name)
@@ -133,30 +141,39 @@ class _Builder:
         default = self._defaults.get(name)
         if isinstance(node, nodes.Text) and isinstance(default, str):
             return default
-        if isinstance(node, nodes.Int) and isinstance(default, int) and default <= node.bounds[1]:
-            return default
-        return self._blank(node)
+        if isinstance(node, nodes.Int):
+            number = default if isinstance(default, int) and default <= node.bounds[1] else 0
+            refusing = (choice for choice in choices_in(demands) if not choice.pick(number))
+            return next((choice.cases[0][0] for choice in refusing), number)
+        return self._blank(node, scope, demands)
 
-    def _blank(self, node: nodes.Node) -> Any:
+    def _blank(self, node: nodes.Node, scope: Scope, demands: Demands = ()) -> Any:
         match node:
             case nodes.Int():
                 return 0
             case nodes.Text() | nodes.Constant():
                 return None
-            case nodes.Blob():
-                return b""
-            case nodes.Counted():
-                return []
+            case nodes.Blob(length):
+                return bytes(scope.known_length(length) or 0)
+            case nodes.Counted(item, null, length):
+                count = scope.known_length(length)
+                if null is not None and count == null:
+                    return None
+                return [self._blank(item, scope) for _ in range(count or 0)]
+            case nodes.Sized(item):
+                state_size(node, value := self._blank(item, scope, demands), scope)
+                return value
             case nodes.Flagged(item):
-                return self._blank(item)
+                value = self._blank(item, scope, demands)
+                return None if reads_as_absent(node, value) else value
             case nodes.Converted(base, conversion):
-                return _converted_blank(conversion, self._blank(base))
+                return _converted_blank(conversion, self._blank(base, scope))
             case nodes.Struct() if node.cls is JobacctInfo:
                 return self._usage(node)
             case nodes.Struct():
-                return self.record(node)
+                return self.record(node, scope, demands)
             case nodes.Choice():
-                raise TypeError("a choice is made by its record")
+                return self._blank(scope.branch(node), scope, demands)
         nodes.unknown_node(node)
 
     def _usage(self, node: nodes.Struct) -> JobacctInfo:

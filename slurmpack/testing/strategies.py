@@ -9,16 +9,30 @@ from hypothesis import strategies as st
 
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.messages.catalog import codec_for
+from slurmpack.testing.governing import (
+    Demands,
+    choices_in,
+    demands_by_field,
+    is_count,
+    reads_as_absent,
+    state_size,
+)
 from slurmpack.wire import nodes
 from slurmpack.wire.bitmaps import Bitmap, BitmapText
 from slurmpack.wire.conversions import DecimalFloat
 from slurmpack.wire.releases import ReleaseLike, as_release
+from slurmpack.wire.scopes import NO_SCOPE, Scope
 
 T = TypeVar("T")
 __all__ = ["messages"]
 
 _MAX_ITEMS = 3
 _MAX_BITS = 70
+_TEXTS = st.one_of(
+    st.none(),
+    st.binary(max_size=8).map(lambda b: b.replace(b"\0", b"0").decode("utf-8", "surrogateescape")),
+    st.sampled_from(("", "a|b\n", "é作业")),
+)
 
 
 @overload
@@ -32,32 +46,71 @@ def messages(type: Any, release: ReleaseLike) -> st.SearchStrategy[Any]:
 
 @cache
 def values_of(node: nodes.Node) -> st.SearchStrategy[Any]:
+    """For a layout that depends on nothing outside it."""
+    return _values(node, NO_SCOPE, ())
+
+
+@st.composite
+def _values(draw: st.DrawFn, node: nodes.Node, scope: Scope, demands: Demands) -> Any:
+    return _drawn(draw, node, scope, demands)
+
+
+def _drawn(draw: st.DrawFn, node: nodes.Node, scope: Scope, demands: Demands = ()) -> Any:
     match node:
         case nodes.Int():
-            low, high = node.bounds
-            return st.integers(low, high) | st.sampled_from((0, high - 1, high))
-        case nodes.Text():
-            any_bytes = st.binary(max_size=8).map(lambda data: data.replace(b"\0", b"0"))
-            text = any_bytes.map(lambda data: data.decode("utf-8", "surrogateescape"))
-            return st.none() | text | st.sampled_from(("", "a|b\n", "é作业"))
-        case nodes.Blob():
-            return st.binary(max_size=16)
+            return draw(_integers(node, demands))
+        case nodes.Text(_, has_nul):
+            text = draw(_TEXTS)
+            return text if has_nul else text or None
+        case nodes.Blob(length):
+            size = scope.known_length(length)
+            return draw(st.binary(min_size=size or 0, max_size=16 if size is None else size))
         case nodes.Constant():
-            return st.none()
-        case nodes.Counted(item, null):
-            items = st.lists(values_of(item), max_size=_MAX_ITEMS)
-            return items if null is None else st.none() | items
+            return None
+        case nodes.Counted(item, null, length):
+            count = scope.known_length(length)
+            count = draw(_counts(null)) if count is None else count
+            return None if count == null else [_drawn(draw, item, scope) for _ in range(count)]
+        case nodes.Sized(item):
+            state_size(node, value := _drawn(draw, item, scope, demands), scope)
+            return value
         case nodes.Flagged(item):
-            return values_of(item) | st.none()
+            value = None if draw(st.booleans()) else _drawn(draw, item, scope, demands)
+            return None if reads_as_absent(node, value) else value
         case nodes.Choice():
-            raise TypeError("a choice is drawn by its record")
+            return _drawn(draw, scope.branch(node), scope, demands)
         case nodes.Converted():
-            return _converted(node)
+            return draw(_converted(node))
         case nodes.Struct():
-            return _records(node)
+            inner, by_field = Scope({}, scope), demands_by_field(node, demands)
+            for field in node.fields:
+                inner.values[field.name] = _drawn(draw, field.node, inner, by_field[field.name])
+            return node.assemble(inner.values)
     nodes.unknown_node(node)
 
 
+@cache
+def _counts(null: int | None) -> st.SearchStrategy[int]:
+    return st.sampled_from([*([] if null is None else [null]), *range(_MAX_ITEMS + 1)])
+
+
+@cache
+def _integers(node: nodes.Int, demands: Demands) -> st.SearchStrategy[int]:
+    low, high = node.bounds
+    choices = choices_in(demands)
+    keys = {key for choice in choices for key, _ in choice.cases}
+    if is_count(demands):
+        # A large key, such as NO_VAL, stands for "no items" and must not become a count.
+        keys = {key for key in keys if key <= _MAX_ITEMS} | set(range(_MAX_ITEMS + 1))
+    any_value = st.integers(low, high) | st.sampled_from((0, high - 1, high))
+    if not keys:
+        return any_value
+    listed = st.sampled_from(sorted(k for k in keys if all(c.pick(k) for c in choices)))
+    is_free = not is_count(demands) and all(choice.default for choice in choices)
+    return listed | any_value if is_free else listed
+
+
+@cache
 def _converted(node: nodes.Converted) -> st.SearchStrategy[Any]:
     conversion = node.conversion
     if isinstance(conversion, BitmapText):
@@ -84,24 +137,3 @@ def _bitmaps(draw: st.DrawFn, sized: bool) -> Bitmap:
     nbits = draw(st.integers(1, _MAX_BITS))
     positions = draw(st.sets(st.integers(0, nbits - 1), max_size=8))
     return Bitmap(nbits=nbits if sized else None, set=sorted(positions))
-
-
-@st.composite
-def _records(draw: st.DrawFn, node: nodes.Struct) -> Any:
-    choices = [field.node for field in node.fields if isinstance(field.node, nodes.Choice)]
-    values: dict[str, Any] = {}
-    for field in node.fields:
-        if isinstance(field.node, nodes.Choice):
-            values[field.name] = draw(values_of(field.node.pick(values[field.node.on])))
-        elif governed := [choice for choice in choices if choice.on == field.name]:
-            values[field.name] = draw(_selectors(field.node, governed))
-        else:
-            values[field.name] = draw(values_of(field.node))
-    return node.assemble(values)
-
-
-def _selectors(node: nodes.Node, choices: list[nodes.Choice]) -> st.SearchStrategy[Any]:
-    """Values for a field that selects the layout of later ones."""
-    keys = {key for choice in choices for key, _ in choice.cases}
-    listed = st.sampled_from(sorted(k for k in keys if all(c.pick(k) for c in choices)))
-    return listed | values_of(node) if all(choice.default for choice in choices) else listed

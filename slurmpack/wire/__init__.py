@@ -3,14 +3,18 @@
 from slurmpack.wire.addresses import Address, AddressArray
 from slurmpack.wire.bitmaps import Bitmap, HexBitmap, RangeBitmap, SizedRangeBitmap
 from slurmpack.wire.declare import filler, formerly, gated, record, wire
+from slurmpack.wire.meanings import Enum, Flags, M, Naming
 from slurmpack.wire.primitives import (
     I32,
+    REST,
     U8,
     U16,
     U32,
     U64,
     Array,
+    BareStr,
     Bool,
+    Bytes,
     Double,
     Float,
     List,
@@ -18,9 +22,13 @@ from slurmpack.wire.primitives import (
     Maybe,
     Mem,
     Packed,
+    Sized,
+    SizedOrNone,
     Str,
     Switch,
     Time,
+    When,
+    host,
 )
 from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import (
@@ -39,8 +47,9 @@ from slurmpack.wire.step_ids import StepId, StepNumber
 
 __all__ = [
     "BATCH_STEP", "EXTERN_STEP", "I32", "INFINITE", "INFINITE16", "INFINITE64", "INTERACTIVE_STEP",
-    "NO_VAL", "NO_VAL16", "NO_VAL64", "PENDING_STEP", "U8", "U16", "U32", "U64", "Address",
-    "AddressArray", "Array", "Bitmap", "Bool", "Double", "Float", "HexBitmap", "List", "LongDouble",
-    "Maybe", "Mem", "Packed", "RangeBitmap", "SizedRangeBitmap", "StepId", "StepNumber", "Str",
-    "Switch", "Time", "V", "filler", "formerly", "gated", "record", "wire",
+    "NO_VAL", "NO_VAL16", "NO_VAL64", "PENDING_STEP", "REST", "U8", "U16", "U32", "U64", "Address",
+    "AddressArray", "Array", "BareStr", "Bitmap", "Bool", "Bytes", "Double", "Enum", "Flags",
+    "Float", "HexBitmap", "List", "LongDouble", "M", "Maybe", "Mem", "Naming", "Packed",
+    "RangeBitmap", "Sized", "SizedOrNone", "SizedRangeBitmap", "StepId", "StepNumber", "Str",
+    "Switch", "Time", "V", "When", "filler", "formerly", "gated", "host", "record", "wire",
 ]  # fmt: skip

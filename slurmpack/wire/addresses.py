@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import cast
 
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import gated, layout, record
+from slurmpack.wire.meanings import M
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.primitives import U16, U32, Mem, Switch
-from slurmpack.wire.reference import CountedItems, TypedConstruct
+from slurmpack.wire.reference import TypedConstruct, construct_for
 from slurmpack.wire.releases import ReleaseLike, V, as_release
 
-ByteOrder = Literal["little", "big"]
 _INET, _INET6 = 2, 10
 
 
@@ -19,8 +20,10 @@ class Address:
     """slurm_pack_addr. From 20.11 a little-endian sender swaps `ipv4` and `port`."""
 
     family: int | None = gated(U16, since=V.v20_11)
-    ipv4: int | None = gated(Switch("family", {_INET: U32}), before={V.v20_11: U32})
-    ipv6: bytes | None = gated(Switch("family", {_INET6: Mem}), since=V.v20_11)
+    ipv4: int | None = gated(
+        Switch("family", {_INET: U32}), before={V.v20_11: U32}, means=M.address
+    )
+    ipv6: bytes | None = gated(Switch("family", {_INET6: Mem}), since=V.v20_11, means=M.address)
     port: int | None = gated(Switch("family", {_INET: U16, _INET6: U16}), before={V.v20_11: U16})
 
     def endpoint(self, sender: ByteOrder = "little") -> tuple[str, int] | None:
@@ -39,5 +42,6 @@ def AddressArray(
 ) -> TypedConstruct[list[Address]]:
     """slurm_pack_addr_array. Before 20.11 a little-endian sender swaps the count."""
     release = as_release(release)
-    swapped = release < V.v20_11 and sender == "little"
-    return CountedItems(nodes.Counted(layout(Address, release)), "<" if swapped else ">")
+    count = nodes.Int(4, order=sender if release < V.v20_11 else "big")
+    array = construct_for(nodes.Counted(layout(Address, release), length=count))
+    return cast("TypedConstruct[list[Address]]", array)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import sys
 from functools import cached_property
 from typing import Generic, NoReturn, TypeVar
 
@@ -10,6 +11,7 @@ from slurmpack.errors import LimitError
 from slurmpack.wire.declare import layout
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 from slurmpack.wire.encoder import ENCODER_FAILURES, Encoder, encoder_for
+from slurmpack.wire.nodes import ByteOrder, as_sent_by
 from slurmpack.wire.reference import Schema
 from slurmpack.wire.releases import Release
 
@@ -18,9 +20,14 @@ _REFUSALS = (*DECODER_FAILURES, LimitError)
 
 
 class Codec(Generic[T]):
-    def __init__(self, cls: type[T], release: Release, name: str) -> None:
+    def __init__(
+        self, cls: type[T], release: Release, name: str, host: ByteOrder = sys.byteorder
+    ) -> None:
+        """`host` is the byte order of the sender, for the fields that are in host order."""
         self.cls, self.release, self.name = cls, release, name
         self.layout = layout(cls, release)
+        if host != sys.byteorder:
+            self.layout = as_sent_by(self.layout, host)
         self._decoder = decoder_for(self.layout)
 
     @cached_property

@@ -23,7 +23,7 @@ _unpack_count = struct.Struct(">I").unpack_from
 @cache
 def decoder_for(node: nodes.Node) -> Decoder:
     writer = _DecoderWriter()
-    value = writer.read(node, {})
+    value = writer.read(node)
     writer.flush()
     writer.line(f"return {value}, pos")
     decoder: Decoder = writer.load("decode", "data, pos")
@@ -60,9 +60,10 @@ def _array_run_reader(item: nodes.Int, arrays: int) -> Decoder:
     return read
 
 
-def _integer_array_item(field: nodes.Field) -> nodes.Int | None:
+def integer_array_item(field: nodes.Field) -> nodes.Int | None:
+    """The type of the items, if the field is one of Slurm's ordinary integer arrays."""
     match field.node:
-        case nodes.Counted(nodes.Int() as item, None):
+        case nodes.Counted(nodes.Int(order="big") as item, None, nodes.PACKED_LENGTH):
             return item
     return None
 
@@ -71,15 +72,23 @@ class _DecoderWriter(FunctionWriter):
     def __init__(self) -> None:
         super().__init__()
         self._waiting: list[tuple[str, str]] = []
+        self._prefix = ">"
         self._deferred: list[str] = []
 
     def _fixed(self, code: str) -> str:
         self._waiting.append((name := self.variable(), code))
         return name
 
+    def _integer(self, node: nodes.Int) -> str:
+        if node.prefix != self._prefix:
+            self.flush()
+            self._prefix = node.prefix
+        self.integers.add(name := self._fixed(node.code))
+        return name
+
     def flush(self) -> None:
         if self._waiting:
-            merged = struct.Struct(">" + "".join(code for _, code in self._waiting))
+            merged = struct.Struct(self._prefix + "".join(code for _, code in self._waiting))
             targets = "".join(f"{name}, " for name, _ in self._waiting)
             self.line(f"{targets}= {self.constant(merged.unpack_from)}(data, pos)")
             self.line(f"pos += {merged.size}")
@@ -91,35 +100,57 @@ class _DecoderWriter(FunctionWriter):
         """A statement that reads no bytes, and so need not end a merged run."""
         self._deferred.append(statement)
 
-    def read(self, node: nodes.Node, siblings: dict[str, str]) -> str:
+    def read(self, node: nodes.Node) -> str:
         """Returns the expression that holds the value after the next flush."""
         match node:
             case nodes.Int():
-                return self._fixed(node.code)
+                return self._integer(node)
             case nodes.Constant(data):
-                self._later(f"if {self._fixed(f'{len(data)}s')} != {data!r}: raise ValueError")
+                if data:
+                    found = self._fixed(f"{len(data)}s")
+                    self._later(f"if {found} != {data!r}: raise ValueError")
                 return "None"
             case nodes.Text():
-                return self._text()
-            case nodes.Blob():
-                return self._blob()
+                return self._text(node)
+            case nodes.Blob(length):
+                return self._bytes(length)
             case nodes.Counted():
-                return self._counted(node, siblings)
-            case nodes.Flagged(item):
-                return self._flagged(item, siblings)
+                return self._counted(node)
+            case nodes.Sized():
+                return self._sized(node)
+            case nodes.Flagged():
+                return self._flagged(node)
             case nodes.Choice():
-                return self._choice(node, siblings)
+                value = self.variable()
+                for branch in self.branches(node):
+                    self._later(f"{value} = {self.read(branch)}")
+                return value
             case nodes.Converted(base, conversion):
-                wire, value = self.read(base, siblings), self.variable()
+                wire, value = self.read(base), self.variable()
                 self._later(f"{value} = {self.constant(conversion.to_value)}({wire})")
                 return value
             case nodes.Struct():
                 return self._struct(node)
         nodes.unknown_node(node)
 
-    def _text(self) -> str:
-        size, value = self._fixed("I"), self.variable()
-        with self.block(f"if {size}"):
+    def _length(self, length: nodes.Length) -> str:
+        name = self._integer(length) if isinstance(length, nodes.Int) else self.variable()
+        self.flush()
+        if isinstance(length, str):
+            self.line(f"{name} = {self.earlier(length)}")
+        elif not isinstance(length, nodes.Int):
+            self.line(f"{name} = {'len(data) - pos' if length is nodes.REST else length}")
+        if isinstance(length, str) or (isinstance(length, nodes.Int) and length.signed):
+            self.line(f"if {name} < 0: raise ValueError")
+        return name
+
+    def _text(self, node: nodes.Text) -> str:
+        value = self.variable()
+        if not node.has_nul:
+            data = self._bytes(node.length)
+            self.line(f"{value} = {data}.decode('utf-8', 'surrogateescape') or None")
+            return value
+        with self.block(f"if {(size := self._length(node.length))}"):
             self.line(f"end = pos + {size} - 1")
             self.line("if data[end]: raise ValueError")
             self.line(f"{value} = data[pos:end].decode('utf-8', 'surrogateescape')")
@@ -127,61 +158,72 @@ class _DecoderWriter(FunctionWriter):
         self.line(f"else: {value} = None")
         return value
 
-    def _blob(self) -> str:
-        size, value = self._fixed("I"), self.variable()
-        self.flush()
+    def _bytes(self, length: nodes.Length) -> str:
+        size, value = self._length(length), self.variable()
         self.line(f"if pos + {size} > len(data): raise ValueError")
         self.line(f"{value} = data[pos:pos + {size}]")
         self.line(f"pos += {size}")
         return value
 
-    def _counted(self, node: nodes.Counted, siblings: dict[str, str]) -> str:
-        count, value = self._fixed("I"), self.variable()
+    def _sized(self, node: nodes.Sized) -> str:
+        inside, outside = self._bytes(node.length), self.variable()
+        self.line(f"{outside}, data, pos = (data, pos), {inside}, 0")
+        value = self.read(node.item)
         self.flush()
+        self.line("if pos != len(data): raise ValueError")
+        self.line(f"data, pos = {outside}")
+        return value
+
+    def _counted(self, node: nodes.Counted) -> str:
+        value = self.variable()
+        if node.length is nodes.REST:
+            self._later(f"{value} = []")
+            with self.block("while pos < len(data)"):
+                self.line(f"{(start := self.variable())} = pos")
+                self._later(f"{value}.append({self.read(node.item)})")
+                self._later(f"if pos == {start}: raise ValueError")
+            return value
+        count = self._length(node.length)
         if node.null is None:
-            self._items(node.item, count, value, siblings)
+            self._items(node.item, count, value)
         else:
             self.line(f"if {count} == {node.null}: {value} = None")
             with self.block("else"):
-                self._items(node.item, count, value, siblings)
+                self._items(node.item, count, value)
         return value
 
-    def _items(self, item: nodes.Node, count: str, value: str, siblings: dict[str, str]) -> None:
+    def _items(self, item: nodes.Node, count: str, value: str) -> None:
         if isinstance(item, nodes.Int):
             # unpack_from checks the size before it allocates.
-            unpack = self.constant(struct.unpack_from)
-            self.line(f"{value} = [*{unpack}(f'>{{{count}}}{item.code}', data, pos)]")
+            unpack, format_ = self.constant(struct.unpack_from), f"{item.prefix}{{{count}}}"
+            self.line(f"{value} = [*{unpack}(f'{format_}{item.code}', data, pos)]")
             self.line(f"pos += {count} * {item.size}")
             return
         size = max(1, nodes.smallest_size(item))
         self.line(f"if pos + {count} * {size} > len(data): raise ValueError")
         self.line(f"{value} = []")
         with self.block(f"for _ in range({count})"):
-            self._later(f"{value}.append({self.read(item, siblings)})")
+            self._later(f"{value}.append({self.read(item)})")
 
-    def _flagged(self, item: nodes.Node, siblings: dict[str, str]) -> str:
-        flag, value = self._fixed("B"), self.variable()
-        with self.block(f"if {flag} == 1"):
-            self._later(f"{value} = {self.read(item, siblings)}")
-        self.line(f"elif {flag}: raise ValueError")
-        self.line(f"else: {value} = None")
-        return value
-
-    def _choice(self, node: nodes.Choice, siblings: dict[str, str]) -> str:
+    def _flagged(self, node: nodes.Flagged) -> str:
         value = self.variable()
-        for position, (branch, keys) in enumerate(node.keys_by_branch.items()):
-            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} in {keys}"):
-                self._later(f"{value} = {self.read(branch, siblings)}")
-        with self.block("else"):
-            default = node.default
-            self._later(
-                f"{value} = {self.read(default, siblings)}" if default else "raise ValueError"
-            )
+        if not node.present:
+            with self.block(f"if data[pos:pos + {len(node.absent)}] == {node.absent!r}"):
+                self.line(f"{value}, pos = None, pos + {len(node.absent)}")
+            with self.block("else"):
+                self._later(f"{value} = {self.read(node.item)}")
+            return value
+        flag = self._fixed(f"{len(node.present)}s")
+        with self.block(f"if {flag} == {node.present!r}"):
+            self._later(f"{value} = {self.read(node.item)}")
+        self.line(f"elif {flag} != {node.absent!r}: raise ValueError")
+        self.line(f"else: {value} = None")
         return value
 
     def _struct(self, node: nodes.Struct) -> str:
         values: dict[str, str] = {}
-        for item, group in groupby(node.fields, _integer_array_item):
+        self.records.append(values)
+        for item, group in groupby(node.fields, integer_array_item):
             fields = list(group)
             if item and len(fields) > 1:
                 self.flush()
@@ -191,7 +233,8 @@ class _DecoderWriter(FunctionWriter):
                 self.line(f"({targets}), pos = {reader}(data, pos)")
             else:
                 for field in fields:
-                    values[field.name] = self.read(field.node, values)
+                    values[field.name] = self.read(field.node)
+        self.records.pop()
         for shape in node.shapes:
             # Filling the slots directly is several times as fast as a keyword call.
             owner = values[shape.attribute] = self.variable()

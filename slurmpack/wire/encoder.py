@@ -20,7 +20,7 @@ def encoder_for(node: nodes.Node) -> Encoder:
     writer = _EncoderWriter()
     writer.line("parts = []")
     writer.line("add = parts.append")
-    writer.write(node, "value", {})
+    writer.write(node, "value")
     writer.flush()
     writer.line("return b''.join(parts)")
     encoder: Encoder = writer.load("encode", "value")
@@ -31,13 +31,24 @@ class _EncoderWriter(FunctionWriter):
     def __init__(self) -> None:
         super().__init__()
         self._waiting: list[tuple[str, str]] = []
+        self._prefix = ">"
 
     def flush(self) -> None:
         if self._waiting:
-            merged = struct.Struct(">" + "".join(code for _, code in self._waiting))
+            merged = struct.Struct(self._prefix + "".join(code for _, code in self._waiting))
             arguments = ", ".join(value for value, _ in self._waiting)
             self.line(f"add({self.constant(merged.pack)}({arguments}))")
             self._waiting = []
+
+    def _integer(self, node: nodes.Int, value: str) -> None:
+        if node.prefix != self._prefix:
+            self.flush()
+            self._prefix = node.prefix
+        self._waiting.append((value, node.code))
+
+    def _literal(self, data: bytes) -> None:
+        if data:
+            self._waiting.append((repr(data), f"{len(data)}s"))
 
     def _require(self, condition: str) -> None:
         self.line(f"if not ({condition}): raise TypeError")
@@ -46,65 +57,85 @@ class _EncoderWriter(FunctionWriter):
         self.line(f"{(name := self.variable())} = {expression}")
         return name
 
-    def _sized(self, data: str) -> None:
-        self._waiting.append((f"len({data})", "I"))
+    def _length(self, length: nodes.Length, actual: str) -> None:
+        if isinstance(length, nodes.Int):
+            self._integer(length, actual)
+        elif length is not nodes.REST:
+            stated = self.earlier(length) if isinstance(length, str) else length
+            self._require(f"{actual} == {stated}")
+
+    def _bytes(self, length: nodes.Length, data: str) -> None:
+        self._length(length, f"len({data})")
         self.flush()
         self.line(f"add({data})")
 
-    def write(self, node: nodes.Node, value: str, siblings: dict[str, str]) -> None:
+    def write(self, node: nodes.Node, value: str) -> None:
         match node:
             case nodes.Int():
-                self._waiting.append((value, node.code))
+                self._integer(node, value)
             case nodes.Constant(data):
                 self._require(f"{value} is None")
-                self._waiting.append((repr(data), f"{len(data)}s"))
-            case nodes.Text():
-                encoded = f"str.encode({value}, 'utf-8', 'surrogateescape') + b'\\0'"
-                self._sized(self._bind(f"b'' if {value} is None else {encoded}"))
-            case nodes.Blob():
+                self._literal(data)
+            case nodes.Text(length, has_nul):
+                encoded = f"str.encode({value}, 'utf-8', 'surrogateescape')" + " + b'\\0'" * has_nul
+                self._bytes(length, self._bind(f"b'' if {value} is None else {encoded}"))
+            case nodes.Blob(length):
                 self._require(f"isinstance({value}, (bytes, bytearray))")
-                self._sized(value)
-            case nodes.Counted(item, None):
-                self._items(item, value, siblings)
-            case nodes.Counted(item, null):
+                self._bytes(length, value)
+            case nodes.Counted(_, None):
+                self._items(node, value)
+            case nodes.Counted(_, null, length):
                 with self.block(f"if {value} is None"):
-                    self._waiting.append((str(null), "I"))
+                    self._length(length, str(null))
                 with self.block("else"):
-                    self._items(item, value, siblings)
-            case nodes.Flagged(item):
-                self._waiting.append((f"{value} is not None", "B"))
-                with self.block(f"if {value} is not None"):
-                    self.write(item, value, siblings)
+                    self._require(f"len({value}) != {null}")
+                    self._items(node, value)
+            case nodes.Sized(item, length):
+                self._bytes(length, self._apart(item, value))
+            case nodes.Flagged():
+                self._flagged(node, value)
             case nodes.Choice():
-                self._choice(node, value, siblings)
+                for branch in self.branches(node):
+                    self.write(branch, value)
             case nodes.Converted(base, conversion):
-                wire = self._bind(f"{self.constant(conversion.to_wire)}({value})")
-                self.write(base, wire, siblings)
+                self.write(base, self._bind(f"{self.constant(conversion.to_wire)}({value})"))
             case nodes.Struct():
                 self._struct(node, value)
             case _:
                 nodes.unknown_node(node)
 
-    def _items(self, item: nodes.Node, value: str, siblings: dict[str, str]) -> None:
+    def _apart(self, node: nodes.Node, value: str) -> str:
+        """Encode a value without adding it. Returns the variable that holds its bytes."""
+        self.flush()
+        start = self._bind("len(parts)")
+        self.write(node, value)
+        self.flush()
+        data = self._bind(f"b''.join(parts[{start}:])")
+        self.line(f"del parts[{start}:]")
+        return data
+
+    def _flagged(self, node: nodes.Flagged, value: str) -> None:
+        with self.block(f"if {value} is None"):
+            self._literal(node.absent)
+        with self.block("else"):
+            if node.present:
+                self._literal(node.present)
+                self.write(node.item, value)
+            else:
+                data = self._apart(node.item, value)
+                self._require(f"not {data}.startswith({node.absent!r})")
+                self.line(f"add({data})")
+
+    def _items(self, node: nodes.Counted, value: str) -> None:
         self._require(f"isinstance({value}, (list, tuple))")
-        self._waiting.append((f"len({value})", "I"))
-        if isinstance(item, nodes.Int):
+        self._length(node.length, f"len({value})")
+        if isinstance(item := node.item, nodes.Int):
             self.flush()
             pack = self.constant(struct.pack)
-            self.line(f"add({pack}(f'>{{len({value})}}{item.code}', *{value}))")
+            self.line(f"add({pack}(f'{item.prefix}{{len({value})}}{item.code}', *{value}))")
         else:
             with self.block(f"for {(each := self.variable())} in {value}"):
-                self.write(item, each, siblings)
-
-    def _choice(self, node: nodes.Choice, value: str, siblings: dict[str, str]) -> None:
-        for position, (branch, keys) in enumerate(node.keys_by_branch.items()):
-            with self.block(f"{'elif' if position else 'if'} {siblings[node.on]} in {keys}"):
-                self.write(branch, value, siblings)
-        with self.block("else"):
-            if node.default:
-                self.write(node.default, value, siblings)
-            else:
-                self.line("raise ValueError")
+                self.write(item, each)
 
     def _struct(self, node: nodes.Struct, value: str) -> None:
         values = {"": value}
@@ -115,5 +146,7 @@ class _EncoderWriter(FunctionWriter):
                 self._require(f"{owner}.{member} is None")
             for member, name in shape.sent.items():
                 values[name] = self._bind(f"{owner}.{member}")
+        self.records.append(values)
         for field in node.fields:
-            self.write(field.node, values[field.name] if field.name else "None", values)
+            self.write(field.node, values[field.name] if field.name else "None")
+        self.records.pop()

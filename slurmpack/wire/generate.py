@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from slurmpack.wire import nodes
+from slurmpack.wire.scopes import field_and_members, number_of, split_path
+
 _serials = count()
 
 
@@ -19,6 +22,10 @@ class FunctionWriter:
         self._depth = 1
         self._globals: dict[str, Any] = {}
         self._numbers = count()
+        self.records: list[dict[str, str]] = []
+        """For each record that is open, outermost first, the variables of its fields."""
+        self.integers: set[str] = set()
+        """The variables that are known to hold an integer."""
 
     def flush(self) -> None:
         """Write out any fixed-width fields that are waiting to be merged."""
@@ -30,6 +37,27 @@ class FunctionWriter:
         name = f"c{len(self._globals)}"
         self._globals[name] = value
         return name
+
+    def earlier(self, path: str) -> str:
+        """The expression for an earlier field's number."""
+        levels, name = split_path(path)
+        fields = self.records[-1 - levels]
+        field, members = field_and_members(name, fields)
+        if fields[field] in self.integers:
+            return fields[field]
+        return f"{self.constant(number_of)}({fields[field]}, {members!r})"
+
+    def branches(self, node: nodes.Choice) -> Iterator[nodes.Node]:
+        """Each branch, while its block is open."""
+        key = self.earlier(node.on) + ("" if node.mask == -1 else f" & {node.mask}")
+        for position, (branch, keys) in enumerate(node.keys_by_branch.items()):
+            with self.block(f"{'elif' if position else 'if'} {key} in {keys}"):
+                yield branch
+        with self.block("else" if node.cases else "if True"):
+            if node.default:
+                yield node.default
+            else:
+                self.line("raise ValueError")
 
     def line(self, text: str) -> None:
         self._lines.append("    " * self._depth + text)

@@ -7,19 +7,30 @@ all walk it, and each ends its `match` with `unknown_node`.
 from __future__ import annotations
 
 import dataclasses
+import enum
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
+
+from slurmpack.wire.meanings import Meaning
+
+ByteOrder = Literal["little", "big"]
 
 
 @dataclass(frozen=True)
 class Int:
-    """A big-endian integer of `size` bytes."""
+    """An integer of `size` bytes."""
 
     size: int
     signed: bool = False
     is_time: bool = False
+    order: ByteOrder | Literal["host"] = "big"
+
+    @property
+    def prefix(self) -> str:
+        """The byte order, for `struct`."""
+        return {"big": ">", "little": "<", "host": "="}[self.order]
 
     @property
     def code(self) -> str:
@@ -33,14 +44,28 @@ class Int:
         return (-span // 2, span // 2 - 1) if self.signed else (0, span - 1)
 
 
+class Rest(enum.Enum):
+    REST = "all that is left of the input, or of the enclosing Sized"
+
+
+REST = Rest.REST
+Length = Int | str | int | Rest
+"""Where a size or a count comes from: an integer just before the data, the earlier field
+with this path (see `scopes`), a number that never varies, or the end of the input."""
+PACKED_LENGTH = Int(4)
+
+
 @dataclass(frozen=True)
 class Text:
-    """A u32 length, then that many bytes ending in NUL. Length 0 is None."""
+    """A length, then that many bytes, of which the last is NUL. Length 0 is None."""
+
+    length: Int = PACKED_LENGTH
+    has_nul: bool = True
 
 
 @dataclass(frozen=True)
 class Blob:
-    """A u32 length, then that many bytes."""
+    length: Length = PACKED_LENGTH
 
 
 @dataclass(frozen=True)
@@ -52,27 +77,42 @@ class Constant:
 
 @dataclass(frozen=True)
 class Counted:
-    """A u32 count, then the items. The count `null`, if there is one, is None."""
+    """`length` items. The count `null`, if there is one, is None."""
 
     item: Node
     null: int | None = None
+    length: Length = PACKED_LENGTH
+
+
+@dataclass(frozen=True)
+class Sized:
+    """An item that fills exactly `length` bytes."""
+
+    item: Node
+    length: Length = PACKED_LENGTH
 
 
 @dataclass(frozen=True)
 class Flagged:
-    """A byte 1 and the item, or a byte 0 for None."""
+    """The bytes `present` and the item, or the bytes `absent` for None.
+
+    Where `present` is empty, an item must not start with `absent`.
+    """
 
     item: Node
+    absent: bytes = b"\0"
+    present: bytes = b"\1"
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One of several layouts, picked by the earlier field `on` of the same record."""
+    """One of several layouts, picked by the bits `mask` of the earlier field `on`."""
 
     on: str
     cases: tuple[tuple[int, Node], ...]
     default: Node | None
     """None refuses any other value."""
+    mask: int = -1
 
     @property
     def branches(self) -> tuple[Node, ...]:
@@ -86,7 +126,8 @@ class Choice:
             grouped.setdefault(node, []).append(key)
         return grouped
 
-    def pick(self, key: object) -> Node | None:
+    def pick(self, number: int) -> Node | None:
+        key = number & self.mask
         return next((node for case, node in self.cases if case == key), self.default)
 
 
@@ -119,6 +160,7 @@ class Field:
     """An attribute; `outer.inner` for a member of a nested record; empty for filler."""
     node: Node
     secret: Secret = False
+    means: Meaning | None = None
 
 
 class Shape(NamedTuple):
@@ -140,6 +182,14 @@ class Struct:
     fields: tuple[Field, ...]
     loose: tuple[tuple[str, type], ...] = ()
     """The nested records whose members are scattered among `fields`."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        # Layouts are the keys of caches, and some have thousands of nodes.
+        return hash((self.cls, self.fields))
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
@@ -163,7 +213,7 @@ class Struct:
         return values[""]
 
 
-Node = Int | Text | Blob | Constant | Counted | Flagged | Choice | Converted | Struct
+Node = Int | Text | Blob | Constant | Counted | Sized | Flagged | Choice | Converted | Struct
 NOTHING = Constant(b"")
 
 
@@ -176,7 +226,7 @@ def children(node: Node) -> tuple[Node, ...]:
     match node:
         case Int() | Text() | Blob() | Constant():
             return ()
-        case Counted(item) | Flagged(item) | Converted(item):
+        case Counted(item) | Sized(item) | Flagged(item) | Converted(item):
             return (item,)
         case Choice():
             return node.branches
@@ -195,19 +245,35 @@ def holds_secrets(node: Node) -> bool:
     return any(f.secret for n in walk(node) if isinstance(n, Struct) for f in n.fields)
 
 
+def length_of(node: Node) -> Length | None:
+    return node.length if isinstance(node, Text | Blob | Counted | Sized) else None
+
+
 def smallest_size(node: Node) -> int:
     """The fewest bytes that a value takes, which bounds a believable count."""
     match node:
         case Int(size):
             return size
-        case Text() | Blob() | Counted():
-            return 4
+        case Text() | Blob() | Counted() | Sized():
+            return node.length.size if isinstance(node.length, Int) else 0
         case Constant(data):
             return len(data)
-        case Flagged():
-            return 1
+        case Flagged(item, absent, present):
+            return min(len(absent), len(present) or smallest_size(item))
         case Choice():
             return min(map(smallest_size, node.branches))
         case Converted() | Struct():
             return sum(map(smallest_size, children(node)))
     unknown_node(node)
+
+
+def as_sent_by(part: Any, host: ByteOrder) -> Any:
+    """A layout, or any part of one, with the byte order of a given host in place of "host"."""
+    if isinstance(part, Int):
+        return dataclasses.replace(part, order=host) if part.order == "host" else part
+    if isinstance(part, tuple):
+        return tuple(as_sent_by(each, host) for each in part)
+    if isinstance(part, Node | Field):
+        names = (field.name for field in dataclasses.fields(part))
+        return type(part)(*(as_sent_by(getattr(part, name), host) for name in names))
+    return part

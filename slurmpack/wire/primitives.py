@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from slurmpack.wire import nodes
 from slurmpack.wire.conversions import Boolean, DecimalFloat, Scaled
 from slurmpack.wire.declare import Kind, WireType, fixed, node_of, varying
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import RELEASES, Release
 from slurmpack.wire.sentinels import NO_VAL
 
 T = TypeVar("T")
+REST = nodes.REST
+LengthLike = WireType[int] | str | int | nodes.Rest
+"""An integer type that comes first, an earlier field's path, a fixed number, or REST."""
 
 
 def converted(base: Kind[Any], conversion: nodes.Conversion) -> WireType[Any]:
-    return WireType(lambda release: nodes.Converted(node_of(base, release), conversion))
+    return WireType(lambda release: nodes.Converted(node_of(base, release), conversion), base)
 
 
 U8: WireType[int] = fixed(nodes.Int(1))
@@ -25,6 +29,7 @@ U64: WireType[int] = fixed(nodes.Int(8))
 I32: WireType[int] = fixed(nodes.Int(4, signed=True))
 Time: WireType[int] = fixed(nodes.Int(8, signed=True, is_time=True))
 Str: WireType[str | None] = fixed(nodes.Text())
+BareStr: WireType[str | None] = fixed(nodes.Text(has_nul=False))
 Mem: WireType[bytes] = fixed(nodes.Blob())
 Nothing: WireType[None] = fixed(nodes.NOTHING)
 Bool: WireType[bool] = converted(U8, Boolean())
@@ -33,19 +38,62 @@ Double: WireType[float] = converted(U64, Scaled("double", "d"))
 LongDouble: WireType[float] = converted(Str, DecimalFloat())
 
 
-def Array(item: Kind[T]) -> WireType[list[T]]:
+def _length(length: LengthLike, release: Release) -> nodes.Length:
+    if not isinstance(length, WireType):
+        return length
+    if not isinstance(node := node_of(length, release), nodes.Int):
+        raise TypeError("a length or a count is a plain integer")
+    return node
+
+
+def _path_in(length: LengthLike) -> str | None:
+    return length if isinstance(length, str) else None
+
+
+def _counted(item: Kind[T], null: int | None, count: LengthLike) -> WireType[Any]:
+    def resolve(release: Release) -> nodes.Node:
+        return nodes.Counted(node_of(item, release), null, _length(count, release))
+
+    return WireType(resolve, item, reads=_path_in(count))
+
+
+def Array(item: Kind[T], *, count: LengthLike = U32) -> WireType[list[T]]:
     """A count and the items. Slurm sends NULL as empty."""
-    return WireType(lambda release: nodes.Counted(node_of(item, release)))
+    return _counted(item, None, count)
 
 
-def List(item: Kind[T], *, null: int = NO_VAL) -> WireType[list[T] | None]:
+def List(item: Kind[T], *, null: int = NO_VAL, count: LengthLike = U32) -> WireType[list[T] | None]:
     """A count and the items, or the count `null` for None."""
-    return WireType(lambda release: nodes.Counted(node_of(item, release), null))
+    return _counted(item, null, count)
 
 
-def Maybe(item: Kind[T]) -> WireType[T | None]:
-    """A presence byte, then the item if that is 1."""
-    return WireType(lambda release: nodes.Flagged(node_of(item, release)))
+def Bytes(length: LengthLike) -> WireType[bytes]:
+    return WireType(lambda release: nodes.Blob(_length(length, release)), reads=_path_in(length))
+
+
+def Sized(item: Kind[T], length: LengthLike = U32) -> WireType[T]:
+    """A length, then an item that fills exactly that many bytes."""
+
+    def resolve(release: Release) -> nodes.Node:
+        return nodes.Sized(node_of(item, release), _length(length, release))
+
+    return WireType(resolve, item, reads=_path_in(length))
+
+
+def SizedOrNone(item: Kind[T], length: WireType[int] = U32) -> WireType[T | None]:
+    """As Sized, but the length 0 is None."""
+    zero = bytes(nodes.smallest_size(node_of(length, RELEASES[-1])))
+    return Maybe(Sized(item, length), absent=zero, present=b"")
+
+
+def Maybe(item: Kind[T], *, absent: bytes = b"\0", present: bytes = b"\1") -> WireType[T | None]:
+    """A presence flag, then the item.
+
+    With `present=b""` there is no flag, and `absent` stands where the item would start.
+    """
+    if not absent or absent == present or len(present) not in (0, len(absent)):
+        raise TypeError("`absent` and `present` must differ, and be of one length")
+    return WireType(lambda release: nodes.Flagged(node_of(item, release), absent, present), item)
 
 
 def nullable(cls: type[T], *, since: Release) -> WireType[T | None]:
@@ -54,17 +102,52 @@ def nullable(cls: type[T], *, since: Release) -> WireType[T | None]:
 
 
 def Switch(
-    on: str, cases: Mapping[int, Kind[Any]], *, default: Kind[Any] | None = Nothing
+    on: str, cases: Mapping[int, Kind[Any]], *, default: Kind[Any] | None = Nothing, mask: int = -1
 ) -> WireType[Any]:
     """The type that the earlier field `on` selects. `default=None` refuses other values."""
 
     def resolve(release: Release) -> nodes.Node:
         branches = tuple((key, node_of(kind, release)) for key, kind in cases.items())
-        return nodes.Choice(on, branches, None if default is None else node_of(default, release))
+        otherwise = None if default is None else node_of(default, release)
+        return nodes.Choice(on, branches, otherwise, mask)
 
-    return WireType(resolve)
+    return WireType(resolve, *cases.values(), Nothing if default is None else default, reads=on)
+
+
+def When(
+    on: str,
+    item: Kind[T],
+    *,
+    bit: int = -1,
+    among: Collection[int] = (),
+    unless: Collection[int] = (0,),
+) -> WireType[T | None]:
+    """An item that is sent only for some values of the earlier field `on`, or of its `bit`."""
+    if among:
+        return Switch(on, dict.fromkeys(among, item), mask=bit)
+    return Switch(on, dict.fromkeys(unless, Nothing), default=item, mask=bit)
+
+
+def host(kind: WireType[T]) -> WireType[T]:
+    """The same type with its number, length or count in the sender's byte order."""
+    return WireType(lambda release: _in_host_order(node_of(kind, release)), kind)
+
+
+def _in_host_order(node: nodes.Node) -> nodes.Node:
+    match node:
+        case nodes.Int():
+            return dataclasses.replace(node, order="host")
+        case nodes.Text() | nodes.Blob() | nodes.Counted() | nodes.Sized() if isinstance(
+            node.length, nodes.Int
+        ):
+            return dataclasses.replace(node, length=dataclasses.replace(node.length, order="host"))
+        case nodes.Converted(base):
+            return dataclasses.replace(node, base=_in_host_order(base))
+        case nodes.Flagged(item, present=b""):
+            return dataclasses.replace(node, item=_in_host_order(item))
+    raise TypeError(f"host() needs a number, or a type that starts with its length: {node!r:.80}")
 
 
 def Packed(cls: type[T]) -> WireType[T]:
     """A declared record as a construct object."""
-    return WireType(lambda release: node_of(cls, release))
+    return WireType(lambda release: node_of(cls, release), cls)

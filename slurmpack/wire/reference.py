@@ -5,13 +5,15 @@ from __future__ import annotations
 import io
 import operator
 from functools import cache
-from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
 import construct
 
 from slurmpack.errors import DecodeError, EncodeError, LimitError, TruncatedError
 from slurmpack.plurals import counted
 from slurmpack.wire import nodes
+from slurmpack.wire.meanings import Meaning
+from slurmpack.wire.scopes import number_of, split_path
 
 T = TypeVar("T")
 Context = Any
@@ -29,7 +31,11 @@ else:
 class ParseError(DecodeError, construct.ConstructError): ...
 
 
-class CutOffError(TruncatedError, construct.StreamError): ...
+class CutOffError(TruncatedError, construct.StreamError):
+    needed = 0
+    """The size of the part that was cut off."""
+    needed_end = 0
+    """Nothing more can be learnt until the input reaches this position."""
 
 
 class BuildError(EncodeError, construct.ConstructError): ...
@@ -44,14 +50,29 @@ class Span(NamedTuple):
     value: Any
     node: nodes.Node
     secret: nodes.Secret
+    means: Meaning | None
 
 
-def _require_bytes(stream: IO[bytes], needed: int, what: str, start: int) -> None:
+def _bytes_left(stream: IO[bytes]) -> int:
     here = stream.tell()
     left = stream.seek(0, io.SEEK_END) - here
     stream.seek(here)
-    if needed > left:
-        raise CutOffError(f"{what} needs {needed} bytes, and only {left} remain", offset=start)
+    return left
+
+
+def _require_bytes(stream: IO[bytes], needed: int, what: str, start: int) -> None:
+    if needed > (left := _bytes_left(stream)):
+        error = CutOffError(f"{what} needs {needed} bytes, and only {left} remain", offset=start)
+        error.needed, error.needed_end = needed, stream.tell() + needed
+        raise error
+
+
+def _earlier(path: str, context: Context) -> int:
+    levels, name = split_path(path)
+    for _ in range(levels):
+        context = context._
+    field, _, members = (name, "", "") if _key(name) in context else name.partition(".")
+    return number_of(context[_key(field)], members)
 
 
 class _Part(TypedConstruct[Any]):
@@ -61,20 +82,14 @@ class _Part(TypedConstruct[Any]):
 
 
 class _Int(_Part):
-    def __init__(self, node: nodes.Int, order: Any = ">") -> None:
+    def __init__(self, node: nodes.Int) -> None:
         super().__init__()
         self.node = node
-        code: Any = node.code
-        self.format: Any = construct.FormatField(order, code)
+        self.format: Any = construct.FormatField(cast(Any, node.prefix), cast(Any, node.code))
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
-        start = stream.tell()
-        try:
-            return self.format._parsereport(stream, context, path)
-        except construct.StreamError:
-            left = stream.tell() - start
-            reason = f"cut off: needs {self.node.size} bytes, and only {left} remain"
-            raise CutOffError(reason, offset=start) from None
+        _require_bytes(stream, self.node.size, "cut off:", stream.tell())
+        return self.format._parsereport(stream, context, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if not hasattr(obj, "__index__"):
@@ -88,41 +103,120 @@ class _Int(_Part):
         return self.node.size
 
 
-_COUNT = _Int(nodes.Int(4))
-_FLAG = _Int(nodes.Int(1))
+class _Length(_Part):
+    """A size or a count. One that is not on the wire is checked when building."""
+
+    def __init__(self, length: nodes.Length, unit: str) -> None:
+        super().__init__()
+        self.length, self.unit = length, unit
+
+    def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
+        length, start = self.length, stream.tell()
+        if isinstance(length, nodes.Int):
+            length = construct_for(length)._parsereport(stream, context, path)
+        elif isinstance(length, str):
+            length = _earlier(length, context)
+        if length is nodes.REST:
+            return _bytes_left(stream)
+        if cast(int, length) < 0:
+            raise ParseError(f"the length is negative: {length}", offset=start)
+        return length
+
+    def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
+        length, actual = self.length, counted(obj, self.unit)
+        if isinstance(length, nodes.Int):
+            construct_for(length)._build(obj, stream, context, path)
+        elif isinstance(length, str) and obj != (stated := _earlier(length, context)):
+            raise BuildError(f"has {actual}, but {length} says {stated}")
+        elif isinstance(length, int) and obj != length:
+            raise BuildError(f"has {actual}, but needs {length}")
 
 
 class _Blob(_Part):
+    def __init__(self, length: nodes.Length) -> None:
+        super().__init__()
+        self.length = _Length(length, "byte")
+
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         start = stream.tell()
-        size = _COUNT._parsereport(stream, context, path)
+        size = self.length._parsereport(stream, context, path)
         _require_bytes(stream, size, "the stated length", start)
         return construct.stream_read(stream, size, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if not isinstance(obj, bytes | bytearray):
             raise BuildError(f"needs bytes, not {_kind_of(obj)}")
-        _COUNT._build(len(obj), stream, context, path)
+        self.length._build(len(obj), stream, context, path)
         stream.write(obj)
         return obj
 
 
 class _Text(_Blob):
+    def __init__(self, node: nodes.Text) -> None:
+        super().__init__(node.length)
+        self.end = b"\0" * node.has_nul
+
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         start = stream.tell()
-        data = super()._parse(stream, context, path)
-        if data and data[-1]:
+        if not (data := super()._parse(stream, context, path)):
+            return None
+        if not data.endswith(self.end):
             raise ParseError("the string does not end in NUL", offset=start)
-        return data[:-1].decode("utf-8", "surrogateescape") if data else None
+        return data.removesuffix(self.end).decode("utf-8", "surrogateescape")
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
         if obj is not None and not isinstance(obj, str):
             raise BuildError(f"needs a string or None, not {_kind_of(obj)}")
         try:
-            data = b"" if obj is None else obj.encode("utf-8", "surrogateescape") + b"\0"
+            data = b"" if obj is None else obj.encode("utf-8", "surrogateescape") + self.end
         except UnicodeEncodeError:
             raise BuildError("the string holds a lone surrogate") from None
         super()._build(data, stream, context, path)
+        return obj
+
+
+class _Window(io.BytesIO):
+    """Part of a stream, with the positions that it has in the whole."""
+
+    def __init__(self, data: bytes, start: int) -> None:
+        super().__init__(data)
+        self._start = start
+
+    def tell(self) -> int:
+        return self._start + super().tell()
+
+    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
+        return self._start + super().seek(position - self._start * (whence == io.SEEK_SET), whence)
+
+
+class _Sized(_Blob):
+    """Parsing with `skips_damage=True` takes a damaged item as None, to find what follows."""
+
+    def __init__(self, node: nodes.Sized) -> None:
+        super().__init__(node.length)
+        self.item = construct_for(node.item)
+
+    def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
+        data = super()._parse(stream, context, path)
+        inside = _Window(data, stream.tell() - len(data))
+        try:
+            value = self.item._parsereport(inside, context, path)
+            if left := _bytes_left(inside):
+                reason = f"{counted(left, 'byte')} left over within the stated length"
+                raise ParseError(reason, offset=inside.tell())
+        except DecodeError as error:
+            if context._params.get("skips_damage"):
+                return None
+            if isinstance(error, CutOffError):
+                # More input would not help: the stated length is too short.
+                raise ParseError(error.reason, offset=error.offset, field=error.field) from None
+            raise
+        return value
+
+    def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
+        inside = io.BytesIO()
+        self.item._build(obj, inside, context, path)
+        super()._build(inside.getvalue(), stream, context, path)
         return obj
 
 
@@ -146,10 +240,10 @@ class _Constant(_Part):
 class _Member(_Part):
     """A field or list item, which puts its name on errors and spans."""
 
-    def __init__(self, name: str, node: nodes.Node, secret: nodes.Secret = False) -> None:
+    def __init__(self, name: str, field: nodes.Field) -> None:
         super().__init__()
-        self.label, self.node, self.secret = name, node, secret
-        self.inner = construct_for(node)
+        self.label, self.field = name, field
+        self.inner = construct_for(field.node)
 
     def _name(self, context: Context) -> str:
         return self.label or str(context._index)
@@ -164,7 +258,8 @@ class _Member(_Part):
             raise
         if (spans := context._params.get("spans")) is not None:
             dotted = ".".join(part.partition(" -> ")[0] for part in path.split("\n")[1:])
-            spans.append(Span(dotted, start, stream.tell(), value, self.node, self.secret))
+            field, node = self.field, _taken(self.field.node, context)
+            spans.append(Span(dotted, start, stream.tell(), value, node, field.secret, field.means))
         return value
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
@@ -177,50 +272,82 @@ class _Member(_Part):
         return obj
 
 
-class CountedItems(_Part):
-    def __init__(self, node: nodes.Counted, count_order: str = ">") -> None:
+def _taken(node: nodes.Node, context: Context) -> nodes.Node:
+    while isinstance(node, nodes.Choice):
+        node = node.pick(_earlier(node.on, context)) or nodes.NOTHING
+    return node
+
+
+class _Counted(_Part):
+    def __init__(self, node: nodes.Counted) -> None:
         super().__init__()
-        self.null = node.null
-        self.count = _Int(nodes.Int(4), count_order)
-        self.item = _Member("", node.item)
+        self.node = node
+        self.count = _Length(node.length, "item")
+        self.item = _Member("", nodes.Field("", node.item))
         self.item_size = max(1, nodes.smallest_size(node.item))
 
     def _items(self, count: int) -> Any:
         return construct.Array(count, self.item)
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
+        if self.node.length is nodes.REST:
+            return self._parse_to_end(stream, context, path)
         start = stream.tell()
         count = self.count._parsereport(stream, context, path)
-        if count == self.null:
+        if count == self.node.null:
             return None
         _require_bytes(stream, count * self.item_size, f"a count of {count}", start)
         return list(self._items(count)._parsereport(stream, context, path))
 
+    def _parse_to_end(self, stream: IO[bytes], context: Context, path: str) -> list[Any]:
+        items: list[Any] = []
+        while _bytes_left(stream):
+            start, context._index = stream.tell(), len(items)
+            items.append(self.item._parsereport(stream, context, path))
+            if stream.tell() == start:
+                raise ParseError("bytes are left, but an item takes none", offset=start)
+        return items
+
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
-        if obj is None and self.null is not None:
-            self.count._build(self.null, stream, context, path)
-        elif isinstance(obj, list | tuple):
+        if obj is None and self.node.null is not None:
+            self.count._build(self.node.null, stream, context, path)
+        elif not isinstance(obj, list | tuple):
+            raise BuildError(f"needs a list, not {_kind_of(obj)}")
+        elif len(obj) == self.node.null:
+            raise BuildError(f"a count of {len(obj)} would be read as None")
+        else:
             self.count._build(len(obj), stream, context, path)
             self._items(len(obj))._build(obj, stream, context, path)
-        else:
-            raise BuildError(f"needs a list, not {_kind_of(obj)}")
         return obj
 
 
 class _Flagged(_Part):
     def __init__(self, node: nodes.Flagged) -> None:
         super().__init__()
-        self.item = construct_for(node.item)
+        self.absent, self.present, self.item = node.absent, node.present, construct_for(node.item)
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
-        flag = _FLAG._parsereport(stream, context, path)
-        if flag > 1:
-            raise ParseError(f"the presence flag is {flag}, not 0 or 1", offset=stream.tell() - 1)
-        return self.item._parsereport(stream, context, path) if flag else None
+        start = stream.tell()
+        _require_bytes(stream, len(self.present), "cut off:", start)
+        if (flag := stream.read(len(self.absent))) == self.absent:
+            return None
+        if not self.present:
+            stream.seek(start)
+        elif flag != self.present:
+            found, no, yes = (int.from_bytes(f, "big") for f in (flag, self.absent, self.present))
+            raise ParseError(f"the presence flag is {found}, not {no} or {yes}", offset=start)
+        return self.item._parsereport(stream, context, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
-        _FLAG._build(obj is not None, stream, context, path)
-        return obj if obj is None else self.item._build(obj, stream, context, path)
+        if obj is None:
+            stream.write(self.absent)
+            return None
+        item = io.BytesIO()
+        self.item._build(obj, item, context, path)
+        if (data := self.present + item.getvalue()).startswith(self.absent):
+            raise BuildError(f"starts with {self.absent.hex()}, and so would be read as None")
+        stream.write(data)
+        return obj
 
 
 class _Choice(_Part):
@@ -229,15 +356,15 @@ class _Choice(_Part):
         self.node = node
 
     def _refusal(self, context: Context) -> str:
-        return f"has no layout when {self.node.on} is {context[_key(self.node.on)]}"
+        return f"has no layout when {self.node.on} is {_earlier(self.node.on, context)}"
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
-        if (branch := self.node.pick(context[_key(self.node.on)])) is None:
+        if (branch := self.node.pick(_earlier(self.node.on, context))) is None:
             raise ParseError(self._refusal(context), offset=stream.tell())
         return construct_for(branch)._parsereport(stream, context, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
-        if (branch := self.node.pick(context[_key(self.node.on)])) is None:
+        if (branch := self.node.pick(_earlier(self.node.on, context))) is None:
             raise BuildError(self._refusal(context))
         return construct_for(branch)._build(obj, stream, context, path)
 
@@ -271,7 +398,7 @@ class _Record(_Part):
     def __init__(self, node: nodes.Struct) -> None:
         super().__init__()
         self.node = node
-        members = [(f.name, _Member(f.name or "filler", f.node, f.secret)) for f in node.fields]
+        members = [(f.name, _Member(f.name or "filler", f)) for f in node.fields]
         self.names = [name for name, _ in members if name]
         self.struct: Any = construct.Struct(
             *(_key(name) / member if name else member for name, member in members)
@@ -317,13 +444,15 @@ def construct_for(node: nodes.Node) -> Any:
         case nodes.Int():
             return _Int(node)
         case nodes.Text():
-            return _Text()
-        case nodes.Blob():
-            return _Blob()
+            return _Text(node)
+        case nodes.Blob(length):
+            return _Blob(length)
         case nodes.Constant(data):
             return _Constant(data)
         case nodes.Counted():
-            return CountedItems(node)
+            return _Counted(node)
+        case nodes.Sized():
+            return _Sized(node)
         case nodes.Flagged():
             return _Flagged(node)
         case nodes.Choice():

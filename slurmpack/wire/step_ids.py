@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from slurmpack.wire.conversions import OldStepNumber
 from slurmpack.wire.declare import WireType, gated, record, varying, wire
+from slurmpack.wire.meanings import M
 from slurmpack.wire.primitives import U32, U64, converted
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import (
@@ -44,7 +45,7 @@ class StepId:
     """pack_step_id. `step_id` is None only in a message that names a job alone."""
 
     sluid: int | None = gated(U64, since=V.v24_11)
-    job_id: int = wire(U32)
+    job_id: int = wire(U32, means=M.job_id)
     step_id: int | None = gated(StepNumber)
     step_het_comp: int | None = gated(U32, since=V.v20_11)
 

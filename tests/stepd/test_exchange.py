@@ -12,7 +12,8 @@ from slurmpack import (
     UnknownReleaseError,
 )
 from slurmpack.messages import stepd as messages
-from slurmpack.stepd import Exchange, codes
+from slurmpack.protocol.stepd import codes
+from slurmpack.stepd import Exchange
 from slurmpack.testing import messages as any_message
 from tests.stepd import by_hand
 from tests.stepd.by_hand import ints

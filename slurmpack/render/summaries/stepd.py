@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from slurmpack.protocol.stepd import codes
 from slurmpack.render.summaries import summary
 from slurmpack.render.summaries.phrases import exit_status, named, set_fields, usage
 from slurmpack.sources.record import Record
-from slurmpack.stepd import codes
 from slurmpack.stepd.errors import errno_name
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION
 from slurmpack.wire.step_ids import STEP_NAMES

@@ -14,7 +14,7 @@ from slurmpack.sources.queue import Part
 from slurmpack.sources.queue_framing import FRAMING_BYTES, Frame, Gap, version_in
 from slurmpack.sources.record import Record
 from slurmpack.spool import loader as slurm
-from slurmpack.wire.addresses import ByteOrder
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, V
 
 _Fate = Literal["kept", "blocked", "lost"]

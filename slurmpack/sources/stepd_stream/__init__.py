@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from slurmpack import limits
-from slurmpack.messages.host_order import INT_SIZE
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.bodies import INT_SIZE
+from slurmpack.protocol.versions import is_version
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.stepd_stream.connection import Connection, Place
 from slurmpack.sources.stepd_stream.opening import (
@@ -16,7 +18,6 @@ from slurmpack.sources.stepd_stream.opening import (
     may_start_handshake,
 )
 from slurmpack.sources.stream import Input
-from slurmpack.stepd import codes
 from slurmpack.wire.releases import RELEASES
 
 # Where the usage's length lies in each of the three layouts of a completion.
@@ -39,7 +40,7 @@ def recognises(source: Input) -> bool:
         )
     if first == 0 or not may_start_handshake(head):
         return has_credential(head)
-    return second == _REFUSAL or codes.is_version(first_int(second).value) or _is_code(second)
+    return second == _REFUSAL or is_version(first_int(second).value) or _is_code(second)
 
 
 def is_sound(source: Input, options: Options) -> bool:

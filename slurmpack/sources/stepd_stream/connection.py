@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
-from slurmpack.messages.host_order import INT_SIZE, ByteOrder
+from slurmpack.protocol.stepd import codes, exchange
+from slurmpack.protocol.stepd.bodies import INT_SIZE
+from slurmpack.protocol.stepd.exchange import Exchange, Side
 from slurmpack.sources.record import Event, Note, Problem, Record
 from slurmpack.sources.stepd_stream.opening import first_int, release_of_client
-from slurmpack.stepd import codes, exchange
 from slurmpack.stepd.errors import errno_name
-from slurmpack.stepd.exchange import Exchange, Side
 from slurmpack.stepd.sockets import step_socket
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import StepId
 

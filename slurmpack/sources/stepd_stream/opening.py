@@ -6,9 +6,10 @@ import re
 from typing import NamedTuple
 
 from slurmpack.errors import UnknownReleaseError
-from slurmpack.messages.host_order import INT_SIZE, ByteOrder
 from slurmpack.messages.stepd import RequestConnect
-from slurmpack.stepd.codes import is_version
+from slurmpack.protocol.stepd.bodies import INT_SIZE
+from slurmpack.protocol.versions import is_version
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, V, as_release
 
 OLD_OPENING_SIZE = 17

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from slurmpack import limits
+from slurmpack.protocol.stepd.exchange import Side
 from slurmpack.sources.stepd_stream.connection import Pair
 from slurmpack.sources.stepd_stream.opening import may_start_handshake
 from slurmpack.sources.strace.arguments import (
@@ -18,7 +19,6 @@ from slurmpack.sources.strace.arguments import (
 from slurmpack.sources.strace.calls import ACCEPTS, OPENERS, WRITES, Call
 from slurmpack.sources.strace.endpoint import Endpoint
 from slurmpack.sources.strace.twins import Sighting
-from slurmpack.stepd.exchange import Side
 from slurmpack.wire.releases import Release
 
 _UNIX_FAMILIES = (b"AF_UNIX", b"AF_LOCAL", b"AF_FILE", b"PF_LOCAL", b"PF_FILE", b"PF_UNIX")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from slurmpack.errors import DecodeError, TruncatedError
-from slurmpack.messages.host_order import INT_SIZE
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.bodies import INT_SIZE
+from slurmpack.protocol.stepd.exchange import OTHER_SIDE, Side
 from slurmpack.sources.record import Note
 from slurmpack.sources.stepd_stream.connection import Connection, Pair, Place
 from slurmpack.sources.stepd_stream.opening import (
@@ -14,8 +16,6 @@ from slurmpack.sources.stepd_stream.opening import (
     may_start_handshake,
 )
 from slurmpack.sources.strace.arguments import Payload
-from slurmpack.stepd import codes
-from slurmpack.stepd.exchange import OTHER_SIDE, Side
 from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
 

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
+from slurmpack.protocol.stepd import codes
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.strace.calls import CallReader
 from slurmpack.sources.strace.descriptors import Descriptors
 from slurmpack.sources.strace.endpoint import CutByStrace
 from slurmpack.sources.strace.twins import Twins
 from slurmpack.sources.stream import Input
-from slurmpack.stepd import codes
 
 COMMAND = "strace -f -ttt -yy -xx -s 65536 -e trace=%network,read,write,close -o FILE -p PID"
 # With -f the other end follows within a few lines. With -ff it is in another file.

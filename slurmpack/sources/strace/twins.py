@@ -13,8 +13,8 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError
+from slurmpack.protocol.stepd.exchange import OTHER_SIDE, Side
 from slurmpack.sources.stepd_stream.connection import Message, Pair
-from slurmpack.stepd.exchange import OTHER_SIDE, Side
 
 _MOST_REMEMBERED = 100_000
 _MOST_COMPARED = 1000

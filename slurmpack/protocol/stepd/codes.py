@@ -73,11 +73,6 @@ def requests_by_name(release: Release) -> dict[str, Request]:
     return {request.name: request for request in requests_by_code(release).values()}
 
 
-def is_version(number: int) -> bool:
-    """Whether it has the form of a protocol version, from 2.5 to well beyond the newest."""
-    return number % 256 == 0 and 25 <= number >> 8 < 100
-
-
 def state_names(release: Release) -> tuple[str, ...]:
     """In the order of their numbers."""
     return ("not running", "starting", "running", *("cancelled",) * (release >= V.v23_11), "ending")

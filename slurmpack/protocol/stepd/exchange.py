@@ -9,9 +9,17 @@ from typing import Any, Literal, NamedTuple
 from slurmpack import limits
 from slurmpack.errors import DecodeError, EncodeError, TruncatedError, UnknownReleaseError
 from slurmpack.messages.catalog import codec_for, find
-from slurmpack.messages.host_order import INT, INT_SIZE, ByteOrder, Incomplete, Parser, build
 from slurmpack.messages.stepd import ResponseStepStat
-from slurmpack.stepd import codes
+from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.bodies import (
+    INT_SIZE,
+    Incomplete,
+    body_at,
+    end_of_damaged,
+    integer_at,
+)
+from slurmpack.protocol.versions import is_version
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
 
 Side = Literal["client", "stepd"]
@@ -113,7 +121,7 @@ class Exchange:
             prefix = request.code.to_bytes(INT_SIZE, self.byte_order)
         elif name != self.pending_type:
             raise EncodeError(f"{name} is out of turn: {self.pending_type} comes next")
-        data = prefix + build(codec_for(name, self._layouts), message, self.byte_order)
+        data = prefix + codec_for(name, self._layouts, self.byte_order).encode(message)
         self._learn_from(name, message)
         self._request = request
         self._advance(len(data), is_refusal=_is_refused_handshake(name, message))
@@ -157,9 +165,9 @@ class Exchange:
         return None
 
     def _parse(self, buffer: bytearray) -> Event:
-        parser = Parser(buffer, self._layouts, self.byte_order)
+        start = 0
         if self.turn == "client" and self._request is not codes.CONNECT:
-            self._request = self._request_for(parser)
+            self._request, start = self._request_for(buffer), INT_SIZE
             if not self._request.has_schema:
                 raise Incomplete(INT_SIZE)
         name = self.pending_type
@@ -167,24 +175,26 @@ class Exchange:
         if name == "RESPONSE_STEP_STAT" and buffer[:INT_SIZE] == bytes(INT_SIZE):
             # With no gather plugin the usage is left out, length and all.
             return self._take(INT_SIZE, ResponseStepStat(jobacct=None, num_tasks=0))
+        codec = codec_for(name, self._layouts, self.byte_order)
         try:
-            body = parser.read_message(codec_for(name, self._layouts).layout)
+            body, end = body_at(codec, buffer, start)
         except DecodeError:
-            self._damaged_size = parser.position if parser.damage else None
+            self._damaged_size = end_of_damaged(codec, buffer, start)
             raise
         self._learn_from(name, body)
-        return self._take(parser.position, body)
+        return self._take(end, body)
 
-    def _request_for(self, parser: Parser) -> codes.Request:
-        code = parser.read(INT)
+    def _request_for(self, buffer: bytearray) -> codes.Request:
+        code = integer_at(buffer, 0, self.byte_order)
         is_completion = code == codes.COMPLETION.code
-        if self.release is None and is_completion and codes.is_version(parser.peek(INT)):
-            self.release = V.v14_03
+        if is_completion and self.release in (None, V.v14_03):
+            # Only 14.03 starts a completion with a version, as 2.5 and 2.6 did before it.
+            version = integer_at(buffer, INT_SIZE, self.byte_order)
+            if self.release or is_version(version):
+                self.release = V.v14_03
+                as_release(version)  # Refuses those two.
         if self.release is None:
             raise UnknownReleaseError("no reply to a handshake tells the release")
-        if is_completion and self.release == V.v14_03:
-            # 2.5 and 2.6 shake hands as 14.03 does. A newer client packs for the slurmstepd.
-            as_release(parser.peek(INT))
         if request := codes.requests_by_code(self.release).get(code):
             return request
         raise DecodeError(f"no request has the code {code}")

@@ -1,0 +1,186 @@
+"""Lengths, counts and conditions that come from other fields, against bytes written by hand."""
+
+import json
+import struct
+
+import construct
+import pytest
+from hypothesis import given, settings
+
+import slurmpack
+from slurmpack import DecodeError, EncodeError
+from slurmpack.messages import RequestStepCompletion
+from slurmpack.render.json_values import from_json
+from slurmpack.render.jsonl import dumps
+from slurmpack.testing import build
+from slurmpack.testing.strategies import values_of
+from slurmpack.wire import (
+    REST,
+    U8,
+    U16,
+    U32,
+    Array,
+    BareStr,
+    Bytes,
+    Maybe,
+    Packed,
+    Sized,
+    SizedOrNone,
+    Str,
+    Switch,
+    V,
+    When,
+    formerly,
+    gated,
+    host,
+    record,
+    wire,
+)
+from slurmpack.wire.codec import Codec
+
+
+@record
+class Details:
+    flags: int = wire(U8)
+    per_node: list[int] = wire(Array(U8, count="../nodes"))
+
+
+@record
+class Plugin:
+    kind: int = wire(U8)
+    rest: bytes = wire(Bytes(REST))
+
+
+@record
+class Launch:
+    nodes: int = wire(U16)
+    details: Details = wire(Details)
+    extra: int | None = wire(When("details.flags", U16, bit=2))
+    plugin: Plugin | None = wire(SizedOrNone(Plugin))
+    size: int = wire(U8)
+    inner: str | None = wire(Sized(Str, "size"))
+    limit: int | None = wire(Maybe(U16, absent=b"\xff\xfe", present=b""))
+    name: str | None = wire(host(BareStr))
+    rows: list[int] = wire(Array(U16, count=REST))
+
+
+LAUNCH = Launch(
+    nodes=2,
+    details=Details(flags=3, per_node=[7, 8]),
+    extra=9,
+    plugin=Plugin(kind=1, rest=b"ab"),
+    size=6,
+    inner="x",
+    limit=None,
+    name="n1",
+    rows=[1, 2],
+)
+CODEC = Codec(Launch, V.v26_05, "LAUNCH")
+
+
+def launch_bytes(order="="):
+    start = bytes.fromhex("0002 03 0708 0009 00000003 01 6162 06 00000002 7800 fffe")
+    return start + struct.pack(f"{order}I", 2) + b"n1" + bytes.fromhex("0001 0002")
+
+
+@pytest.mark.parametrize(("sender", "order"), [("little", "<"), ("big", ">")])
+def test_each_kind_has_the_bytes_that_it_declares(sender, order):
+    codec, data = Codec(Launch, V.v26_05, "LAUNCH", sender), launch_bytes(order)
+    assert codec.encode(LAUNCH) == codec.schema.build(LAUNCH) == data
+    assert codec.decode(data) == codec.schema.parse(data) == LAUNCH
+
+
+@given(values_of(CODEC.layout))
+@settings(max_examples=60, derandomize=True)
+def test_generated_values_survive_both_codecs_and_json(launch):
+    data = CODEC.encode(launch)
+    assert CODEC.schema.build(launch) == data
+    assert CODEC.decode(data) == CODEC.schema.parse(data) == launch
+    assert from_json(json.loads(dumps(launch)), CODEC.layout) == launch
+
+
+def test_both_decoders_agree_on_every_changed_byte():
+    good = launch_bytes()
+    changed = (good[:i] + bytes([b]) + good[i + 1 :] for i in range(len(good)) for b in (0, 1, 255))
+    for data in (*changed, *(good[:size] for size in range(len(good)))):
+        try:
+            expected = CODEC.schema.parse(data)
+        except DecodeError:
+            expected = None
+        assert CODEC.attempt(data) == expected
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "complaint"),
+    [
+        ("nodes", 3, "details.per_node: has 2 items, but ../nodes says 3"),
+        ("details", Details(flags=1, per_node=[7, 8]), "extra: is not sent here"),
+        ("size", 5, "inner: has 6 bytes, but size says 5"),
+        ("limit", 0xFFFE, "limit: starts with fffe, and so would be read as None"),
+    ],
+)
+def test_values_that_contradict_each_other_are_refused(field, value, complaint):
+    launch = CODEC.decode(launch_bytes())
+    setattr(launch, field, value)
+    with pytest.raises(EncodeError, match=complaint):
+        CODEC.encode(launch)
+
+
+def test_a_record_can_not_reach_past_its_stated_length():
+    data = launch_bytes().replace(b"\x06\0\0\0\2", b"\x06\0\0\0\3")
+    with pytest.raises(DecodeError) as caught:
+        CODEC.decode(data)
+    assert not isinstance(caught.value, slurmpack.TruncatedError)
+    assert (caught.value.field, caught.value.offset) == ("inner", 15)
+
+
+@pytest.mark.parametrize("release", slurmpack.RELEASES)
+def test_a_stepd_message_has_one_form(release):
+    completion = build(RequestStepCompletion, release)
+    packed = Packed(RequestStepCompletion).build(completion, release=release)
+    assert packed == slurmpack.encode(completion, release)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        (wire(Switch("knid", {1: U8})), "depends on 'knid', which is no earlier field"),
+        (wire(Array(U8, count="later")), "depends on 'later'"),
+        (wire(When("new", U8)), "depends on 'new', which is no earlier field in 14.03"),
+        (wire(When("plugin.knid", U8)), "`plugin` has no such member"),
+        (wire(Details), "depends on 'nodes'"),
+        (wire(construct.Int32ub), "neither a type from slurmpack.wire nor a declared record"),
+        (wire(Array(construct.Flag)), "neither a type from slurmpack.wire"),
+        (wire(U8, before={V.v22_05: int}), "neither a type from slurmpack.wire"),
+        (construct.Int32ub, "is not declared with `wire` or `gated`"),
+        (gated(U8, since=V.v23_02, until=V.v22_05), "`since` must come before `until`"),
+        (wire(U8, since=V.v22_05), "has no position in 14.03"),
+    ],
+)
+def test_a_faulty_declaration_fails_when_it_is_made(line, complaint):
+    class Faulty:
+        kind: int = wire(U8)
+        new: int | None = gated(U8, since=V.v22_05)
+        plugin: Plugin = wire(Sized(Plugin))
+        culprit: int = line
+        later: int = wire(U32)
+
+    with pytest.raises(TypeError, match=rf"^Faulty\.culprit .*{complaint}"):
+        record(Faulty)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        (formerly("kind", U8, until=V.v22_05), "kind is declared twice for 14.03"),
+        (formerly("knid", U8, until=V.v22_05), "knid is not a field of the record"),
+        (formerly("kind.part", U8, until=V.v22_05), "kind.part is not a member of a record"),
+    ],
+)
+def test_a_faulty_earlier_position_fails_when_it_is_made(line, complaint):
+    class Faulty:
+        kind: int = wire(U8)
+        _old = line
+
+    with pytest.raises(TypeError, match=rf"^Faulty\.{complaint}"):
+        record(Faulty)
