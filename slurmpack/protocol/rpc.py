@@ -11,7 +11,8 @@ from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import names_by_number, type_name
 from slurmpack.messages.rpc import _framing as parts
-from slurmpack.messages.rpc._framing import Credential, Forward
+from slurmpack.messages.rpc._framing import Credential as Credential
+from slurmpack.messages.rpc._framing import Forward
 from slurmpack.protocol.frames import Buffer, framed
 from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.wire import Address
@@ -37,12 +38,14 @@ class NodeReply(NamedTuple):
 
 
 class Unopened(NamedTuple):
-    """A node's reply has no length, so one with no schema hides the rest of the header."""
+    """A node's reply has no length, so one that can't be decoded hides the rest of the header."""
 
     type: str
     reply_count: int
     rest: bytes
     """From that reply up to the RPC's own body."""
+    error: DecodeError | None = None
+    """None if the type has no schema."""
 
 
 @dataclass(slots=True)
@@ -158,11 +161,15 @@ class RpcLayout:
         for _ in range(count.ret_cnt):
             reply, body_start = self._node_reply.decode_from(data, position)
             name = type_name("rpc_types", reply.type, self._release)
-            if not (codec := optional_codec(name, self._release)):
+            codec, misfit = optional_codec(name, self._release), None
+            try:
+                end = codec.decode_from(data, body_start)[1] if codec else None
+            except DecodeError as error:
+                end, misfit = None, error
+            if end is None:
                 rest = data[position : len(data) - len(rpc.raw)]
-                rpc.unopened = Unopened(name, count.ret_cnt, rest)
+                rpc.unopened = Unopened(name, count.ret_cnt, rest, misfit)
                 break
-            _, end = codec.decode_from(data, body_start)
             raw = data[body_start:end]
             replies.append(
                 NodeReply(reply.node_name, reply.err, reply.type, raw, position, body_start)

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Generic, TypeVar
 
 from slurmpack import limits
+from slurmpack.protocol import replies
 from slurmpack.sources.record import Event, Record
 
 T = TypeVar("T")
-# Despite their names, these open a connection to srun or salloc, which answers them.
-_SENT_UNASKED = ("RESPONSE_LAUNCH_TASKS", "RESPONSE_RESOURCE_ALLOCATION")
 
 
 class Requests(Generic[T]):
@@ -46,7 +45,7 @@ def is_reply(record: Record) -> bool:
         return False
     if "request_type" in record.extra or "return_code" in record.extra:
         return True
-    return record.type.startswith(("RESPONSE_", "DBD_GOT_")) and record.type not in _SENT_UNASKED
+    return replies.is_reply(record.type)
 
 
 def with_own_sizes(events: Iterable[Event]) -> Iterator[Event]:

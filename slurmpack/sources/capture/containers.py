@@ -1,7 +1,7 @@
 """pcap and pcapng files, as runs of TCP segments.
 
-dpkt reads the file, section and interface headers. Its readers don't serve for the packets:
-they give no offsets, trust damaged lengths, and take every interface for the first.
+The libraries' readers don't serve: they give no offsets, trust damaged lengths, and take every
+interface for the first.
 """
 
 from __future__ import annotations
@@ -9,10 +9,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import dpkt
-from dpkt import pcap, pcapng
+from typing import NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
 from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_in
@@ -23,6 +20,10 @@ _LARGEST_PACKET = 1 << 20
 _LARGEST_BLOCK = 1 << 24
 _LINK_TYPE_MASK = 0xFFFF
 _SECTION_MAGIC = b"\n\r\r\n"
+_SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+_TIME_RESOLUTION, _TIME_OFFSET = 9, 14
+_FILE_HEADER_BYTES = 24
+_MAGIC_OF_NANOSECONDS, _MAGIC_OF_LONG_HEADERS = 0xA1B23C4D, 0xA1B2CD34
 _LITTLE_ENDIAN_MARK = b"\x4d\x3c\x2b\x1a"
 _SEARCHED_SECONDS = 86_400
 _PACKET_HEADERS = 256
@@ -32,7 +33,7 @@ _LENGTHS = {
     ">": re.compile(rb"(?s)(?=(\0(?!\0\0\0)[\0-\x0f]..){2})"),
 }
 _LAST_SECOND = 1 << 33
-_BLOCK_FAILURES = (dpkt.Error, struct.error, IndexError, ValueError)
+_BLOCK_FAILURES = (struct.error, IndexError, ValueError)
 
 
 class _Fault(Exception):
@@ -109,12 +110,12 @@ def _unknown_link(number: int) -> str:
 
 
 class _Pcap(_Container):
-    def __init__(self, source: Input, header: Any, order: str, link: Link) -> None:
+    def __init__(self, source: Input, magic: int, order: str, link: Link) -> None:
         super().__init__(source)
         self._link, self._order = link, order
         self._unpack = struct.Struct(f"{order}IIII").unpack_from
-        self._header_size = 24 if header.magic == pcap.MODPCAP_MAGIC else 16
-        self._ticks = 10**9 if header.magic == pcap.TCPDUMP_MAGIC_NANO else 10**6
+        self._header_size = 24 if magic == _MAGIC_OF_LONG_HEADERS else 16
+        self._ticks = 10**9 if magic == _MAGIC_OF_NANOSECONDS else 10**6
         self._second: int | None = None
 
     def _parse(self) -> None:
@@ -162,14 +163,15 @@ class _Pcapng(_Container):
     def __init__(self, source: Input) -> None:
         super().__init__(source)
         self._interfaces: list[_Interface] = []
+        self._has_odd_clock = False
         self._set_order("<")
 
     def _set_order(self, order: str) -> None:
         self._order = order
         self._unpack_block = struct.Struct(f"{order}II").unpack_from
         self._packet_headers = {
-            pcapng.PCAPNG_BT_EPB: struct.Struct(f"{order}8xIIIII").unpack_from,
-            pcapng.PCAPNG_BT_PB: struct.Struct(f"{order}8xHxxIIII").unpack_from,
+            _PACKET: struct.Struct(f"{order}8xIIIII").unpack_from,
+            _OLD_PACKET: struct.Struct(f"{order}8xHxxIIII").unpack_from,
         }
 
     def _parse(self) -> None:
@@ -199,8 +201,11 @@ class _Pcapng(_Container):
     ) -> None:
         link_type, link, ticks, first_second = self._interfaces[number]
         time = None if stamp is None else (first_second * ticks + stamp) / ticks
-        if start + captured > limit or not 0 <= (time or 0) < _LAST_SECOND:
+        if start + captured > limit:
             raise ValueError
+        if not 0 <= (time or 0) < _LAST_SECOND:
+            time = None
+            self._note_odd_clock()
         if link:
             data, uncaptured = self._data, length - captured if length > captured else 0
             ip = link(data, start)
@@ -211,30 +216,44 @@ class _Pcapng(_Container):
             text = f"skipped the packets of interface {number}: {_unknown_link(link_type)}"
             self._problems.append(Note(text, self._source.name))
 
+    def _note_odd_clock(self) -> None:
+        if not self._has_odd_clock:
+            self._has_odd_clock = True
+            text = "packets are dated before 1970 or centuries ahead; their messages have no time"
+            self._problems.append(Note(text, self._source.name, self._base + self._position))
+
     def _other_block(self, kind: int, start: int, end: int) -> None:
-        if kind == pcapng.PCAPNG_BT_SHB:
+        if kind == _SECTION:
             self._interfaces = []
-        elif kind == pcapng.PCAPNG_BT_IDB:
+        elif kind == _INTERFACE:
             # It keeps its number even if it proves to be damaged.
             self._interfaces.append(_Interface(-1, None, 1, 0))
             self._interfaces[-1] = self._interface(self._data[start:end])
-        elif kind == pcapng.PCAPNG_BT_SPB:
+        elif kind == _SIMPLE_PACKET:
             _, length = self._unpack_block(self._data, start + 4)
             self._packet(0, None, start + 12, min(length, end - start - 16), length, end - 4)
 
     def _interface(self, block: bytes) -> _Interface:
-        is_little = self._order == "<"
-        cls = pcapng.InterfaceDescriptionBlockLE if is_little else pcapng.InterfaceDescriptionBlock
-        described = cls(block)
-        options = {option.code: option.data for option in described.opts}
-        resolution = options.get(pcapng.PCAPNG_OPT_IF_TSRESOL, b"\6")[0]
+        (link_type,) = struct.unpack_from(f"{self._order}H", block, 8)
+        options = dict(self._options_in(block[16:-4]))
+        resolution = options.get(_TIME_RESOLUTION, b"\6")[0]
         ticks = 2 ** (resolution & 0x7F) if resolution & 0x80 else 10**resolution
-        shift = options.get(pcapng.PCAPNG_OPT_IF_TSOFFSET, bytes(8))
+        shift = options.get(_TIME_OFFSET, bytes(8))
         (first_second,) = struct.unpack(f"{self._order}q", shift)
-        return _Interface(described.linktype, LINKS.get(described.linktype), ticks, first_second)
+        return _Interface(link_type, LINKS.get(link_type), ticks, first_second)
+
+    def _options_in(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """Each is a code, a length, and a value that is padded to four bytes."""
+        position = 0
+        while position < len(data):
+            code, length = struct.unpack_from(f"{self._order}HH", data, position)
+            if not code:
+                return
+            yield code, data[position + 4 : position + 4 + length]
+            position += 4 + length + -length % 4
 
     def _next_record(self, start: int) -> int | None:
-        data, marker = self._data, struct.pack(f"{self._order}I", pcapng.PCAPNG_BT_EPB)
+        data, marker = self._data, struct.pack(f"{self._order}I", _PACKET)
         while 0 <= (start := data.find(marker, start)) <= len(data) - 8:
             _, size = self._unpack_block(data, start)
             if size >= 32 and data[start + size - 4 : start + size] == data[start + 4 : start + 8]:
@@ -248,14 +267,14 @@ def segment_runs(source: Input) -> Iterator[list[Segment] | Problem]:
     if source.peek(4) == _SECTION_MAGIC:
         yield from _Pcapng(source)
         return
-    head = source.read(pcap.FileHdr.__hdr_len__)
+    head = source.read(_FILE_HEADER_BYTES)
     order = ">" if head[0] == 0xA1 else "<"
     try:
-        header = (pcap.FileHdr if order == ">" else pcap.LEFileHdr)(head)
-    except dpkt.Error:
+        magic, link_type = struct.unpack(f"{order}I16xI", head)
+    except struct.error:
         yield UnreadableInputError(f"{source.name}: the capture file is cut off in its header")
         return
-    if link := LINKS.get(link_type := header.linktype & _LINK_TYPE_MASK):
-        yield from _Pcap(source, header, order, link)
+    if link := LINKS.get(link_type := link_type & _LINK_TYPE_MASK):
+        yield from _Pcap(source, magic, order, link)
     else:
         yield UnreadableInputError(f"{source.name}: {_unknown_link(link_type)}")

@@ -1,9 +1,11 @@
-"""From a captured packet to its TCP segment. dpkt's packet objects are too slow for this."""
+"""From a captured packet to its TCP segment. Packet libraries are too slow for this."""
 
 from __future__ import annotations
 
+import socket
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
@@ -89,3 +91,14 @@ def segment_in(
     payload = data[start : stop if stop < end else end]
     flow = (sender, sender_port, receiver, receiver_port)
     return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time
+
+
+def endpoints_of(flow: Flow) -> tuple[str, str]:
+    return f"{_host_text(flow[0])}:{flow[1]}", f"{_host_text(flow[2])}:{flow[3]}"
+
+
+@lru_cache(maxsize=1 << 14)
+def _host_text(address: bytes) -> str:
+    if len(address) == 4:
+        return socket.inet_ntoa(address)
+    return f"[{socket.inet_ntop(socket.AF_INET6, address)}]"

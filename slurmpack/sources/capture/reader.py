@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from slurmpack import limits
 from slurmpack.sources.capture.containers import segment_runs
-from slurmpack.sources.capture.conversation import Conversation
-from slurmpack.sources.capture.findings import Findings
-from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment
+from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment, endpoints_of
 from slurmpack.sources.capture.rotation import series_of
-from slurmpack.sources.capture.tcp import MASK, WINDOW, Connection, Direction, distance
+from slurmpack.sources.capture.tcp import MASK, WINDOW, Direction, TcpConnection, distance
 from slurmpack.sources.record import Event, Options
 from slurmpack.sources.stream import Input
+from slurmpack.sources.traffic.connection import Connection
+from slurmpack.sources.traffic.findings import Findings
 
 _CONTROLS = SYN | FIN | RST
 _REORDERING_PACKETS = 1000
@@ -29,12 +29,12 @@ _REMEMBERED_CONNECTIONS = 20_000
 
 class CaptureReader:
     def __init__(self, options: Options) -> None:
-        self._findings = Findings(options.release)
+        self._findings = Findings(options)
         self._directions: dict[Flow, Direction] = {}
-        self._open: OrderedDict[Connection, None] = OrderedDict()
+        self._open: OrderedDict[TcpConnection, None] = OrderedDict()
         """The longest idle first."""
-        self._closed: deque[Connection] = deque()
-        self._waiting: dict[Connection, tuple[int, float]] = {}
+        self._closed: deque[TcpConnection] = deque()
+        self._waiting: dict[TcpConnection, tuple[int, float]] = {}
         """Those with a hole or a reset, and the packet number and time since when. Oldest first."""
         self._most_open = limits.OPEN_CONNECTIONS.value
         self._packet_number, self._time = 0, 0.0
@@ -103,7 +103,7 @@ class CaptureReader:
     def _route(self, direction: Direction | None, segment: Segment) -> None:
         _, sequence, acknowledged, flags, _, size, _, time = segment
         if flags & RST:
-            if direction and direction.connection.conversation:
+            if direction and direction.connection.content:
                 direction.connection.is_reset = True
                 self._waiting.setdefault(direction.connection, (self._packet_number, time or 0))
             return
@@ -114,7 +114,7 @@ class CaptureReader:
             direction, ahead = self._find_direction(
                 direction, segment, sequence + bool(flags & SYN)
             )
-        if not direction or not (conversation := direction.connection.conversation):
+        if not direction or not (content := direction.connection.content):
             return
         connection = direction.connection
         connection.file_number, connection.time = self._file_number, time
@@ -122,7 +122,7 @@ class CaptureReader:
             direction.peer.acknowledge(acknowledged)
         if not size and not flags & FIN:
             return
-        if ahead > 0 and conversation.is_foreign(direction.side):
+        if ahead > 0 and content.is_foreign(direction.side):
             direction.position, ahead = direction.position + ahead, 0
         position = direction.position
         connection.take(direction, ahead, segment, self._source, self._packet_number)
@@ -151,14 +151,14 @@ class CaptureReader:
             if known:
                 self._close(known.connection)
             direction = self._connect(flow)
-        if direction.start is None and (conversation := direction.connection.conversation):
+        if direction.start is None and (content := direction.connection.content):
             if flags & SYN:
                 direction.start = sequence & MASK
-                conversation.begin(direction.side, is_client=not flags & ACK)
+                content.begin(direction.side, is_client=not flags & ACK)
             else:
-                self._anchor(direction, conversation, sequence, is_seen=True)
+                self._anchor(direction, content, sequence, is_seen=True)
                 if flags & ACK and direction.peer.start is None:
-                    self._anchor(direction.peer, conversation, acknowledged, is_seen=False)
+                    self._anchor(direction.peer, content, acknowledged, is_seen=False)
         return direction, distance((direction.start or 0) + direction.position, sequence)
 
     def _is_new(self, direction: Direction, segment: Segment, sequence: int) -> bool:
@@ -168,16 +168,16 @@ class CaptureReader:
         pause = abs((segment[7] or 0) - (connection.time or 0))
         is_late = pause > _REORDERING_SECONDS
         if direction.start is None:
-            return not connection.conversation and (is_opening or is_late)
+            return not connection.content and (is_opening or is_late)
         ahead = distance(direction.start + direction.position, sequence)
         if connection.file_number != self._file_number and ahead < 0 and (is_late or is_opening):
             return True  # Another host's view of it.
         if flags & SYN and distance(direction.start, sequence):
             return True
-        if is_opening and (direction.position or not connection.conversation):
+        if is_opening and (direction.position or not connection.content):
             is_old = self._packet_number - connection.opened > _REORDERING_PACKETS
-            return is_old or (is_late and not connection.conversation)
-        if direction.has_ended or not connection.conversation:
+            return is_old or (is_late and not connection.content)
+        if direction.has_ended or not connection.content:
             is_inside = -direction.position - 1 <= ahead and (ahead + segment[5] <= 1)
             return not is_inside and not flags & SYN
         return abs(ahead) > WINDOW
@@ -196,7 +196,7 @@ class CaptureReader:
         )
 
     def _anchor(
-        self, direction: Direction, conversation: Conversation, sequence: int, is_seen: bool
+        self, direction: Direction, content: Connection, sequence: int, is_seen: bool
     ) -> None:
         """With no SYN yet, start at the lowest sequence number among the packets at hand."""
         if self._nearby_by_flow is None:
@@ -213,25 +213,27 @@ class CaptureReader:
             behind, is_midway, flags = min(starts)
             direction.start = sequence + behind & MASK
             if not is_midway:
-                conversation.begin(direction.side, is_client=not flags & ACK)
+                content.begin(direction.side, is_client=not flags & ACK)
             elif direction.acknowledged > 1:
-                self._check_first_bytes(direction, conversation)
+                self._check_first_bytes(direction, content)
 
-    def _check_first_bytes(self, direction: Direction, conversation: Conversation) -> None:
+    def _check_first_bytes(self, direction: Direction, content: Connection) -> None:
         """The peer's first acknowledgement may show that the stream began earlier."""
         if 1 < distance(direction.acknowledged, direction.start or 0) < _REORDERING_BYTES:
-            conversation.dialogue.doubt_order()
-            if conversation.is_opening_seen:
+            content.recorder.doubt_order()
+            if content.is_opening_seen:
                 direction.start = direction.acknowledged
 
     def _connect(self, flow: Flow) -> Direction:
         if len(self._open) >= self._most_open and self._open:
             idlest = next(iter(self._open))
-            if idlest.conversation:
-                idlest.conversation.is_evicted = True
+            if idlest.content:
+                idlest.content.is_evicted = True
             self._close(idlest)
             self._forget(idlest)
-        connection = Connection(flow, Conversation(flow, self._findings), self._packet_number)
+        connection = TcpConnection(
+            flow, Connection(endpoints_of(flow), self._findings), self._packet_number
+        )
         self._open[connection] = None
         for direction in connection.directions:
             if (old := self._directions.get(direction.flow)) and old.start is not None:
@@ -256,8 +258,8 @@ class CaptureReader:
                 if all(direction.has_ended for direction in connection.directions):
                     self._close(connection)
 
-    def _close(self, connection: Connection) -> None:
-        if connection.conversation:
+    def _close(self, connection: TcpConnection) -> None:
+        if connection.content:
             connection.close()
             del self._open[connection]
             self._waiting.pop(connection, None)
@@ -265,7 +267,7 @@ class CaptureReader:
             if len(self._closed) > _REMEMBERED_CONNECTIONS:
                 self._forget(self._closed.popleft())
 
-    def _forget(self, connection: Connection) -> None:
+    def _forget(self, connection: TcpConnection) -> None:
         for direction in connection.directions:
             if self._directions.get(direction.flow) is direction:
                 del self._directions[direction.flow]

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.sources.capture import recognises
+from slurmpack.sources.capture.magic import is_capture_file
 from slurmpack.sources.files import Source, single_file
 
 _NUMBERING = re.compile(r"[0-9]{0,9}(\.(gz|bz2|xz|zst))?\Z")
@@ -21,7 +21,7 @@ def series_of(name: str) -> str:
 
 
 def oldest_first(sources: Iterable[Source]) -> list[Source]:
-    """The captures of each series change places among themselves, and all else stays."""
+    """Sorts each series of captures by its first packets. Other sources keep their places."""
     ordered = list(sources)
     series: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for place, source in enumerate(ordered):
@@ -37,7 +37,7 @@ def oldest_first(sources: Iterable[Source]) -> list[Source]:
 
 def _start_of(path: str) -> float | None:
     with suppress(SlurmpackError), single_file(path) as source:
-        if recognises(source):
+        if is_capture_file(source):
             from slurmpack.sources.capture.containers import segment_runs
 
             runs = (run for run in segment_runs(source) if isinstance(run, list) and run)

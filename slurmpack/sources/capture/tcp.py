@@ -8,9 +8,9 @@ from __future__ import annotations
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from slurmpack.sources.capture.conversation import Conversation
-from slurmpack.sources.capture.frames import Piece
 from slurmpack.sources.capture.links import ACK, FIN, Flow, Segment
+from slurmpack.sources.traffic.connection import Connection
+from slurmpack.sources.traffic.frames import Piece
 
 WINDOW = 1 << 28
 """Sequence numbers further off than this belong to another connection."""
@@ -38,7 +38,7 @@ class Direction:
     )  # fmt: skip
     peer: Direction
 
-    def __init__(self, connection: Connection, flow: Flow, side: int) -> None:
+    def __init__(self, connection: TcpConnection, flow: Flow, side: int) -> None:
         self.connection, self.flow, self.side = connection, flow, side
         self.start: int | None = None
         """The sequence number of position 0."""
@@ -70,9 +70,9 @@ class Direction:
         return self.unseen_before(segment[2])
 
 
-class Connection:
+class TcpConnection:
     __slots__ = (
-        "conversation",
+        "content",
         "directions",
         "file_number",
         "held_bytes",
@@ -81,8 +81,8 @@ class Connection:
         "time",
     )
 
-    def __init__(self, flow: Flow, conversation: Conversation, packet_number: int) -> None:
-        self.conversation: Conversation | None = conversation
+    def __init__(self, flow: Flow, content: Connection, packet_number: int) -> None:
+        self.content: Connection | None = content
         """None once it is closed, and remembered only to know late duplicates."""
         forward, back = Direction(self, flow, 0), Direction(self, (*flow[2:], *flow[:2]), 1)
         forward.peer, back.peer = back, forward
@@ -95,7 +95,7 @@ class Connection:
         """The file and the time of its latest packet."""
 
     def is_inside_message(self, side: int) -> bool:
-        return bool(self.conversation and self.conversation.streams[side].buffer)
+        return bool(self.content and self.content.streams[side].buffer)
 
     def take(
         self, direction: Direction, ahead: int, segment: Segment, source: str, arrival: int
@@ -136,10 +136,10 @@ class Connection:
         for direction in self.directions:
             if missing := direction.unseen_before(direction.acknowledged):
                 self._skip(direction, missing, None)
-        if self.conversation:
+        if self.content:
             ended = [direction.has_ended for direction in self.directions]
-            self.conversation.close(ended, self.is_reset)
-        self.conversation = None
+            self.content.close(ended, self.is_reset)
+        self.content = None
 
     def _drain(self) -> None:
         is_moving = True
@@ -160,22 +160,22 @@ class Connection:
 
     def _deliver(self, direction: Direction, repeated: int, segment: Segment, source: str) -> None:
         _, _, _, flags, payload, size, offset, time = segment
-        if size > repeated and self.conversation and not direction.has_ended:
+        if size > repeated and self.content and not direction.has_ended:
             captured, position = len(payload), direction.position
             direction.position += size - repeated
             if captured > repeated:
                 piece: Piece = (position, offset + repeated, source, time)
-                self.conversation.streams[direction.side].feed(payload[repeated:], piece)
+                self.content.streams[direction.side].feed(payload[repeated:], piece)
             if captured < size:
                 cut = size - max(captured, repeated)
-                self.conversation.lose(direction.side, cut, (source, offset), is_snapped=True)
+                self.content.lose(direction.side, cut, (source, offset), is_snapped=True)
         if flags & FIN and size >= repeated:
             direction.has_ended = True
 
     def _skip(self, direction: Direction, size: int, place: tuple[str, int] | None) -> None:
         direction.position += size
-        if self.conversation and not direction.has_ended:
-            self.conversation.lose(direction.side, size, place, is_snapped=False)
+        if self.content and not direction.has_ended:
+            self.content.lose(direction.side, size, place, is_snapped=False)
 
 
 def _causal_order(direction: Direction) -> int:

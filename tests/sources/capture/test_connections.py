@@ -8,7 +8,7 @@ import struct
 import pytest
 
 import slurmpack
-from slurmpack.sources.capture import negotiation
+from slurmpack.sources.traffic import persistent
 from tests.recordings import capture, vectors
 from tests.sources.capture.building import (
     START,
@@ -192,7 +192,7 @@ def test_messages_of_an_unclear_release_are_held_within_one_bound_for_all(monkey
     waiting = [Wire(6819, client, at=START).ask(COMMIT) for client in clients]
     later = Wire(at=START + 10**6).open().ask(PING).answer(return_code()).close()
     assert read(*waiting, later).types[0] == "REQUEST_PING"
-    monkeypatch.setattr(negotiation, "_MOST_HELD_BYTES_IN_ALL", 0)
+    monkeypatch.setattr(persistent, "_MOST_HELD_BYTES_IN_ALL", 0)
     assert read(*waiting, later).types[:4] == ["DBD_FINI"] * 3 + ["REQUEST_PING"]
 
 

@@ -2,65 +2,41 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from dataclasses import dataclass
-from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from slurmpack.sources.capture import signatures
-from slurmpack.sources.capture.findings import Place
-from slurmpack.sources.capture.signatures import (
-    BATCHES,
-    CODE_BYTES,
-    HEAD_BYTES,
-    is_head,
-    unpack_head,
-)
-
-if TYPE_CHECKING:
-    from slurmpack.sources.capture.conversation import Conversation
-
-Piece = tuple[int, int, str, float | None]
-"""Where a segment's bytes lie in the stream and in the file, that file, and their time."""
+from slurmpack.protocol.batches import BATCHES, CODE_BYTES
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, frame_size, unpack_head
+from slurmpack.protocol.rpc import named_in
+from slurmpack.sources.traffic import signatures
+from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.frames import Frame, Piece, Place, piece_index, place_in
+from slurmpack.sources.traffic.recorder import Recorder
+from slurmpack.sources.traffic.signatures import is_head
 
 # A stream that shows no sign of Slurm for this long is searched only where segments start.
 _SEARCHED_BYTES = 1 << 20
-_position_of = itemgetter(0)
 
 
-def _place_in(pieces: list[Piece], position: int) -> Place:
-    start, offset, source, _ = pieces[max(0, bisect_right(pieces, position, key=_position_of) - 1)]
-    return source, offset + position - start
+class Owner(Protocol):
+    """What a stream needs of its `Connection`, where each of these is explained."""
+
+    findings: Findings
+    recorder: Recorder
+    endpoints: tuple[str, str]
+    is_slurm: bool
+
+    def identify(self, side: int) -> int: ...
+    def glimpse(self, side: int) -> None: ...
+    def resume(self, side: int) -> None: ...
+    def reject(self, side: int) -> None: ...
+    def is_on_slurm_port(self) -> bool: ...
 
 
-@dataclass(slots=True)
-class Frame:
-    data: bytes
-    """With its length prefix."""
-    sender: str
-    receiver: str
-    position: int
-    pieces: list[Piece]
-    time: float | None
-    """When it was complete."""
-
-    @property
-    def route(self) -> str:
-        return f"{self.sender} > {self.receiver}"
-
-    def place(self, index: int) -> Place:
-        """Where `data[index]` lies."""
-        start, offset, source, _ = self.pieces[0]
-        if index == 0 or len(self.pieces) == 1:
-            return source, offset + self.position + index - start
-        return _place_in(self.pieces, self.position + index)
-
-
-class Stream:
+class ByteStream:
     __slots__ = (
-        "_conversation",
         "_is_resumed",
         "_needed",
+        "_owner",
         "_pieces",
         "_side",
         "_unwanted",
@@ -71,15 +47,15 @@ class Stream:
         "position",
     )  # fmt: skip
 
-    def __init__(self, conversation: Conversation, side: int) -> None:
-        self._conversation, self._side = conversation, side
+    def __init__(self, owner: Owner, side: int) -> None:
+        self._owner, self._side = owner, side
         self.buffer = bytearray()
         self._pieces: list[Piece] = []
         self.position = 0
         """Of the buffer's first byte."""
         self._needed = HEAD_BYTES
         self._unwanted = 0
-        """What is still to come of a frame that has a hole."""
+        """How many bytes to discard: the rest of a frame of which a part was lost."""
         self.is_lost = True
         """Whether the start of the next frame is unknown."""
         self._is_resumed = False
@@ -90,7 +66,7 @@ class Stream:
 
     @property
     def place(self) -> Place | None:
-        return _place_in(self._pieces, self.position) if self._pieces else None
+        return place_in(self._pieces, self.position) if self._pieces else None
 
     @property
     def is_inside_batch(self) -> bool:
@@ -116,8 +92,8 @@ class Stream:
     def lose(self, size: int) -> None:
         """The next `size` bytes will never come."""
         buffer, remaining = self.buffer, self._unwanted - size
-        if not self.is_lost and len(buffer) >= 4:
-            remaining = 4 + int.from_bytes(buffer[:4], "big") - len(buffer) - size
+        if not self.is_lost and len(buffer) >= LENGTH_BYTES:
+            remaining = frame_size(buffer) - len(buffer) - size
             # The whole items of a broken batch are worth a search.
             if len(buffer) >= HEAD_BYTES and not self.is_inside_batch:
                 buffer.clear()
@@ -147,48 +123,48 @@ class Stream:
         del self.buffer[:size]
         self.position += size
         if len(self._pieces) > 1 and self._pieces[1][0] <= self.position:
-            del self._pieces[: bisect_right(self._pieces, self.position, key=_position_of) - 1]
+            del self._pieces[: piece_index(self._pieces, self.position)]
         return size
 
     def _cut(self, is_final: bool) -> None:
-        buffer, conversation = self.buffer, self._conversation
+        buffer, owner = self.buffer, self._owner
         while buffer:
             if self.is_lost and not self._search(is_final):
                 return
-            if self._is_resumed and not is_head(buffer, 0, conversation.findings.largest_frame):
+            if self._is_resumed and not is_head(buffer, 0, owner.findings.largest_frame):
                 if len(buffer) < CODE_BYTES + HEAD_BYTES:
                     break
-                if is_head(buffer, CODE_BYTES, conversation.findings.largest_frame):
+                if is_head(buffer, CODE_BYTES, owner.findings.largest_frame):
                     self._drop(CODE_BYTES)
                 self._is_resumed = False
             if len(buffer) < HEAD_BYTES:
                 break
-            if not conversation.is_slurm:
-                self._needed = conversation.identify(self._side)
-                if not conversation.is_slurm:
+            if not owner.is_slurm:
+                self._needed = owner.identify(self._side)
+                if not owner.is_slurm:
                     return
-            size = 4 + unpack_head(buffer)[0]
+            size = LENGTH_BYTES + unpack_head(buffer)[0]
             if not self._is_frame(size):
-                conversation.reject(self._side)
+                owner.reject(self._side)
                 self._drop(min(1, len(buffer)))
                 self.is_lost = True
             elif size > len(buffer):
                 self._needed = size
                 return
             else:
-                conversation.dialogue.take(self._frame(size))
+                owner.recorder.take(self._frame(size))
         self._needed = HEAD_BYTES
 
     def _is_frame(self, size: int) -> bool:
         """An unknown type is believed only if another frame, or nothing, comes after it."""
-        buffer, largest = self.buffer, self._conversation.findings.largest_frame
+        buffer, largest = self.buffer, self._owner.findings.largest_frame
         if is_head(buffer, 0, largest):
             return True
         is_possible = HEAD_BYTES <= size <= min(largest, _SEARCHED_BYTES)
-        return is_possible and self._conversation.dialogue.is_persistent and self._is_followed(size)
+        return is_possible and self._owner.recorder.is_persistent and self._is_followed(size)
 
     def _is_followed(self, end: int) -> bool:
-        buffer, largest = self.buffer, self._conversation.findings.largest_frame
+        buffer, largest = self.buffer, self._owner.findings.largest_frame
         # The last item of a batch has the batch's return code after it.
         starts = end, end + CODE_BYTES
         return any(at + HEAD_BYTES > len(buffer) or is_head(buffer, at, largest) for at in starts)
@@ -200,28 +176,28 @@ class Stream:
             self.buffer.clear()
         else:
             data = bytes(self.buffer[:size])
-            pieces = pieces[: bisect_right(pieces, position + size - 1, key=_position_of)]
+            pieces = pieces[: piece_index(pieces, position + size - 1) + 1]
             self._drop(size)
         time = pieces[-1][3]
         for piece in pieces:
             if time is not None and (piece[3] or 0) > time:
                 time = piece[3]
-        endpoints, side = self._conversation.endpoints, self._side
-        return Frame(data, endpoints[side], endpoints[1 - side], position, pieces, time)
+        endpoints, side, keys = self._owner.endpoints, self._side, self._owner.findings.keys
+        return Frame(data, endpoints[side], endpoints[1 - side], position, pieces, time, keys)
 
     def _search(self, is_final: bool) -> bool:
         """Drop bytes until the buffer starts with a sound frame, or might once more arrive."""
-        buffer, conversation = self.buffer, self._conversation
-        if not conversation.is_slurm:
-            conversation.glimpse(self._side)
-        is_thorough = conversation.is_slurm or self.passed_over < _SEARCHED_BYTES
-        search, largest = signatures.head_pattern().search, conversation.findings.largest_frame
+        buffer, owner = self.buffer, self._owner
+        if not owner.is_slurm:
+            owner.glimpse(self._side)
+        is_thorough = owner.is_slurm or self.passed_over < _SEARCHED_BYTES
+        search, largest = signatures.head_pattern().search, owner.findings.largest_frame
         self._needed, start = HEAD_BYTES, -1
         while found := search(buffer, start + 5, len(buffer) if is_thorough else HEAD_BYTES):
-            start = found.start() - 4
+            start = found.start() - LENGTH_BYTES
             if not is_head(buffer, start, largest):
                 continue
-            end = start + 4 + unpack_head(buffer, start)[0]
+            end = start + frame_size(buffer, start)
             if end > len(buffer):
                 if is_final or not self._is_worth_waiting(start, end):
                     continue
@@ -231,14 +207,14 @@ class Stream:
             if self._is_followed(end) and self._is_convincing(start, end):
                 self.passed_over += self._drop(start)
                 self.is_lost, self._is_resumed = False, True
-                conversation.resume(self._side)
+                owner.resume(self._side)
                 return True
         kept = HEAD_BYTES - 1 if is_thorough else 0
         self.passed_over += self._drop(max(0, len(buffer) - kept))
         return False
 
     def _is_worth_waiting(self, start: int, end: int) -> bool:
-        """Chance bytes can claim any length."""
+        """Bytes that only look like a frame can state any length, so a long one needs evidence."""
         is_small = end - start <= _SEARCHED_BYTES // 16
         return is_small or self._is_likely_start(start)
 
@@ -248,9 +224,9 @@ class Stream:
 
     def _is_likely_start(self, start: int) -> bool:
         """Slurm starts each frame in a new segment."""
-        position, conversation = self.position + start, self._conversation
-        piece = self._pieces[bisect_right(self._pieces, position, key=_position_of) - 1]
+        position, owner = self.position + start, self._owner
+        piece = self._pieces[piece_index(self._pieces, position)]
         if piece[0] != position:
             return False
-        is_rpc = signatures.rpc_named(self.buffer, start + 4) is not None
-        return is_rpc or conversation.is_slurm or conversation.is_on_slurm_port()
+        is_rpc = named_in(self.buffer, start + LENGTH_BYTES) is not None
+        return is_rpc or owner.is_slurm or owner.is_on_slurm_port()

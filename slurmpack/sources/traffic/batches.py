@@ -8,14 +8,13 @@ from typing import NamedTuple
 from slurmpack.errors import LimitError
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.numbers import type_name
-from slurmpack.sources.capture.signatures import CODE_BYTES, HEAD_BYTES, table_of, unpack_head
+from slurmpack.protocol.batches import BARE_ITEM_TYPES, CODE_BYTES, COUNT_BYTES
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, unpack_head
+from slurmpack.protocol.payloads import table_of
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
-BARE_ITEM_TYPES = {1472: 1425, 1473: 1426}
-"""The batches whose items have no length and no type, and that type."""
-_COUNT_BYTES = 4
 MOST_ITEMS = 100_000
 """slurmctld sends about a thousand."""
 _SEARCHED_BYTES = 1 << 18
@@ -37,10 +36,10 @@ def items_of(
     data: bytes, start: int, end: int, number: int, release: Release, is_sound: bool
 ) -> list[Item]:
     """The items of the batch whose body is `data[start:end]`."""
-    count = int.from_bytes(data[start : start + _COUNT_BYTES], "big")
+    count = int.from_bytes(data[start : start + COUNT_BYTES], "big")
     if is_sound and count >= NO_VAL:
         return []
-    first, last = start + _COUNT_BYTES, end - CODE_BYTES
+    first, last = start + COUNT_BYTES, end - CODE_BYTES
     bare_type = BARE_ITEM_TYPES.get(number)
     step = _bare_step(data, bare_type, release) if bare_type else _sized_step(data, is_sound)
     spans = _walk(step, first, last)
@@ -62,7 +61,7 @@ def _sized_step(data: bytes, is_sound: bool) -> Step:
             return None
         length, number = unpack_head(data, position)
         is_item = is_sound or (length >= 2 and table_of(number) == "dbd_types")
-        return position + 4 + length if is_item else None
+        return position + LENGTH_BYTES + length if is_item else None
 
     return step
 
@@ -104,7 +103,7 @@ def _tail(step: Step, start: int, last: int, is_bare: bool) -> list[tuple[int, i
 
 
 def _from_sure_start(step: Step, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """With no lengths, a wrong start can fall into step too, and would give wrong values."""
+    """Drops the first item if a later start decodes to the same end: either may be wrong."""
     start, end = spans[0]
     has_rival = any(step(other) == end for other in range(start + 1, end))
     return spans[1:] if has_rival else spans

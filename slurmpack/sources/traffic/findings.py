@@ -2,47 +2,40 @@
 
 from __future__ import annotations
 
-import socket
 from collections import Counter
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from slurmpack import limits
-from slurmpack.sources.record import Event, Note, Problem
+from slurmpack.sources.record import Event, Note, Options, Problem
+from slurmpack.sources.traffic.frames import Place
 from slurmpack.wire.releases import Release
-
-if TYPE_CHECKING:
-    from slurmpack.sources.capture.negotiation import Negotiation
-
-Place = tuple[str, int]
-"""A file, and an offset in it."""
 
 _SLURM_PORTS = (":6817", ":6818", ":6819")
 _SHOWN_OF_A_KIND = 5
 _MOST_SERVERS = 100_000
 
 
-@lru_cache(maxsize=1 << 14)
-def host_text(address: bytes) -> str:
-    if len(address) == 4:
-        return socket.inet_ntoa(address)
-    return f"[{socket.inet_ntop(socket.AF_INET6, address)}]"
+class Undecided(Protocol):
+    """A connection that holds messages back until its release is clear."""
+
+    def flush(self, is_last_chance: bool = True) -> None: ...
 
 
 class Findings:
-    def __init__(self, named_release: Release | None) -> None:
-        self.named_release = named_release
+    def __init__(self, options: Options) -> None:
+        self.named_release = options.release
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
         self.source = ""
+        self.keys: dict[str, Any] | None = None
+        """Set by a trace or a log before it feeds bytes: the `keys` of the frames that they end."""
         self.connections = self.frames = 0
         self.servers: dict[str, Release] = {}
         """The newest release in which each endpoint has answered."""
         self.releases_seen: set[Release] = set()
         self._agreed: dict[frozenset[str], set[Release]] = {}
         """What the handshakes between each two hosts have settled on."""
-        self.undecided: dict[Negotiation, None] = {}
-        """Those that hold messages back until their release is clear."""
+        self.undecided: dict[Undecided, None] = {}
         self.undecided_bytes = 0
         self._remarks: Counter[str] = Counter()
 
@@ -53,8 +46,8 @@ class Findings:
 
     def hurry(self) -> None:
         """A live capture can't wait for more evidence."""
-        for negotiation in list(self.undecided):
-            negotiation.flush(is_last_chance=False)
+        for connection in list(self.undecided):
+            connection.flush(is_last_chance=False)
 
     def serves_slurm(self, endpoint: str) -> bool:
         return endpoint.endswith(_SLURM_PORTS) or endpoint in self.servers
@@ -66,7 +59,7 @@ class Findings:
         self.servers[endpoint] = max(release, self.servers.get(endpoint, release))
 
     def agreed_between(self, sender: str, receiver: str) -> set[Release]:
-        """The set to read, or to add to."""
+        """The releases of the handshakes between two hosts. The caller may add to the set."""
         if len(self._agreed) >= _MOST_SERVERS:
             self._agreed.clear()
         hosts = frozenset(endpoint.rpartition(":")[0] for endpoint in (sender, receiver))
@@ -76,7 +69,7 @@ class Findings:
         self.report_one_of(kind, Note(text, *(place or (self.source, None))))
 
     def report_one_of(self, kind: str, problem: Problem) -> None:
-        """Unless there have been enough of its `kind`, which is a plural noun."""
+        """Only the first few of each `kind`, a plural noun, are reported. The rest are counted."""
         self._remarks[kind] += 1
         if self._remarks[kind] <= _SHOWN_OF_A_KIND:
             self.events.append(problem)

@@ -1,4 +1,4 @@
-"""One connection's frames as records."""
+"""Makes records of one connection's frames, and pairs replies with their requests."""
 
 from __future__ import annotations
 
@@ -6,32 +6,30 @@ from typing import Any
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, LimitError, UnknownReleaseError
-from slurmpack.sources.capture import signatures
-from slurmpack.sources.capture.batches import MOST_ITEMS, items_of
-from slurmpack.sources.capture.findings import Findings
-from slurmpack.sources.capture.frames import Frame
-from slurmpack.sources.capture.kinds import BATCH_ENDS, Kind, add_code, kind_of, step_named_by
-from slurmpack.sources.capture.negotiation import Negotiation
-from slurmpack.sources.capture.pairing import Request, Unanswered, check_window, report_unanswered
-from slurmpack.sources.capture.rpc import Rpc, describe_credential, parser_for
-from slurmpack.sources.capture.signatures import (
-    BATCHES,
-    DBD_INIT,
-    HANDSHAKES,
-    HEAD_BYTES,
-    PERSIST_INITS,
-    PERSIST_RC,
-    VERSIONS,
-)
+from slurmpack.protocol import dbd
+from slurmpack.protocol.batches import BATCHES
+from slurmpack.protocol.dbd import DBD_INIT, HANDSHAKES, PERSIST_RC
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, unpack_head
+from slurmpack.protocol.payloads import PERSIST_INITS
+from slurmpack.protocol.rpc import Rpc, layout_of, named_in
+from slurmpack.protocol.versions import VERSIONS, is_version
 from slurmpack.sources.record import Record
+from slurmpack.sources.traffic import signatures
+from slurmpack.sources.traffic.batches import MOST_ITEMS, items_of
+from slurmpack.sources.traffic.credentials import describe_credential
+from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.frames import Frame
+from slurmpack.sources.traffic.kinds import BATCH_ENDS, Kind, add_code, kind_of, step_named_by
+from slurmpack.sources.traffic.pairing import Request, Unanswered, check_window, report_unanswered
+from slurmpack.sources.traffic.persistent import ReleaseFinder
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, as_release
 
-Span = tuple[int, int, int]
+Bounds = tuple[int, int, int]
 """Where in its frame a message starts, where its body does, and where it ends."""
 
 
-class Dialogue:
-    __slots__ = ("_findings", "_negotiation", "_serial", "_uid", "_unanswered", "client")
+class Recorder:
+    __slots__ = ("_finder", "_findings", "_serial", "_uid", "_unanswered", "client")
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
@@ -40,16 +38,16 @@ class Dialogue:
         self._uid: int | None = None
         """The client's, from the handshake."""
         self._unanswered = Unanswered()
-        self._negotiation: Negotiation | None = None
+        self._finder: ReleaseFinder | None = None
 
     @property
     def is_persistent(self) -> bool:
-        return self._negotiation is not None
+        return self._finder is not None
 
     def name_of(self, head: bytearray) -> tuple[str | None, Release | None]:
         """The type and release of a frame of which only the start is at hand."""
-        _, number = signatures.unpack_head(head)
-        release = self._negotiation.release if self._negotiation else None
+        _, number = unpack_head(head)
+        release = self._finder.release if self._finder else None
         if number in VERSIONS or not release or not signatures.is_head(head, 0, 1 << 32):
             return signatures.rpc_named(head) or (None, None)
         return kind_of(number, release).name, release
@@ -59,45 +57,45 @@ class Dialogue:
         findings.frames += 1
         if not self._serial:
             self._serial = findings.connections = findings.connections + 1
-        number = frame.data[4] << 8 | frame.data[5]
+        number = unpack_head(frame.data)[1]
         if number in VERSIONS:
-            self._rpc(frame, 4)
-        elif number in HANDSHAKES and not signatures.is_version(signatures.version_in(frame.data)):
+            self._rpc(frame, LENGTH_BYTES)
+        elif number in HANDSHAKES and not is_version(_version_in(frame), of_dbd=True):
             self._report(DecodeError("the handshake has no version of Slurm's"), frame, 0, 0)
             self.interrupt()
         elif number in PERSIST_INITS:
             self._rpc(frame, HEAD_BYTES)
         else:
-            negotiation = self._persistent()
+            finder = self._persistent()
             if number == DBD_INIT:
-                negotiation.settle(self._release_of(frame), frame)
-            negotiation.take(frame, is_return_code=number == PERSIST_RC)
+                finder.settle(self._release_of(frame), frame)
+            finder.take(frame, is_return_code=number == PERSIST_RC)
 
     def doubt_order(self) -> None:
         self._unanswered.is_doubtful = True
 
     def interrupt(self) -> None:
         """After a loss, the next reply may answer a request that we never saw."""
-        if self._negotiation:
-            self._negotiation.note_loss()
+        if self._finder:
+            self._finder.note_loss()
         else:
             self._unanswered.clear()
 
     def close(self, ended: list[str]) -> None:
         """`ended` has the endpoints that were seen to close."""
-        if self._negotiation:
-            self._negotiation.flush()
+        if self._finder:
+            self._finder.flush()
         for request in self._unanswered:
             if request.server in ended and not self._unanswered.is_doubtful:
                 report_unanswered(request, self._findings)
 
-    def _persistent(self) -> Negotiation:
-        if not self._negotiation:
-            self._negotiation = Negotiation(self._findings, self._typed, self._unanswered.clear)
-        return self._negotiation
+    def _persistent(self) -> ReleaseFinder:
+        if not self._finder:
+            self._finder = ReleaseFinder(self._findings, self._typed, self._unanswered.clear)
+        return self._finder
 
     def _release_of(self, frame: Frame) -> Release | None:
-        version = signatures.version_in(frame.data)
+        version = _version_in(frame)
         try:
             return BY_PROTOCOL_VERSION.get(version) or as_release(version)
         except UnknownReleaseError as error:
@@ -115,102 +113,115 @@ class Dialogue:
             self.interrupt()
             return
         try:
-            rpc = parser_for(release).parse(frame.data, start)
+            rpc = layout_of(release).parse(frame.data, start)
         except DecodeError as error:
-            error.type, error.release = signatures.rpc_named(frame.data, start) or (None, release)
+            error.type, error.release = named_in(frame.data, start) or (None, release)
             self._report(error, frame, 0, 0)
             self.interrupt()
             return
-        kind, span = kind_of(rpc.number, release), (0, rpc.body_start, len(frame.data))
+        kind, bounds = (
+            kind_of(rpc.number, release),
+            (0, len(frame.data) - len(rpc.raw), len(frame.data)),
+        )
+        extra: dict[str, Any] = {"forward_to": rpc.forward.nodelist} if rpc.forward else {}
+        if rpc.credential:
+            describe_credential(rpc.credential, extra)
         if self.client is None and not kind.is_reply:
             self.client = frame.sender
         if frame.sender == self.client:
-            request, body = self._request(frame, span, kind, rpc.extra)
+            request, body = self._request(frame, bounds, kind, extra)
             self._unanswered.add(request)
             if kind.number in PERSIST_INITS:
-                self._uid = rpc.extra.get("uid")
+                self._uid = extra.get("uid")
                 self._persistent().offer(release, body.version if body else VERSIONS[-1])
             return
         answered = self._unanswered.answered_by(kind, frame)
-        self._reply(frame, span, kind, rpc.extra, answered)
+        self._reply(frame, bounds, kind, extra, answered)
         if answered:
-            check_window(answered, release, rpc.extra.get("error"), self._findings)
-        if rpc.replies or rpc.blocked_by:
+            check_window(answered, release, extra.get("error"), self._findings)
+        if rpc.node_replies or rpc.unopened:
             self._node_replies(frame, rpc, kind, answered)
 
     def _node_replies(self, frame: Frame, rpc: Rpc, kind: Kind, answered: Request | None) -> None:
-        for reply in rpc.replies:
+        for reply in rpc.node_replies:
             extra = {"in_batch": kind.name, "node": reply.node}
             if reply.error:
                 add_code(extra, reply.error, kind)
-            span = reply.start, reply.body_start, reply.end
-            self._reply(frame, span, kind_of(reply.number, kind.release), extra, answered)
-        if rpc.blocked_by:
-            text = f"{frame.route}: skipped other nodes' replies, as {rpc.blocked_by} has no schema"
+            bounds = reply.start, reply.body_start, reply.body_start + len(reply.raw)
+            self._reply(frame, bounds, kind_of(reply.number, kind.release), extra, answered)
+        if not (unopened := rpc.unopened):
+            return
+        if unopened.error:
+            unopened.error.reason += "; it hides the replies of the nodes after it"
+            self._report(unopened.error, frame, 0, 0)
+        else:
+            text = f"{frame.route}: skipped other nodes' replies, as {unopened.type} has no schema"
             self._findings.remark("aggregated replies left unopened", text, frame.place(0))
 
     def _typed(self, frame: Frame, release: Release) -> None:
         """A frame of a persistent connection: a type and a body."""
         data = frame.data
-        kind, span = kind_of(data[4] << 8 | data[5], release), (0, HEAD_BYTES, len(data))
+        kind, bounds = kind_of(unpack_head(data)[1], release), (0, HEAD_BYTES, len(data))
         if self.client is None:
             self.client = frame.receiver if kind.is_reply else frame.sender
         extra: dict[str, Any] = {}
         if kind.is_reply or (frame.sender != self.client and not kind.codec):
             answered = self._unanswered.answered_by(kind, frame)
-            self._reply(frame, span, kind, extra, answered)
+            self._reply(frame, bounds, kind, extra, answered)
             if answered and answered.kind.number in HANDSHAKES:
                 check_window(answered, release, extra.get("error"), self._findings)
             return
-        request, body = self._request(frame, span, kind, extra)
+        request, body = self._request(frame, bounds, kind, extra)
         self._unanswered.add(request)
         if kind.number == DBD_INIT and body and body.auth_cred:
             describe_credential(body.auth_cred, extra)
             self._uid = extra.get("uid")
 
     def _request(
-        self, frame: Frame, span: Span, kind: Kind, extra: dict[str, Any], depth: int = 0
+        self, frame: Frame, bounds: Bounds, kind: Kind, extra: dict[str, Any], depth: int = 0
     ) -> tuple[Request, Any]:
         if self._uid is not None:
             extra["uid"] = self._uid
-        record = self._record(frame, span, kind, extra)
+        record = self._record(frame, bounds, kind, extra)
         body = record.body if record else None
-        place = (record.source, record.offset) if record else frame.place(span[0])
+        place = (record.source, record.offset) if record else frame.place(bounds[0])
         step_id = step_named_by(kind, body)
         if record and kind.name in BATCH_ENDS:
             record.step_id = step_id
         request = Request(kind, frame.sender, frame.receiver, place, frame.time, step_id)
         if kind.number in BATCHES:
+            is_sound = body is not None
             request.items = {
                 rank: self._request(frame, part, item, {"in_batch": kind.name}, depth + 1)[0]
-                for rank, part, item in self._items(frame, span, kind, bool(record), depth)
+                for rank, part, item in self._items(frame, bounds, kind, is_sound, depth)
             }
         return request, body
 
     def _reply(
         self,
         frame: Frame,
-        span: Span,
+        bounds: Bounds,
         kind: Kind,
         extra: dict[str, Any],
         answered: Request | None,
         depth: int = 0,
     ) -> None:
-        if record := self._record(frame, span, kind, extra):
+        if record := self._record(frame, bounds, kind, extra):
             if answered:
-                answered.describe_in(extra, frame.time)
+                answered.describe_in(extra, frame)
                 record.step_id = answered.step_id
-            if kind.code_field and "return_code" not in extra:
+            if kind.code_field and record.body and "return_code" not in extra:
                 add_code(extra, getattr(record.body, kind.code_field), kind)
         if kind.number in BATCHES:
+            is_sound = bool(record and record.body)
             asked = (answered.items if answered else None) or {}
-            for rank, part, item in self._items(frame, span, kind, bool(record), depth):
+            for rank, part, item in self._items(frame, bounds, kind, is_sound, depth):
                 self._reply(frame, part, item, {"in_batch": kind.name}, asked.get(rank), depth + 1)
 
     def _items(
-        self, frame: Frame, span: Span, batch: Kind, is_sound: bool, depth: int
-    ) -> list[tuple[int, Span, Kind]]:
-        start, body_start, end = span
+        self, frame: Frame, bounds: Bounds, batch: Kind, is_sound: bool, depth: int
+    ) -> list[tuple[int, Bounds, Kind]]:
+        start, body_start, end = bounds
         if depth and depth >= limits.NESTING.value:
             self._report(limits.NESTING.refusal(), frame, start, start)
             return []
@@ -227,16 +238,22 @@ class Dialogue:
                 self._report(DecodeError(reason, type=batch.name), frame, start, item.start)
         return found
 
-    def _record(self, frame: Frame, span: Span, kind: Kind, extra: dict[str, Any]) -> Record | None:
-        start, body_start, end = span
+    def _record(
+        self, frame: Frame, bounds: Bounds, kind: Kind, extra: dict[str, Any]
+    ) -> Record | None:
+        start, body_start, end = bounds
         raw = frame.data[body_start:end]
         try:
             body = kind.codec.decode(raw) if kind.codec else None
         except DecodeError as error:
             error.raw = raw
             self._report(error, frame, start, body_start)
-            return None
+            if not kind.may_lack_body:
+                return None
+            body = None
         extra["connection"], extra["size"] = self._serial, end - start
+        if frame.keys:
+            extra.update(frame.keys)
         source, offset = frame.place(start)
         record = Record(
             type=kind.name,
@@ -244,7 +261,7 @@ class Dialogue:
             release=kind.release,
             source=source,
             offset=offset,
-            time=frame.time,
+            time=frame.epoch_time,
             body=body,
             raw=raw,
             type_number=kind.number,
@@ -262,3 +279,7 @@ class Dialogue:
         error.record_offset = frame.place(start)[1]
         error.reason = f"{frame.route}: {error.reason}"
         self._findings.events.append(error)
+
+
+def _version_in(frame: Frame) -> int:
+    return dbd.version_in(frame.data, LENGTH_BYTES)

@@ -9,11 +9,14 @@ from functools import lru_cache
 from slurmpack.errors import UnreadableInputError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import Table, names_by_number, type_name
-from slurmpack.sources.capture.batches import BARE_ITEM_TYPES, items_of
-from slurmpack.sources.capture.findings import Findings
-from slurmpack.sources.capture.frames import Frame
-from slurmpack.sources.capture.signatures import BATCHES, HEAD_BYTES, table_of, unpack_head
+from slurmpack.protocol.batches import BARE_ITEM_TYPES, BATCHES
+from slurmpack.protocol.dbd import version_agreed_in
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, unpack_head
+from slurmpack.protocol.payloads import number_in, table_of
 from slurmpack.sources.inference import Inference, infer_release
+from slurmpack.sources.traffic.batches import items_of
+from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.frames import Frame
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, Release
 
 _MOST_HELD_FRAMES = 200
@@ -21,7 +24,7 @@ _MOST_HELD_BYTES = 1 << 22
 _MOST_HELD_BYTES_IN_ALL = 1 << 25
 
 
-class Negotiation:
+class ReleaseFinder:
     """Hands each frame to `deliver` with its release, and calls `interrupt` for one it can't."""
 
     def __init__(
@@ -59,8 +62,7 @@ class Negotiation:
     def take(self, frame: Frame, is_return_code: bool) -> None:
         offered, self._offered = self._offered, None
         if is_return_code and self._candidates:
-            # An acceptance ends with the version agreed on, and other answers with a type.
-            agreed = BY_PROTOCOL_VERSION.get(int.from_bytes(frame.data[-2:], "big"))
+            agreed = BY_PROTOCOL_VERSION.get(version_agreed_in(frame.data))
             if agreed:
                 self.settle(agreed, frame)
             if likeliest := agreed or offered:
@@ -83,7 +85,10 @@ class Negotiation:
             self._held.append(None)
 
     def flush(self, is_last_chance: bool = True) -> None:
-        """Otherwise, stop at a frame whose values depend on the release."""
+        """Deliver the held frames. One whose values depend on the release can't be delivered.
+
+        It is skipped if this is the last chance, and otherwise stays held with those after it.
+        """
         while self._held:
             frame = self._held[0]
             agree = not frame or _narrowed(self._candidates, frame.data).agree
@@ -147,7 +152,7 @@ class Negotiation:
     def _evidence(self, frame: Frame) -> str:
         return (
             f"{frame.route}: the handshake was missed, so the release is inferred: "
-            f"the messages fit {_span_text(self._candidates)}"
+            f"the messages fit {_range_text(self._candidates)}"
         )
 
 
@@ -155,7 +160,7 @@ def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
     """Those that fit a frame, and whether they agree. Damage that fits none rules none out."""
     agree = True
     for table, payload in _payloads(frame):
-        number = int.from_bytes(payload[:2], "big")
+        number = number_in(payload)
         if _is_read_alike(table, number, candidates):
             continue
         found = infer_release([payload], candidates, table)
@@ -166,7 +171,7 @@ def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
     return Inference(candidates, agree or len(candidates) == 1)
 
 
-def _span_text(releases: Sequence[Release]) -> str:
+def _range_text(releases: Sequence[Release]) -> str:
     is_unbroken = RELEASES.index(releases[-1]) - RELEASES.index(releases[0]) == len(releases) - 1
     if is_unbroken and len(releases) > 2:
         return f"{releases[0]} to {releases[-1]}"
@@ -177,9 +182,9 @@ def _payloads(frame: bytes) -> Iterator[tuple[Table, bytes]]:
     _, number = unpack_head(frame)
     if number in BATCHES and number not in BARE_ITEM_TYPES:
         for item in items_of(frame, HEAD_BYTES, len(frame), number, RELEASES[-1], is_sound=False):
-            yield "dbd_types", frame[item.start + 4 : item.end]
+            yield "dbd_types", frame[item.start + LENGTH_BYTES : item.end]
     else:
-        yield table_of(number), frame[4:]
+        yield table_of(number), frame[LENGTH_BYTES:]
 
 
 def _lacks_schema(table: Table, number: int, release: Release) -> bool:

@@ -5,19 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from slurmpack.sources.capture.findings import Findings, Place
-from slurmpack.sources.capture.frames import Frame
-from slurmpack.sources.capture.kinds import Kind
-from slurmpack.sources.capture.signatures import BATCHES, HANDSHAKES
+from slurmpack.protocol.batches import ANSWER_TO, BATCHES
+from slurmpack.protocol.dbd import HANDSHAKES
+from slurmpack.protocol.replies import needs_reply
+from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.frames import Frame, Place
+from slurmpack.sources.traffic.kinds import Kind
 from slurmpack.wire.releases import Release, accepted_by
 from slurmpack.wire.step_ids import StepId
 
 _MOST_UNANSWERED = 256
-# In some release, or between some two programs, these get no reply.
-_ONE_WAY = (
-    "DBD_FINI", "MESSAGE_", "SRUN_", "RESPONSE_", "REQUEST_PERSIST_INIT_TLS", "REQUEST_SHUTDOWN",
-    "REQUEST_RECONFIGURE", "REQUEST_REBOOT_NODES", "REQUEST_JOB_NOTIFY",
-)  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -31,12 +28,13 @@ class Request:
     items: dict[int, Request] | None = None
     """Those of a batch, by rank."""
 
-    def describe_in(self, extra: dict[str, Any], reply_time: float | None) -> None:
+    def describe_in(self, extra: dict[str, Any], reply: Frame) -> None:
         extra["request_type"], extra["request_offset"] = self.kind.name, self.place[1]
-        if reply_time is not None and self.time is not None:
-            extra["request_time"] = self.time
+        if reply.time is not None and self.time is not None:
+            if reply.epoch_time is not None:
+                extra["request_time"] = self.time
             # Epoch seconds in a float are good to about a microsecond.
-            extra["reply_seconds"] = max(0.0, round(reply_time - self.time, 6))
+            extra["reply_seconds"] = max(0.0, round(reply.time - self.time, 6))
 
     def __str__(self) -> str:
         return f"{self.client} > {self.server}: {self.kind.name} of release {self.kind.release}"
@@ -65,14 +63,13 @@ class Unanswered(list[Request]):
                 self.clear()
         while self and self[0].server == frame.sender:
             request = self.pop(0)
-            # The answer to a batch has the next number.
-            if reply.number not in BATCHES or reply.number == request.kind.number + 1:
+            if reply.number not in BATCHES or reply.number == ANSWER_TO.get(request.kind.number):
                 return request
         return None
 
 
 def report_unanswered(request: Request, findings: Findings) -> None:
-    if not request.kind.name.startswith(_ONE_WAY):
+    if needs_reply(request.kind.name):
         text = f"{request} was closed without reply{_window_hint(request, findings)}"
         findings.remark("requests closed without reply", text, request.place)
 

@@ -9,14 +9,23 @@ from typing import Any, NamedTuple
 from slurmpack.messages.catalog import Channel, optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.messages.rpc.codes import READINESS_REPLIES, error_name, news_in, signed_code
-from slurmpack.sources.capture.signatures import PERSIST_RC, table_of
+from slurmpack.protocol.dbd import PERSIST_RC
+from slurmpack.protocol.payloads import table_of
+from slurmpack.protocol.replies import is_reply
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import BATCH_STEP
 from slurmpack.wire.step_ids import StepId
 
-_REPLY_PREFIXES = ("RESPONSE_", "DBD_GOT_")
 BATCH_ENDS = ("REQUEST_COMPLETE_BATCH_SCRIPT", "REQUEST_COMPLETE_BATCH_JOB")
+# Programs may count on a body in every record of these RPCs, as of every dbd type.
+_ALWAYS_WITH_BODY = (
+    "ACCOUNTING_UPDATE_MSG", "MESSAGE_EPILOG_COMPLETE", "MESSAGE_TASK_EXIT", "REQUEST_COMPLETE_",
+    "REQUEST_JOB_STEP_PIDS", "REQUEST_JOB_STEP_STAT", "REQUEST_STATS_INFO", "REQUEST_STEP_COMPLETE",
+    "RESPONSE_FORWARD_FAILED", "RESPONSE_JOB_READY", "RESPONSE_JOB_STEP_PIDS",
+    "RESPONSE_JOB_STEP_STAT", "RESPONSE_PING_SLURMD", "RESPONSE_PROLOG_EXECUTING",
+    "RESPONSE_SLURM_RC", "RESPONSE_STATS_INFO", "SRUN_JOB_COMPLETE",
+)  # fmt: skip
 _CODE_FIELDS = ("return_code", "rc")
 
 
@@ -29,9 +38,13 @@ class Kind(NamedTuple):
     release: Release
     codec: Codec[Any] | None
     is_reply: bool
-    """By its name. A few such types open a connection of their own."""
     code_field: str | None
     step_field: str | None
+
+    @property
+    def may_lack_body(self) -> bool:
+        """Whether a body that doesn't fit still gets a record. If not, its error has the bytes."""
+        return self.channel == "rpc" and not self.name.startswith(_ALWAYS_WITH_BODY)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -48,7 +61,7 @@ def kind_of(number: int, release: Release) -> Kind:
         "dbd" if table == "dbd_types" else "rpc",
         release,
         codec,
-        name.startswith(_REPLY_PREFIXES) or name.endswith(("_RC", "_RESP")),
+        is_reply(name),
         next((field for field in _CODE_FIELDS if has_code and field in fields), None),
         next((field for field in ("step_id", "job_id") if field in fields), None),
     )

@@ -1,33 +1,47 @@
-"""What one connection turns out to be, and what there is to say about it."""
+"""Decides whether a connection is Slurm's, and reports its losses and broken frames."""
 
 from __future__ import annotations
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, TruncatedError
-from slurmpack.sources.capture import signatures
-from slurmpack.sources.capture.dialogue import Dialogue
-from slurmpack.sources.capture.findings import Findings, Place, host_text
-from slurmpack.sources.capture.frames import Stream
-from slurmpack.sources.capture.links import Flow
-from slurmpack.sources.capture.signatures import HEAD_BYTES, OPENING_BYTES, VERSIONS
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, frame_size, unpack_head
+from slurmpack.protocol.rpc import named_in
+from slurmpack.protocol.versions import VERSIONS
+from slurmpack.sources.traffic import signatures
+from slurmpack.sources.traffic.byte_stream import ByteStream
+from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.frames import Place
+from slurmpack.sources.traffic.recorder import Recorder
+from slurmpack.sources.traffic.signatures import OPENING_BYTES
 
 _KEPT_LOSSES = 100
 _LARGEST_DOUBTFUL_FRAME = 1 << 20
 
 
-class Conversation:
-    """Side 0 sent the first packet seen, and side 1 received it."""
+class Connection:
+    """A `side` is 0 or 1: the index of an endpoint, and of the stream that it sends."""
 
     __slots__ = (
-        "_is_midway", "_losses", "_place", "_strange_side", "dialogue", "endpoints", "findings",
-        "is_evicted", "is_ignored", "is_opening_seen", "is_slurm", "is_srun_io", "streams",
+        "_is_midway",
+        "_losses",
+        "_place",
+        "_strange_side",
+        "endpoints",
+        "findings",
+        "is_evicted",
+        "is_ignored",
+        "is_opening_seen",
+        "is_slurm",
+        "is_srun_io",
+        "recorder",
+        "streams",
     )  # fmt: skip
 
-    def __init__(self, flow: Flow, findings: Findings) -> None:
+    def __init__(self, endpoints: tuple[str, str], findings: Findings) -> None:
         self.findings = findings
-        self.endpoints = f"{host_text(flow[0])}:{flow[1]}", f"{host_text(flow[2])}:{flow[3]}"
-        self.dialogue = Dialogue(findings)
-        self.streams = Stream(self, 0), Stream(self, 1)
+        self.endpoints = endpoints
+        self.recorder = Recorder(findings)
+        self.streams = ByteStream(self, 0), ByteStream(self, 1)
         self.is_slurm = self.is_srun_io = self.is_ignored = self.is_evicted = False
         self.is_opening_seen = False
         self._is_midway = [True, True]
@@ -38,9 +52,10 @@ class Conversation:
         """Those that count as damage only if the connection proves to be Slurm's."""
 
     def begin(self, side: int, is_client: bool) -> None:
+        """The stream of this side is seen from its first byte."""
         self.is_opening_seen = True
         self.streams[side].is_lost = self._is_midway[side] = False
-        self.dialogue.client = self.endpoints[side if is_client else 1 - side]
+        self.recorder.client = self.endpoints[side if is_client else 1 - side]
 
     def is_foreign(self, side: int) -> bool:
         """Whether that side's bytes are of no interest, nor any loss of them."""
@@ -49,9 +64,9 @@ class Conversation:
     def identify(self, side: int) -> int:
         """Judge a stream by its first bytes, or return how many that needs."""
         data = self.streams[side].buffer
-        length, number = signatures.unpack_head(data)
-        if len(data) < min(4 + length, OPENING_BYTES) and number in VERSIONS:
-            return min(4 + length, OPENING_BYTES)
+        size, number = frame_size(data), unpack_head(data)[1]
+        if len(data) < min(size, OPENING_BYTES) and number in VERSIONS:
+            return min(size, OPENING_BYTES)
         if signatures.is_srun_io(data):
             self._ignore(is_srun_io=True)
         elif signatures.rpc_named(data):
@@ -60,9 +75,9 @@ class Conversation:
             self._refuse(side)
         elif number not in VERSIONS and self.is_on_slurm_port():
             self._confirm()
-        elif len(data) < 4 + length <= _LARGEST_DOUBTFUL_FRAME:
-            return int(4 + length)
-        elif len(data) >= 4 + length and signatures.is_sound(bytes(data[: 4 + length])):
+        elif len(data) < size <= _LARGEST_DOUBTFUL_FRAME:
+            return size
+        elif len(data) >= size and signatures.is_sound(bytes(data[:size])):
             self._confirm()
         else:
             self._refuse(side)
@@ -72,7 +87,7 @@ class Conversation:
         """Look at the first bytes after a loss, or of a connection older than the capture."""
         stream = self.streams[side]
         self._place = self._place or stream.place
-        if self._losses and signatures.rpc_named(stream.buffer, 0):
+        if self._losses and named_in(stream.buffer, 0):
             self._confirm()
         elif stream.passed_over:
             return
@@ -86,7 +101,7 @@ class Conversation:
         self._confirm()
         stream = self.streams[side]
         if stream.passed_over:
-            self.dialogue.doubt_order()
+            self.recorder.doubt_order()
         if self._is_midway[side] and stream.passed_over:
             text = f"the capture begins inside a message; skipped {stream.passed_over:,} bytes"
             self._remark("connections first seen inside a message", side, text)
@@ -95,7 +110,7 @@ class Conversation:
     def reject(self, side: int) -> None:
         """No frame starts where one should."""
         stream = self.streams[side]
-        length, _ = signatures.unpack_head(stream.buffer)
+        length, _ = unpack_head(stream.buffer)
         is_foreign = not stream.position and signatures.is_text(stream.buffer)
         if is_foreign or signatures.is_tls(stream.buffer):
             self._refuse(side)
@@ -104,9 +119,10 @@ class Conversation:
         else:
             reason = "no message starts here; skipped to the next one"
             self._damage(side, DecodeError(reason), stream.place)
-        self.dialogue.interrupt()
+        self.recorder.interrupt()
 
     def lose(self, side: int, size: int, place: Place | None, is_snapped: bool) -> None:
+        """The next `size` bytes from this side are missing from the input."""
         stream = self.streams[side]
         cause = "were cut by the snap length (capture with -s 0)" if is_snapped else "were lost"
         if self.is_srun_io and not is_snapped:
@@ -124,21 +140,22 @@ class Conversation:
             self._report_losses()
         stream.lose(size)
         self._is_midway[side] = False
-        self.dialogue.interrupt()
+        self.recorder.interrupt()
 
     def close(self, ended: list[bool], is_reset: bool) -> None:
+        """`ended` says for each side whether it was seen to close."""
         for side, stream in enumerate(self.streams):
             if stream.buffer:
                 stream.finish_search()
             if stream.buffer and not stream.is_lost:
                 self._report_cut(side, ended[side], is_reset)
         if self.is_slurm:
-            self.dialogue.close(
+            self.recorder.close(
                 [e for e, end in zip(self.endpoints, ended, strict=True) if end or is_reset]
             )
             if self._strange_side is not None and not self.is_ignored:
                 self._report_strange(self._strange_side)
-            if self.is_evicted and self.dialogue.is_persistent:
+            if self.is_evicted and self.recorder.is_persistent:
                 text = f"stopped following it: {limits.OPEN_CONNECTIONS.refusal()}"
                 self._remark("connections dropped for the limit", 0, text)
         elif not self.is_ignored:
@@ -152,25 +169,25 @@ class Conversation:
             stream.mute()
             return
         self._confirm()
-        stated = f" of {4 + int.from_bytes(stream.buffer[:4], 'big'):,}" * (len(stream.buffer) > 3)
+        stated = f" of {frame_size(stream.buffer):,}" * (len(stream.buffer) >= LENGTH_BYTES)
         seen = f"after {len(stream.buffer):,}{stated} bytes of a message"
         place, is_batch, frames = stream.place, stream.is_inside_batch, self.findings.frames
         error = self._described(side, TruncatedError(f"the stream ends {seen}"), place)
-        self.dialogue.interrupt()
+        self.recorder.interrupt()
         stream.salvage()
         if self.is_evicted:
             self._damage(side, limits.OPEN_CONNECTIONS.refusal(), place)
         elif self.findings.frames > frames and not is_batch:
             error.reason += ", which has others inside it, so its length is wrong"
             self.findings.events.append(error)
-        elif is_reset and self.endpoints[side] != self.dialogue.client:
+        elif is_reset and self.endpoints[side] != self.recorder.client:
             pass  # The client wanted no reply, and had gone.
         elif has_ended or is_reset:
             self.findings.events.append(error)
         else:
             text = f"{self._route(side)}: the capture ends {seen}"
             self.findings.remark("messages cut by the end of a capture", text, place)
-        self.dialogue.interrupt()
+        self.recorder.interrupt()
 
     def _report_unknown(self) -> None:
         side = self._strange_side
@@ -203,7 +220,7 @@ class Conversation:
             kind = "TLS connections" + " on a Slurm port" * is_ours
             self._remark(kind, side, f"TLS, which can't be read ({why})")
             self._ignore()
-        elif self.endpoints[side] == self.dialogue.client:
+        elif self.endpoints[side] == self.recorder.client:
             # The other side stays open, as a daemon answers nonsense with an error.
             self._report_strange(side)
             self.is_ignored = True
@@ -245,7 +262,7 @@ class Conversation:
     def _described(self, side: int, error: DecodeError, place: Place | None) -> DecodeError:
         stream = self.streams[side]
         if not stream.is_lost and len(stream.buffer) >= HEAD_BYTES:
-            error.type, error.release = self.dialogue.name_of(stream.buffer)
+            error.type, error.release = self.recorder.name_of(stream.buffer)
         error.source, error.offset = place or (self.findings.source, None)
         error.reason = f"{self._route(side)}: {error.reason}"
         return error
