@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from slurmpack.wire import nodes
 from slurmpack.wire.kinds import RECORD_TYPES, Kind, Older, WireType, fixed, node_of, varying
-from slurmpack.wire.lines import DeclarationError, Line, check_lines
+from slurmpack.wire.lines import DeclarationError, Line, check_lines, record_in
 from slurmpack.wire.meanings import Meaning
 from slurmpack.wire.releases import RELEASES, Release, between
 
@@ -159,7 +159,7 @@ def _layout(cls: type, release: Release) -> nodes.Struct:
         own = _ATTRIBUTES[cls][attribute] if attribute else line
         secret, means = own.secret, own.means
         if member:
-            loose[attribute] = nested = cast(type, own.kind)
+            loose[attribute] = nested = cast(type, record_in(own.kind))
             inner = _ATTRIBUTES[nested][member]
             secret, means = secret or bool(inner.secret), inner.means
         fields.append(nodes.Field(name, node_of(line.sent_as, release), secret, means))

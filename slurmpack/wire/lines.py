@@ -75,8 +75,8 @@ def _check_place(
     if attribute not in attributes:
         raise TypeError("is not a field of the record")
     if member:
-        kind = attributes[attribute].kind
-        if not isinstance(kind, type) or member not in _members(kind):
+        nested = record_in(attributes[attribute].kind)
+        if nested is None or member not in _members(nested):
             raise TypeError(f"is not a member of a record in `{attribute}`")
     taken = sent.get(line.name, frozenset())
     taken |= sent.get(attribute, frozenset()) if member else _sent_loose(attribute, sent)
@@ -95,6 +95,12 @@ def _check_read(
         raise TypeError(f"depends on {path!r}, which is no earlier field in {min(missing)}")
     if members and members.partition(".")[0] not in _members(attributes[attribute].sent_as):
         raise TypeError(f"depends on {path!r}, but `{attribute}` has no such member")
+
+
+def record_in(kind: Kind[Any]) -> type | None:
+    """The record that `kind` is, or that it holds when it is sent at all."""
+    parts = [part for part, _ in kind.parts] if isinstance(kind, WireType) else [kind]
+    return next((part for part in parts if isinstance(part, type)), None)
 
 
 def _members(kind: Kind[Any]) -> set[str]:

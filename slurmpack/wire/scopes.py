@@ -20,11 +20,13 @@ def split_path(path: str) -> tuple[int, str]:
 
 
 def number_of(value: Any, members: str = "") -> int:
-    """What a count or a choice sees: an integer, a list's length, or whether there is a value."""
+    """What a count or a choice sees: an integer, a list's length, or else 0 for None and 0.0."""
     for name in members.split(".") if members else ():
         value = getattr(value, name, None)
     if isinstance(value, int):
         return value
+    if isinstance(value, float):
+        return int(value != 0)
     return len(value) if isinstance(value, list | tuple) else int(value is not None)
 
 
