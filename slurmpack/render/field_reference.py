@@ -73,6 +73,8 @@ def type_text(node: nodes.Node) -> str:
 def _length_text(length: nodes.Length) -> str:
     if isinstance(length, nodes.Int):
         return "" if length.size == nodes.PACKED_LENGTH.size else f" [{type_text(length)}]"
+    if isinstance(length, nodes.Until):
+        return f" [until 0x{length.end.hex()}]"
     return " [to the end]" if length is nodes.REST else f" [{length}]"
 
 

@@ -27,6 +27,7 @@ from slurmpack.wire.primitives import (
     Str,
     Switch,
     Time,
+    Until,
     When,
     host,
 )
@@ -51,5 +52,5 @@ __all__ = [
     "AddressArray", "Array", "BareStr", "Bitmap", "Bool", "Bytes", "Double", "Enum", "Flags",
     "Float", "HexBitmap", "List", "LongDouble", "M", "Maybe", "Mem", "Naming", "Packed",
     "RangeBitmap", "Sized", "SizedOrNone", "SizedRangeBitmap", "StepId", "StepNumber", "Str",
-    "Switch", "Time", "V", "When", "filler", "formerly", "gated", "host", "record", "wire",
+    "Switch", "Time", "Until", "V", "When", "filler", "formerly", "gated", "host", "record", "wire",
 ]  # fmt: skip

@@ -176,12 +176,15 @@ class _DecoderWriter(FunctionWriter):
 
     def _counted(self, node: nodes.Counted) -> str:
         value = self.variable()
-        if node.length is nodes.REST:
+        if isinstance(node.length, nodes.Rest | nodes.Until):
+            end = node.length.end if isinstance(node.length, nodes.Until) else b""
+            goes_on = f"not data.startswith({end!r}, pos)" if end else "pos < len(data)"
             self._later(f"{value} = []")
-            with self.block("while pos < len(data)"):
+            with self.block(f"while {goes_on}"):
                 self.line(f"{(start := self.variable())} = pos")
                 self._later(f"{value}.append({self.read(node.item)})")
                 self._later(f"if pos == {start}: raise ValueError")
+            self.line(f"pos += {len(end)}")
             return value
         count = self._length(node.length)
         if node.null is None:

@@ -122,12 +122,21 @@ class _EncoderWriter(FunctionWriter):
                 self._literal(node.present)
                 self.write(node.item, value)
             else:
-                data = self._apart(node.item, value)
-                self._require(f"not {data}.startswith({node.absent!r})")
-                self.line(f"add({data})")
+                self._write_unlike(node.absent, node.item, value)
+
+    def _write_unlike(self, marker: bytes, node: nodes.Node, value: str) -> None:
+        """Refuses a value whose bytes would be taken for the marker."""
+        data = self._apart(node, value)
+        self._require(f"not {data}.startswith({marker!r})")
+        self.line(f"add({data})")
 
     def _items(self, node: nodes.Counted, value: str) -> None:
         self._require(f"isinstance({value}, (list, tuple))")
+        if isinstance(node.length, nodes.Until):
+            with self.block(f"for {(each := self.variable())} in {value}"):
+                self._write_unlike(node.length.end, node.item, each)
+            self._literal(node.length.end)
+            return
         self._length(node.length, f"len({value})")
         if isinstance(item := node.item, nodes.Int):
             self.flush()

@@ -48,10 +48,17 @@ class Rest(enum.Enum):
     REST = "all that is left of the input, or of the enclosing Sized"
 
 
+@dataclass(frozen=True)
+class Until:
+    """For a list with no count: its items go on until these bytes, which no item starts with."""
+
+    end: bytes
+
+
 REST = Rest.REST
-Length = Int | str | int | Rest
+Length = Int | str | int | Rest | Until
 """Where a size or a count comes from: an integer just before the data, the earlier field
-with this path (see `scopes`), a number that never varies, or the end of the input."""
+with this path (see `scopes`), a number that never varies, the end of the input, or a marker."""
 PACKED_LENGTH = Int(4)
 
 
@@ -254,6 +261,8 @@ def smallest_size(node: Node) -> int:
     match node:
         case Int(size):
             return size
+        case Counted(length=Until(end)):
+            return len(end)
         case Text() | Blob() | Counted() | Sized():
             return node.length.size if isinstance(node.length, Int) else 0
         case Constant(data):

@@ -14,8 +14,9 @@ from slurmpack.wire.sentinels import NO_VAL
 
 T = TypeVar("T")
 REST = nodes.REST
-LengthLike = WireType[int] | str | int | nodes.Rest
-"""An integer type that comes first, an earlier field's path, a fixed number, or REST."""
+Until = nodes.Until
+LengthLike = WireType[int] | str | int | nodes.Rest | nodes.Until
+"""An integer type that comes first, an earlier field's path, a fixed number, REST or Until."""
 
 
 def converted(base: Kind[Any], conversion: nodes.Conversion) -> WireType[Any]:

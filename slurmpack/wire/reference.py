@@ -321,6 +321,38 @@ class _Counted(_Part):
         return obj
 
 
+class _Terminated(_Counted):
+    """A list with no count, that a marker ends."""
+
+    def __init__(self, node: nodes.Counted, end: bytes) -> None:
+        super().__init__(node)
+        self.end = end
+
+    def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
+        items: list[Any] = []
+        while True:
+            start, context._index = stream.tell(), len(items)
+            _require_bytes(stream, len(self.end), "cut off:", start)
+            if stream.read(len(self.end)) == self.end:
+                return items
+            stream.seek(start)
+            items.append(self.item._parsereport(stream, context, path))
+            if stream.tell() == start:
+                raise ParseError("the list goes on, but an item takes no bytes", offset=start)
+
+    def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
+        if not isinstance(obj, list | tuple):
+            raise BuildError(f"needs a list, not {_kind_of(obj)}")
+        for index, value in enumerate(obj):
+            item, context._index = io.BytesIO(), index
+            self.item._build(value, item, context, path)
+            if item.getvalue().startswith(self.end):
+                raise BuildError(f"item {index} starts with {self.end.hex()}, which ends the list")
+            stream.write(item.getvalue())
+        stream.write(self.end)
+        return obj
+
+
 class _Flagged(_Part):
     def __init__(self, node: nodes.Flagged) -> None:
         super().__init__()
@@ -449,6 +481,8 @@ def construct_for(node: nodes.Node) -> Any:
             return _Blob(length)
         case nodes.Constant(data):
             return _Constant(data)
+        case nodes.Counted(length=nodes.Until(end)):
+            return _Terminated(node, end)
         case nodes.Counted():
             return _Counted(node)
         case nodes.Sized():

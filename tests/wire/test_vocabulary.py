@@ -28,6 +28,7 @@ from slurmpack.wire import (
     SizedOrNone,
     Str,
     Switch,
+    Until,
     V,
     When,
     formerly,
@@ -184,3 +185,21 @@ def test_a_faulty_earlier_position_fails_when_it_is_made(line, complaint):
 
     with pytest.raises(TypeError, match=rf"^Faulty\.{complaint}"):
         record(Faulty)
+
+
+@record
+class Listing:
+    items: list[int] = wire(Array(U16, count=Until(b"\0\0")))
+    after: int = wire(U8)
+
+
+def test_a_marker_ends_a_list_that_has_no_count():
+    codec = Codec(Listing, V.v26_05, "listing")
+    for items, data in (([], b"\0\0\x09"), ([1, 256], b"\0\1\1\0\0\0\x09")):
+        listing = Listing(items=items, after=9)
+        assert codec.encode(listing) == codec.schema.build(listing) == data
+        assert codec.attempt(data) == codec.schema.parse(data) == listing
+    with pytest.raises(slurmpack.TruncatedError, match="field items"):
+        codec.decode(b"\0\1\0")
+    with pytest.raises(EncodeError, match="item 1 starts with 0000, which ends the list"):
+        codec.encode(Listing(items=[1, 0], after=9))
