@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from slurmpack.messages.dbd import *
     from slurmpack.messages.jobacctinfo import *
     from slurmpack.messages.rpc import *
+    from slurmpack.messages.state import *
     from slurmpack.messages.stepd import *
     from slurmpack.messages.tres import *
     from slurmpack.wire import StepId as StepId

@@ -1,0 +1,7 @@
+"""The rows of the files in slurmctld's StateSaveLocation. Each type has its file's name."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from slurmpack.messages.state.accounting import *
+    from slurmpack.messages.state.jobs import *

@@ -1,0 +1,28 @@
+"""The jobs that slurmctld has saved."""
+
+from __future__ import annotations
+
+from slurmpack.messages import states
+from slurmpack.messages.catalog import message
+from slurmpack.messages.rpc.job_record import JobRecord
+from slurmpack.wire import V
+
+
+@message("job_state", channel="state", since=V.v22_05, event_time="last_event_time")
+class JobState(JobRecord):
+    """job_mgr_dump_job_state: a job that is pending or running, or ended within MinJobAge."""
+
+    @property
+    def is_pending(self) -> bool:
+        return self.job_state & states.JOB_STATE_BASE == states.JobState.PENDING
+
+    @property
+    def has_ended(self) -> bool:
+        return self.job_state & states.JOB_STATE_BASE >= states.JobState.COMPLETED
+
+    @property
+    def last_event_time(self) -> int:
+        """When it ended, or else started, or else was submitted. Never an estimate."""
+        if self.is_pending:
+            return self.details.submit_time if self.details else 0
+        return self.end_time if self.has_ended else self.start_time
