@@ -38,7 +38,7 @@ _ABSENT = TresUsage()
 
 @record
 class JobacctId:
-    """_pack_jobacct_id: where an extreme value was seen."""
+    """Where an extreme value was seen. In Slurm: _pack_jobacct_id."""
 
     nodeid: int = wire(U32)
     taskid: int = wire(U16)
@@ -46,12 +46,14 @@ class JobacctId:
 
 @record
 class JobacctEnergy:
+    """The energy that a step used."""
+
     consumed_energy: int = wire(U64, before={V.v15_08: U32})
 
 
 @record
 class JobacctInfo:
-    """jobacctinfo_pack, after its presence flag."""
+    """The resources that a step's tasks used. In Slurm: jobacctinfo_pack."""
 
     user_cpu_sec: int = wire(U64, before={V.v21_08: U32})
     user_cpu_usec: int = wire(U32)

@@ -37,7 +37,10 @@ _Usage = host(Sized(Maybe(JobacctInfo)))
 
 @message("REQUEST_CONNECT", channel="stepd")
 class RequestConnect:
-    """stepd_connect. Up to 18.08 the version is 0, and a packed credential follows."""
+    """Opens a connection to a slurmstepd.
+
+    Up to 18.08 the version is 0, and a packed credential follows. In Slurm: stepd_connect.
+    """
 
     protocol_version: int = wire(_I32)
     credential: bytes | None = wire(Switch("protocol_version", {0: host(Mem)}), secret=True)
@@ -52,12 +55,15 @@ class ResponseConnect:
 
 @message("REQUEST_STEP_COMPLETION", channel="stepd")
 class RequestStepCompletion:
-    """stepd_completion. The range is of node ranks. Slurm's name had `_V2` up to 20.11."""
+    """A step ended on some nodes, and used this much.
+
+    The range is of node ranks. Slurm's name had `_V2` up to 20.11. In Slurm: stepd_completion.
+    """
 
     version: int | None = gated(_I32, until=V.v14_11)
     range_first: int = wire(_I32)
     range_last: int = wire(_I32)
-    step_rc: int = wire(_I32)
+    step_rc: int = wire(_I32, means=M.wait_status)
     step_id: int | None = gated(_U32, since=V.v24_05)
     send_to_stepmgr: bool | None = gated(Bool, since=V.v24_05)
     jobacct: JobacctInfo | None = wire(_Usage)
@@ -67,13 +73,13 @@ class RequestStepCompletion:
 class ResponseStepRc:
     """The answer to a completion, a signal and their like."""
 
-    rc: int = wire(_I32)
+    rc: int = wire(_I32, means=M.return_code)
     errno: int = wire(_I32)
 
 
 @message("REQUEST_STEP_STAT", channel="stepd")
 class RequestStepStat:
-    """stepd_stat_jobacct."""
+    """Asks for the step's usage so far. In Slurm: stepd_stat_jobacct."""
 
 
 @message("RESPONSE_STEP_STAT", channel="stepd")
@@ -86,66 +92,72 @@ class ResponseStepStat:
 
 @message("REQUEST_JOB_USAGE", channel="stepd", since=V.v26_05)
 class RequestJobUsage:
-    """stepd_job_usage."""
+    """Asks for the whole job's usage on this node. In Slurm: stepd_job_usage."""
 
 
 @message("RESPONSE_JOB_USAGE", channel="stepd", since=V.v26_05)
 class ResponseJobUsage:
-    """jobacctinfo_setinfo, to a pipe."""
+    """Usage alone, as it is also written to pipes. In Slurm: jobacctinfo_setinfo."""
 
     jobacct: JobacctInfo | None = wire(_Usage)
 
 
 @message("REQUEST_STATE", channel="stepd")
 class RequestState:
-    """stepd_state."""
+    """Asks for the slurmstepd's state. In Slurm: stepd_state."""
 
 
 @message("RESPONSE_STATE", channel="stepd")
 class ResponseState:
-    """slurmstepd_state_t, whose numbers changed in 23.11."""
+    """The slurmstepd's state. Its numbers changed in 23.11. In Slurm: slurmstepd_state_t."""
 
     state: int = wire(_I32)
 
 
 @message("REQUEST_STEP_UID", channel="stepd", since=V.v14_11)
 class RequestStepUid:
-    """stepd_get_uid."""
+    """Asks who owns the step. In Slurm: stepd_get_uid."""
 
 
 @message("RESPONSE_STEP_UID", channel="stepd", since=V.v14_11)
 class ResponseStepUid:
+    """The step's owner."""
+
     uid: int = wire(_U32, means=M.uid)
 
 
 @message("REQUEST_STEP_NODEID", channel="stepd", since=V.v14_11)
 class RequestStepNodeid:
-    """stepd_get_nodeid."""
+    """Asks for this node's rank in the step. In Slurm: stepd_get_nodeid."""
 
 
 @message("RESPONSE_STEP_NODEID", channel="stepd", since=V.v14_11)
 class ResponseStepNodeid:
+    """This node's rank in the step."""
+
     nodeid: int = wire(_U32)
 
 
 @message("REQUEST_STEP_LIST_PIDS", channel="stepd")
 class RequestStepListPids:
-    """stepd_list_pids."""
+    """Asks for the step's processes. In Slurm: stepd_list_pids."""
 
 
 @message("RESPONSE_STEP_LIST_PIDS", channel="stepd")
 class ResponseStepListPids:
+    """The step's processes."""
+
     pids: list[int] = wire(host(Array(_U32)))
 
 
 @message("REQUEST_INFO", channel="stepd", until=V.v21_08)
 class RequestInfo:
-    """stepd_get_info."""
+    """Asks for the step's identity and memory limits. In Slurm: stepd_get_info."""
 
 
 @message("RESPONSE_INFO", channel="stepd", until=V.v21_08)
 class ResponseInfo:
-    """slurmstepd_info_t."""
+    """The step's identity and memory limits. In Slurm: slurmstepd_info_t."""
 
     uid: int = wire(_U32, means=M.uid)
     step_id: StepId = wire(StepId, since=V.v21_08)
@@ -160,7 +172,7 @@ class ResponseInfo:
 
 @message("REQUEST_SIGNAL_CONTAINER", channel="stepd")
 class RequestSignalContainer:
-    """stepd_signal_container."""
+    """Signals all of the step's processes. In Slurm: stepd_signal_container."""
 
     signal: int = wire(_I32, means=M.signal)
     flags: int | None = gated(_I32, since=V.v17_11)
@@ -170,60 +182,64 @@ class RequestSignalContainer:
 
 @message("REQUEST_STEP_SUSPEND", channel="stepd")
 class RequestStepSuspend:
-    """stepd_suspend."""
+    """Suspends the step. In Slurm: stepd_suspend."""
 
     job_core_spec: int | None = gated(_U16, since=V.v14_11, until=V.v23_11)
 
 
 @message("REQUEST_STEP_RESUME", channel="stepd")
 class RequestStepResume:
-    """stepd_resume."""
+    """Resumes the step. In Slurm: stepd_resume."""
 
     job_core_spec: int | None = gated(_U16, since=V.v14_11, until=V.v23_11)
 
 
 @message("REQUEST_STEP_TERMINATE", channel="stepd")
 class RequestStepTerminate:
-    """stepd_terminate."""
+    """Kills the step. In Slurm: stepd_terminate."""
 
 
 @message("REQUEST_STEP_RECONFIGURE", channel="stepd")
 class RequestStepReconfigure:
-    """stepd_reconfig."""
+    """Has the slurmstepd reopen its log, and take a new configuration. In Slurm: stepd_reconfig."""
 
     reconf: bytes | None = gated(host(Mem), since=V.v23_11, secret=True)
 
 
 @message("REQUEST_PID_IN_CONTAINER", channel="stepd")
 class RequestPidInContainer:
-    """stepd_pid_in_container."""
+    """Asks whether a process belongs to the step. In Slurm: stepd_pid_in_container."""
 
     pid: int = wire(_I32)
 
 
 @message("RESPONSE_PID_IN_CONTAINER", channel="stepd")
 class ResponsePidInContainer:
+    """Whether the process belongs to the step."""
+
     rc: bool = wire(Bool)
 
 
 @message("REQUEST_DAEMON_PID", channel="stepd")
 class RequestDaemonPid:
-    """stepd_daemon_pid."""
+    """Asks for the slurmstepd's own process id. In Slurm: stepd_daemon_pid."""
 
 
 @message("RESPONSE_DAEMON_PID", channel="stepd")
 class ResponseDaemonPid:
+    """The slurmstepd's own process id."""
+
     pid: int = wire(_I32)
 
 
 @message("REQUEST_STEP_TASK_INFO", channel="stepd")
 class RequestStepTaskInfo:
-    """stepd_task_info."""
+    """What `scontrol listpids` asks. In Slurm: stepd_task_info."""
 
 
 @record
 class StepdTaskInfo:
-    """slurmstepd_task_info_t."""
+    """One task of the step. In Slurm: slurmstepd_task_info_t."""
 
     id: int = wire(_I32)
     gtid: int = wire(_U32)
@@ -234,34 +250,41 @@ class StepdTaskInfo:
 
 @message("RESPONSE_STEP_TASK_INFO", channel="stepd")
 class ResponseStepTaskInfo:
+    """The step's tasks on this node."""
+
     tasks: list[StepdTaskInfo] = wire(host(Array(StepdTaskInfo)))
 
 
 @message("REQUEST_SLUID", channel="stepd", since=V.v25_11)
 class RequestSluid:
-    """stepd_sluid."""
+    """Asks for the job's unique id. In Slurm: stepd_sluid."""
 
 
 @message("RESPONSE_SLUID", channel="stepd", since=V.v25_11)
 class ResponseSluid:
+    """The job's unique id."""
+
     sluid: int = wire(_U64)
 
 
 @message("REQUEST_STEP_MEM_LIMITS", channel="stepd", since=V.v14_11)
 class RequestStepMemLimits:
-    """stepd_get_mem_limits. From 17.02 to 25.11 slurmd reads only half of the reply."""
+    """Asks for the job's and the step's memory limits.
+
+    From 17.02 to 25.11 slurmd reads only half of the reply. In Slurm: stepd_get_mem_limits.
+    """
 
 
 @message("REQUEST_STEP_UPDATE_MEM_LIMITS", channel="stepd", since=V.v26_05)
 class RequestStepUpdateMemLimits:
-    """stepd_update_mem_limit."""
+    """Sets a new memory limit for the job. In Slurm: stepd_update_mem_limit."""
 
     job_mem_per_node: int = wire(_U64)
 
 
 @message("REQUEST_ADD_EXTERN_PID", channel="stepd", since=V.v15_08)
 class RequestAddExternPid:
-    """stepd_add_extern_pid."""
+    """Adopts a process into the extern step. In Slurm: stepd_add_extern_pid."""
 
     pid: int = wire(_I32)
 
@@ -270,4 +293,4 @@ class RequestAddExternPid:
 class ResponseStepBareRc:
     """The answer to the few requests that get no errno."""
 
-    rc: int = wire(_I32)
+    rc: int = wire(_I32, means=M.return_code)

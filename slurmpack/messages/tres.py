@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from slurmpack.wire import U32, U64, Str, record, wire
+from slurmpack.wire import U32, U64, M, Str, record, wire
 
 CPU, MEM, ENERGY, NODE, BILLING, FS_DISK, VMEM, PAGES = range(1, 9)
 BUILT_IN_NAMES = {
@@ -19,13 +19,13 @@ BUILT_IN_NAMES = {
 
 @record
 class TresRec:
-    """slurmdb_pack_tres_rec."""
+    """A trackable resource, such as CPUs or GPUs. In Slurm: slurmdb_pack_tres_rec."""
 
     alloc_secs: int = wire(U64)
     count: int = wire(U64)
     id: int = wire(U32)
-    name: str | None = wire(Str)
-    type: str | None = wire(Str)
+    name: str | None = wire(Str, means=M.name)
+    type: str | None = wire(Str, means=M.plain)
 
     @property
     def full_name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from slurmpack.messages.catalog import find
 from slurmpack.render import jsonl
 from slurmpack.render.text import one_line, origin_line
-from slurmpack.render.values import HIDDEN, body_fields, quoted, value_text
+from slurmpack.render.values import HIDDEN, body_fields, quoted
 from slurmpack.sources.record import Record
 
 _MOST_FIELDS = 200
@@ -20,8 +20,7 @@ _Field = tuple[str, str]
 
 def record_html(record: Record) -> str:
     fields = (
-        (path, HIDDEN if value is HIDDEN else value_text(value, node))
-        for path, value, node in body_fields(record, show_secrets=False)
+        (leaf.path, leaf.text(record.release)) for leaf in body_fields(record, show_secrets=False)
     )
     return _html(one_line(record), origin_line(record).strip(" #"), fields)
 

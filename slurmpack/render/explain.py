@@ -9,12 +9,12 @@ from typing import Any
 from slurmpack.errors import DecodeError
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.render.text import every_field, one_line, origin_line
-from slurmpack.render.values import HIDDEN, value_text
+from slurmpack.render.values import HIDDEN, Leaf
 from slurmpack.sources.record import Record, codec_of
 from slurmpack.wire import nodes
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.reference import Span
-from slurmpack.wire.releases import as_release
+from slurmpack.wire.releases import Release, as_release
 
 _ROW = 16
 
@@ -28,7 +28,7 @@ def explain(record: Record, show_secrets: bool) -> Iterator[str]:
     codec.schema.parse(record.raw, spans=spans)
     yield one_line(record)
     yield origin_line(record)
-    yield from _labelled_rows(record.raw, spans, show_secrets)
+    yield from _labelled_rows(record.raw, spans, codec.release, show_secrets)
 
 
 def _codecs(record: Record) -> list[Codec[Any]]:
@@ -52,12 +52,14 @@ def explain_damage(error: DecodeError, show_secrets: bool) -> Iterator[str]:
     if nodes.holds_secrets(codec.layout) and not show_secrets:
         yield from _rows(0, None, "this type can hold secrets: use --show-secrets")
         return
-    yield from _labelled_rows(error.raw, spans, show_secrets)
+    yield from _labelled_rows(error.raw, spans, codec.release, show_secrets)
     end = max((span.end for span in spans), default=0)
     yield from _rows(end, error.raw[end:] if show_secrets else None, f"!! {error.reason}")
 
 
-def _labelled_rows(raw: bytes, spans: list[Span], show_secrets: bool) -> Iterator[str]:
+def _labelled_rows(
+    raw: bytes, spans: list[Span], release: Release, show_secrets: bool
+) -> Iterator[str]:
     ordered = [span for span in reversed(spans) if span.end > span.start]
     ordered.sort(key=lambda span: (span.start, -span.end))
     position = 0
@@ -76,7 +78,8 @@ def _labelled_rows(raw: bytes, spans: list[Span], show_secrets: bool) -> Iterato
             if position > span.start:
                 yield from _rows(span.start, raw[span.start : position], f"{span.path}: {header}")
         else:
-            label = f"{span.path} = {value_text(span.value, span.node)}"
+            text = Leaf(span.path, span.value, span.node, span.means).text(release)
+            label = f"{span.path} = {text}"
             yield from _rows(span.start, raw[span.start : span.end], label)
 
 

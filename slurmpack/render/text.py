@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from slurmpack.render.summaries import summarise
 from slurmpack.render.units import duration, local_time
-from slurmpack.render.values import HIDDEN, body_fields, value_text
+from slurmpack.render.values import HIDDEN, body_fields
 from slurmpack.sources.record import Record
 from slurmpack.terminal import printable
 
@@ -39,5 +39,5 @@ def every_field(record: Record, show_secrets: bool) -> Iterator[str]:
     yield origin_line(record)
     if record.body is None and record.raw:
         yield f"  raw = {record.raw.hex() if show_secrets else HIDDEN}"
-    for path, value, node in body_fields(record, show_secrets):
-        yield f"  {path} = {HIDDEN if value is HIDDEN else value_text(value, node)}"
+    for leaf in body_fields(record, show_secrets):
+        yield f"  {leaf.path} = {leaf.text(record.release)}"

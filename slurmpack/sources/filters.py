@@ -9,12 +9,12 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import all_names, is_name, unknown_name
+from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.sources.record import Record
+from slurmpack.wire.declare import fields_meaning
+from slurmpack.wire.meanings import M
 from slurmpack.wire.sentinels import NO_VAL
 from slurmpack.wire.step_ids import STEP_NAMES, StepId, step_number_from_sql
-
-_JOB_FIELDS = ("job_id", "jobid", "id_job")
-_GROUP_FIELDS = ("array_job_id", "het_job_id", "id_array_job")
 
 
 class JobSelector(NamedTuple):
@@ -62,12 +62,18 @@ def jobs_named_by(value: Any) -> Iterator[JobSelector]:
             for item in value:
                 yield from jobs_named_by(item)
     elif dataclasses.is_dataclass(value):
+        yield from map(JobSelector, _numbers_meaning(M.job_id, value))
         for name in value.__dataclass_fields__:
-            member = getattr(value, name)
-            if name in _JOB_FIELDS and isinstance(member, int):
-                yield JobSelector(member)
-            elif not isinstance(member, int | str | None) and name != "jobacct":
+            if not isinstance(member := getattr(value, name), int | str | None | JobacctInfo):
                 yield from jobs_named_by(member)
+
+
+def _numbers_meaning(meaning: M, body: object) -> Iterator[int]:
+    for name in fields_meaning(type(body), meaning):
+        value = getattr(body, name)
+        yield from (
+            n for n in (value if isinstance(value, list) else [value]) if isinstance(n, int)
+        )
 
 
 class Filters:
@@ -117,8 +123,8 @@ class Filters:
         if record.channel == "archive":
             named += self._archived_job(record, named)
         # The id of an array or a heterogeneous job selects its members, as in sacct.
-        for field in _GROUP_FIELDS:
-            if named and (group := getattr(record.body, field, None)) in self._job_ids:
+        for group in _numbers_meaning(M.job_group, record.body):
+            if named and group in self._job_ids:
                 self._members[named[0].job_id] = group
         return any(
             JobSelector(selected) in self.jobs or JobSelector(selected, step_id) in self.jobs
@@ -129,9 +135,9 @@ class Filters:
     def _archived_job(self, record: Record, named: list[JobSelector]) -> list[JobSelector]:
         """Archived steps and suspensions name their job only by its row in the job table."""
         row = record.body
-        key = ((record.file or {}).get("cluster"), getattr(row, "job_db_inx", -1))
+        key = ((record.file or {}).get("cluster"), next(_numbers_meaning(M.job_row, row), -1))
         if named:
-            ids = {named[0].job_id, *(getattr(row, field, None) for field in _GROUP_FIELDS)}
+            ids = {named[0].job_id, *_numbers_meaning(M.job_group, row)}
             if ids & self._job_ids:
                 self._archived[key] = named[0].job_id
             return []

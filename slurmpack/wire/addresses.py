@@ -17,7 +17,10 @@ _INET, _INET6 = 2, 10
 
 @record
 class Address:
-    """slurm_pack_addr. From 20.11 a little-endian sender swaps `ipv4` and `port`."""
+    """A host and a port.
+
+    From 20.11 a little-endian sender swaps `ipv4` and `port`. In Slurm: slurm_pack_addr.
+    """
 
     family: int | None = gated(U16, since=V.v20_11)
     ipv4: int | None = gated(

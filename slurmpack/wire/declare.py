@@ -15,6 +15,7 @@ from slurmpack.wire.kinds import RECORD_TYPES, Kind, Older, WireType, fixed, nod
 from slurmpack.wire.lines import DeclarationError, Line, check_lines, record_in
 from slurmpack.wire.meanings import Meaning
 from slurmpack.wire.releases import RELEASES, Release, between
+from slurmpack.wire.short_repr import short_repr
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform as dataclass_transform
@@ -25,9 +26,9 @@ else:
 
 
 __all__ = [
-    "Kind", "WireType", "dataclass_transform", "declared", "filler", "fixed", "formerly", "gated",
-    "is_record", "layout", "line_numbers", "meanings", "node_of", "record", "secret_fields",
-    "varying", "wire",
+    "Kind", "WireType", "dataclass_transform", "declared", "fields_meaning", "filler", "fixed",
+    "formerly", "gated", "is_record", "layout", "line_numbers", "meanings", "node_of", "record",
+    "secret_fields", "varying", "wire",
 ]  # fmt: skip
 T = TypeVar("T")
 
@@ -102,7 +103,9 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     outward = check_lines(cls, lines, attributes, frozenset(releases))
     if outward and is_whole:
         raise DeclarationError(cls, outward[0][0], "is looked for outside the message")
-    made = dataclasses.dataclass(kw_only=True, slots=True)(cls)
+    if "__repr__" not in vars(cls):
+        cast(Any, cls).__repr__ = short_repr
+    made = dataclasses.dataclass(kw_only=True, slots=True, repr=False)(cls)
     _LINES[made], _ATTRIBUTES[made] = tuple(lines), attributes
     RECORD_TYPES[made] = as_field = WireType(partial(_layout, made))
     as_field.parts += ((WireType(as_field._resolve, reads=path), when) for path, when in outward)
@@ -142,6 +145,11 @@ def secret_fields(cls: type) -> dict[str, nodes.Secret]:
 def meanings(cls: type) -> dict[str, Meaning]:
     """By attribute. Empty for a class that is no record."""
     return {name: line.means for name, line in _ATTRIBUTES.get(cls, {}).items() if line.means}
+
+
+@cache
+def fields_meaning(cls: type, meaning: Meaning) -> tuple[str, ...]:
+    return tuple(name for name, means in meanings(cls).items() if means is meaning)
 
 
 def line_numbers(cls: type, release: Release) -> list[int]:

@@ -42,7 +42,10 @@ def step_number_from_sql(id_step: int, release: Release) -> int:
 
 @record
 class StepId:
-    """pack_step_id. `step_id` is None only in a message that names a job alone."""
+    """Names a job or a step.
+
+    `step_id` is None only in a message that names a job alone. In Slurm: pack_step_id.
+    """
 
     sluid: int | None = gated(U64, since=V.v24_11)
     job_id: int = wire(U32, means=M.job_id)

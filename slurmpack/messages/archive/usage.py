@@ -9,7 +9,10 @@ from slurmpack.wire import V, gated, record, wire
 
 @record
 class _Usage:
-    """_pack_local_usage."""
+    """An association's or wckey's archived use of one TRES in one period.
+
+    In Slurm: _pack_local_usage.
+    """
 
     id: int | None = wire(Integer)
     id_alt: int | None = gated(Integer, since=V.v24_11)
@@ -23,7 +26,10 @@ class _Usage:
 
 @record
 class _ClusterUsage:
-    """_pack_local_cluster_usage. Up to 20.11 `plan_secs` was called `resv_secs`."""
+    """A cluster's archived use of one TRES in one period.
+
+    Up to 20.11 `plan_secs` was called `resv_secs`. In Slurm: _pack_local_cluster_usage.
+    """
 
     id_tres: int | None = wire(Integer)
     time_start: int | None = wire(Timestamp)

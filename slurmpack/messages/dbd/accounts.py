@@ -9,6 +9,7 @@ from slurmpack.wire import (
     U16,
     U32,
     List,
+    M,
     Str,
     V,
     gated,
@@ -19,24 +20,27 @@ from slurmpack.wire import (
 
 @record
 class AccountRec:
-    """slurmdb_pack_account_rec."""
+    """An account. In Slurm: slurmdb_pack_account_rec."""
 
     assoc_list: list[AssocRec] | None = wire(List(AssocRec))
     coordinators: list[CoordRec] | None = wire(List(CoordRec))
-    description: str | None = wire(Str)
+    description: str | None = wire(Str, means=M.free_text)
     flags: int = wire(U32)
-    name: str | None = wire(Str)
-    organization: str | None = wire(Str)
+    name: str | None = wire(Str, means=M.account)
+    organization: str | None = wire(Str, means=M.name)
 
 
 @record
 class AccountCond:
-    """slurmdb_pack_account_cond. From 24.05 the switches are bits of `flags`."""
+    """Which accounts are meant.
+
+    From 24.05 the switches are bits of `flags`. In Slurm: slurmdb_pack_account_cond.
+    """
 
     assoc_cond: AssocCond | None = wire(ASSOC_COND)
-    description_list: list[str | None] | None = wire(List(Str))
+    description_list: list[str | None] | None = wire(List(Str), means=M.free_text)
     flags: int | None = gated(U32, since=V.v24_05)
-    organization_list: list[str | None] | None = wire(List(Str))
+    organization_list: list[str | None] | None = wire(List(Str), means=M.name)
     with_assocs: int | None = gated(U16, until=V.v24_05)
     with_coords: int | None = gated(U16, until=V.v24_05)
     with_deleted: int | None = gated(U16, until=V.v24_05)
@@ -44,15 +48,15 @@ class AccountCond:
 
 @record
 class _AccountList:
-    """slurmdbd_pack_list_msg."""
+    """A list of accounts. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[AccountRec] | None = wire(List(AccountRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _AccountSelection:
-    """_pack_cond_msg."""
+    """A request about the accounts that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: AccountCond = wire(AccountCond)
 
@@ -64,7 +68,7 @@ class DbdAddAccounts(_AccountList):
 
 @message("DBD_ADD_ACCOUNTS_COND")
 class DbdAddAccountsCond:
-    """_pack_modify_msg: new accounts like `rec`, with the associations of `cond`."""
+    """New accounts like `rec`, with the associations of `cond`. In Slurm: _pack_modify_msg."""
 
     cond: AddAssocCond = wire(AddAssocCond)
     rec: AccountRec = wire(AccountRec)

@@ -8,6 +8,7 @@ from slurmpack.wire import (
     U16,
     U32,
     List,
+    M,
     Str,
     Time,
     V,
@@ -20,18 +21,21 @@ from slurmpack.wire.primitives import nullable
 
 @record
 class AssocRec:
-    """slurmdb_pack_assoc_rec."""
+    """An association: a user or an account on one cluster, with its limits.
+
+    In Slurm: slurmdb_pack_assoc_rec.
+    """
 
     accounting_list: list[AccountingRec] | None = wire(List(AccountingRec))
-    acct: str | None = wire(Str)
-    cluster: str | None = wire(Str)
-    comment: str | None = gated(Str, since=V.v23_02)
+    acct: str | None = wire(Str, means=M.account)
+    cluster: str | None = wire(Str, means=M.cluster)
+    comment: str | None = gated(Str, since=V.v23_02, means=M.free_text)
     def_qos_id: int = wire(U32)
     flags: int = wire(U32, before={V.v24_05: U16})
     shares_raw: int = wire(U32)
-    grp_tres_mins: str | None = wire(Str)
-    grp_tres_run_mins: str | None = wire(Str)
-    grp_tres: str | None = wire(Str)
+    grp_tres_mins: str | None = wire(Str, means=M.tres)
+    grp_tres_run_mins: str | None = wire(Str, means=M.tres)
+    grp_tres: str | None = wire(Str, means=M.tres)
     grp_jobs: int = wire(U32)
     grp_jobs_accrue: int = wire(U32)
     grp_submit_jobs: int = wire(U32)
@@ -39,43 +43,46 @@ class AssocRec:
     id: int = wire(U32)
     is_def: int = wire(U16)
     lft: int | None = gated(U32, until=V.v23_11)
-    lineage: str | None = gated(Str, since=V.v23_11)
-    max_tres_mins_pj: str | None = wire(Str)
-    max_tres_run_mins: str | None = wire(Str)
-    max_tres_pj: str | None = wire(Str)
-    max_tres_pn: str | None = wire(Str)
+    lineage: str | None = gated(Str, since=V.v23_11, means=M.free_text)
+    max_tres_mins_pj: str | None = wire(Str, means=M.tres)
+    max_tres_run_mins: str | None = wire(Str, means=M.tres)
+    max_tres_pj: str | None = wire(Str, means=M.tres)
+    max_tres_pn: str | None = wire(Str, means=M.tres)
     max_jobs: int = wire(U32)
     max_jobs_accrue: int = wire(U32)
     min_prio_thresh: int = wire(U32)
     max_submit_jobs: int = wire(U32)
     max_wall_pj: int = wire(U32)
-    parent_acct: str | None = wire(Str)
+    parent_acct: str | None = wire(Str, means=M.account)
     parent_id: int = wire(U32)
-    partition: str | None = wire(Str)
+    partition: str | None = wire(Str, means=M.partition)
     priority: int = wire(U32)
-    qos_list: list[str | None] | None = wire(List(Str))
+    qos_list: list[str | None] | None = wire(List(Str), means=M.plain)
     rgt: int | None = gated(U32, until=V.v23_11)
-    uid: int = wire(U32)
-    user: str | None = wire(Str)
+    uid: int = wire(U32, means=M.uid)
+    user: str | None = wire(Str, means=M.user)
 
 
 @record
 class AssocCond:
-    """slurmdb_pack_assoc_cond. From 24.11 the switches are bits of `flags`."""
+    """Which associations are meant.
 
-    acct_list: list[str | None] | None = wire(List(Str))
-    cluster_list: list[str | None] | None = wire(List(Str))
-    def_qos_id_list: list[str | None] | None = wire(List(Str))
+    From 24.11 the switches are bits of `flags`. In Slurm: slurmdb_pack_assoc_cond.
+    """
+
+    acct_list: list[str | None] | None = wire(List(Str), means=M.account)
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    def_qos_id_list: list[str | None] | None = wire(List(Str), means=M.plain)
     flags: int | None = gated(U32, since=V.v24_11)
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
     only_defs: int | None = gated(U16, until=V.v24_11)
-    partition_list: list[str | None] | None = wire(List(Str))
-    parent_acct_list: list[str | None] | None = wire(List(Str))
-    qos_list: list[str | None] | None = wire(List(Str))
+    partition_list: list[str | None] | None = wire(List(Str), means=M.partition)
+    parent_acct_list: list[str | None] | None = wire(List(Str), means=M.account)
+    qos_list: list[str | None] | None = wire(List(Str), means=M.plain)
     usage_end: int = wire(Time)
     usage_start: int = wire(Time)
-    user_list: list[str | None] | None = wire(List(Str))
+    user_list: list[str | None] | None = wire(List(Str), means=M.user)
     with_usage: int | None = gated(U16, until=V.v24_11)
     with_deleted: int | None = gated(U16, until=V.v24_11)
     with_raw_qos: int | None = gated(U16, until=V.v24_11)
@@ -89,34 +96,34 @@ ASSOC_COND = nullable(AssocCond, since=V.v24_11)
 
 @record
 class AddAssocCond:
-    """slurmdb_pack_add_assoc_cond: the associations to make, each a copy of `assoc`."""
+    """The associations to make, each a copy of `assoc`. In Slurm: slurmdb_pack_add_assoc_cond."""
 
-    acct_list: list[str | None] | None = wire(List(Str))
+    acct_list: list[str | None] | None = wire(List(Str), means=M.account)
     assoc: AssocRec = wire(AssocRec)
-    cluster_list: list[str | None] | None = wire(List(Str))
-    partition_list: list[str | None] | None = wire(List(Str))
-    user_list: list[str | None] | None = wire(List(Str))
-    wckey_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    partition_list: list[str | None] | None = wire(List(Str), means=M.partition)
+    user_list: list[str | None] | None = wire(List(Str), means=M.user)
+    wckey_list: list[str | None] | None = wire(List(Str), means=M.wckey)
 
 
 @record
 class _AssocList:
-    """slurmdbd_pack_list_msg."""
+    """A list of associations. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[AssocRec] | None = wire(List(AssocRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _AssocSelection:
-    """_pack_cond_msg."""
+    """A request about the associations that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: AssocCond | None = wire(ASSOC_COND)
 
 
 @record
 class _AssocUsage:
-    """slurmdbd_pack_usage_msg."""
+    """An association and its usage in a period. In Slurm: slurmdbd_pack_usage_msg."""
 
     rec: AssocRec = wire(AssocRec)
     start: int = wire(Time)

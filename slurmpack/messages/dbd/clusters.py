@@ -10,6 +10,7 @@ from slurmpack.wire import (
     U32,
     Bool,
     List,
+    M,
     Str,
     Time,
     V,
@@ -24,8 +25,8 @@ from slurmpack.wire.primitives import nullable
 class ClusterFed:
     """The part of slurmdb_pack_cluster_rec about a cluster's place in a federation."""
 
-    feature_list: list[str | None] | None = wire(List(Str))
-    name: str | None = wire(Str)
+    feature_list: list[str | None] | None = wire(List(Str), means=M.name)
+    name: str | None = wire(Str, means=M.name)
     id: int = wire(U32)
     state: int = wire(U32)
     sync_recvd: bool = wire(Bool)
@@ -34,24 +35,27 @@ class ClusterFed:
 
 @record
 class ClusterRec:
-    """slurmdb_pack_cluster_rec. `fed_recv` and `fed_send` say if those connections are open."""
+    """A cluster.
+
+    `fed_recv` and `fed_send` say if those connections are open. In Slurm: slurmdb_pack_cluster_rec.
+    """
 
     accounting_list: list[ClusterAccountingRec] | None = wire(List(ClusterAccountingRec))
     classification: int = wire(U16)
-    control_host: str | None = wire(Str)
+    control_host: str | None = wire(Str, means=M.hosts)
     control_port: int = wire(U32)
     dimensions: int = wire(U16)
     fed: ClusterFed = wire(ClusterFed)
     flags: int = wire(U32)
     id: int | None = gated(U16, since=V.v24_11)
-    name: str | None = wire(Str)
-    nodes: str | None = wire(Str)
+    name: str | None = wire(Str, means=M.cluster)
+    nodes: str | None = wire(Str, means=M.hosts)
     plugin_id_select: int | None = gated(U32, until=V.v24_05)
     root_assoc: AssocRec = wire(AssocRec)
     rpc_version: int = wire(U16)
     fed_recv: bool = wire(Bool)
     fed_send: bool = wire(Bool)
-    tres_str: str | None = wire(Str)
+    tres_str: str | None = wire(Str, means=M.tres)
 
 
 CLUSTER_REC = nullable(ClusterRec, since=V.v24_11)
@@ -59,15 +63,15 @@ CLUSTER_REC = nullable(ClusterRec, since=V.v24_11)
 
 @record
 class ClusterCond:
-    """slurmdb_pack_cluster_cond."""
+    """Which clusters are meant. In Slurm: slurmdb_pack_cluster_cond."""
 
     classification: int = wire(U16)
-    cluster_list: list[str | None] | None = wire(List(Str))
-    federation_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    federation_list: list[str | None] | None = wire(List(Str), means=M.name)
     flags: int = wire(U32)
-    format_list: list[str | None] | None = wire(List(Str))
-    plugin_id_select_list: list[str | None] | None = gated(List(Str), until=V.v23_11)
-    rpc_version_list: list[str | None] | None = wire(List(Str))
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    plugin_id_select_list: list[str | None] | None = gated(List(Str), until=V.v23_11, means=M.plain)
+    rpc_version_list: list[str | None] | None = wire(List(Str), means=M.plain)
     usage_end: int = wire(Time)
     usage_start: int = wire(Time)
     with_usage: int = wire(U16)
@@ -76,22 +80,22 @@ class ClusterCond:
 
 @record
 class _ClusterList:
-    """slurmdbd_pack_list_msg."""
+    """A list of clusters. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[ClusterRec | None] | None = wire(List(CLUSTER_REC))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _ClusterSelection:
-    """_pack_cond_msg."""
+    """A request about the clusters that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: ClusterCond = wire(ClusterCond)
 
 
 @record
 class _ClusterUsage:
-    """slurmdbd_pack_usage_msg."""
+    """A cluster and its usage in a period. In Slurm: slurmdbd_pack_usage_msg."""
 
     rec: ClusterRec | None = wire(CLUSTER_REC)
     start: int = wire(Time)

@@ -8,6 +8,7 @@ from slurmpack.wire import (
     U16,
     U32,
     List,
+    M,
     Maybe,
     Str,
     V,
@@ -18,34 +19,34 @@ from slurmpack.wire import (
 
 @record
 class FederationRec:
-    """slurmdb_pack_federation_rec."""
+    """A federation of clusters. In Slurm: slurmdb_pack_federation_rec."""
 
-    name: str | None = wire(Str)
+    name: str | None = wire(Str, means=M.name)
     flags: int = wire(U32)
     cluster_list: list[ClusterRec | None] | None = wire(List(CLUSTER_REC))
 
 
 @record
 class FederationCond:
-    """slurmdb_pack_federation_cond."""
+    """Which federations are meant. In Slurm: slurmdb_pack_federation_cond."""
 
-    cluster_list: list[str | None] | None = wire(List(Str))
-    federation_list: list[str | None] | None = wire(List(Str))
-    format_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    federation_list: list[str | None] | None = wire(List(Str), means=M.name)
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
     with_deleted: int = wire(U16)
 
 
 @record
 class _FederationList:
-    """slurmdbd_pack_list_msg."""
+    """A list of federations. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[FederationRec | None] | None = wire(List(Maybe(FederationRec)))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _FederationSelection:
-    """_pack_cond_msg."""
+    """A request about the federations that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: FederationCond = wire(FederationCond)
 

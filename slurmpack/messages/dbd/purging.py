@@ -6,6 +6,7 @@ from slurmpack.messages.catalog import message
 from slurmpack.messages.dbd.jobs import JobCond
 from slurmpack.wire import (
     U32,
+    M,
     Str,
     V,
     gated,
@@ -16,10 +17,14 @@ from slurmpack.wire import (
 
 @record
 class ArchiveCond:
-    """slurmdb_pack_archive_cond. A `purge_` value is a count in its low 16 bits, with a unit."""
+    """What to archive and purge.
 
-    archive_dir: str | None = wire(Str)
-    archive_script: str | None = wire(Str)
+    A `purge_` value is a count in its low 16 bits, with a unit. In Slurm:
+    slurmdb_pack_archive_cond.
+    """
+
+    archive_dir: str | None = wire(Str, means=M.path)
+    archive_script: str | None = wire(Str, means=M.path)
     job_cond: JobCond = wire(JobCond)
     purge_event: int = wire(U32)
     purge_job: int = wire(U32)
@@ -34,14 +39,14 @@ class ArchiveCond:
 
 @message("DBD_ARCHIVE_DUMP", since=V.v22_05)
 class DbdArchiveDump:
-    """_pack_cond_msg: archives and purges what `cond` selects."""
+    """Archives and purges what `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: ArchiveCond = wire(ArchiveCond)
 
 
 @message("DBD_ARCHIVE_LOAD", since=V.v22_05)
 class DbdArchiveLoad:
-    """slurmdb_pack_archive_rec: a file for slurmdbd to open, or SQL for it to run."""
+    """A file for slurmdbd to open, or SQL for it to run. In Slurm: slurmdb_pack_archive_rec."""
 
-    archive_file: str | None = wire(Str)
-    insert: str | None = wire(Str)
+    archive_file: str | None = wire(Str, means=M.path)
+    insert: str | None = wire(Str, means=M.free_text)

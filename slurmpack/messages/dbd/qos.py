@@ -13,6 +13,7 @@ from slurmpack.wire import (
     HexBitmap,
     List,
     LongDouble,
+    M,
     Str,
     V,
     gated,
@@ -24,26 +25,26 @@ from slurmpack.wire.primitives import nullable
 
 @record
 class QosRec:
-    """slurmdb_pack_qos_rec."""
+    """A QOS and its limits. In Slurm: slurmdb_pack_qos_rec."""
 
-    description: str | None = wire(Str)
+    description: str | None = wire(Str, means=M.free_text)
     id: int = wire(U32)
     flags: int = wire(U32)
     grace_time: int = wire(U32)
-    grp_tres_mins: str | None = wire(Str)
-    grp_tres_run_mins: str | None = wire(Str)
-    grp_tres: str | None = wire(Str)
+    grp_tres_mins: str | None = wire(Str, means=M.tres)
+    grp_tres_run_mins: str | None = wire(Str, means=M.tres)
+    grp_tres: str | None = wire(Str, means=M.tres)
     grp_jobs: int = wire(U32)
     grp_jobs_accrue: int = wire(U32)
     grp_submit_jobs: int = wire(U32)
     grp_wall: int = wire(U32)
-    max_tres_mins_pj: str | None = wire(Str)
-    max_tres_run_mins_pa: str | None = wire(Str)
-    max_tres_run_mins_pu: str | None = wire(Str)
-    max_tres_pa: str | None = wire(Str)
-    max_tres_pj: str | None = wire(Str)
-    max_tres_pn: str | None = wire(Str)
-    max_tres_pu: str | None = wire(Str)
+    max_tres_mins_pj: str | None = wire(Str, means=M.tres)
+    max_tres_run_mins_pa: str | None = wire(Str, means=M.tres)
+    max_tres_run_mins_pu: str | None = wire(Str, means=M.tres)
+    max_tres_pa: str | None = wire(Str, means=M.tres)
+    max_tres_pj: str | None = wire(Str, means=M.tres)
+    max_tres_pn: str | None = wire(Str, means=M.tres)
+    max_tres_pu: str | None = wire(Str, means=M.tres)
     max_jobs_pa: int = wire(U32)
     max_jobs_pu: int = wire(U32)
     max_jobs_accrue_pa: int = wire(U32)
@@ -52,10 +53,10 @@ class QosRec:
     max_submit_jobs_pa: int = wire(U32)
     max_submit_jobs_pu: int = wire(U32)
     max_wall_pj: int = wire(U32)
-    min_tres_pj: str | None = wire(Str)
-    name: str | None = wire(Str)
+    min_tres_pj: str | None = wire(Str, means=M.tres)
+    name: str | None = wire(Str, means=M.qos)
     preempt_bitstr: Bitmap | None = wire(HexBitmap)
-    preempt_list: list[str | None] | None = wire(List(Str))
+    preempt_list: list[str | None] | None = wire(List(Str), means=M.plain)
     preempt_mode: int = wire(U16)
     preempt_exempt_time: int = wire(U32)
     priority: int = wire(U32)
@@ -66,21 +67,21 @@ class QosRec:
 
 @record
 class UsedLimits:
-    """slurmdb_pack_used_limits: one user's or account's part of a QOS's usage."""
+    """One user's or account's part of a QOS's usage. In Slurm: slurmdb_pack_used_limits."""
 
     accrue_cnt: int = wire(U32)
-    acct: str | None = wire(Str)
+    acct: str | None = wire(Str, means=M.account)
     jobs: int = wire(U32)
     submit_jobs: int = wire(U32)
     tres: list[int] = wire(Array(U64))
     tres_run_mins: list[int] | None = gated(Array(U64), until=V.v24_05)
     tres_run_secs: list[int] | None = gated(Array(U64), since=V.v24_05)
-    uid: int = wire(U32)
+    uid: int = wire(U32, means=M.uid)
 
 
 @record
 class QosUsage:
-    """slurmdb_pack_qos_usage."""
+    """How much of a QOS's limits is in use. In Slurm: slurmdb_pack_qos_usage."""
 
     accrue_cnt: int = wire(U32)
     grp_used_jobs: int = wire(U32)
@@ -97,7 +98,10 @@ class QosUsage:
 
 @record
 class QosRecWithUsage(QosRec):
-    """slurmdb_pack_qos_rec_with_usage."""
+    """A QOS, its limits, and how much of them is in use.
+
+    In Slurm: slurmdb_pack_qos_rec_with_usage.
+    """
 
     grp_tres_mins_ctld: list[int] = wire(Array(U64))
     grp_tres_run_mins_ctld: list[int] = wire(Array(U64))
@@ -115,28 +119,31 @@ class QosRecWithUsage(QosRec):
 
 @record
 class QosCond:
-    """slurmdb_pack_qos_cond. From 24.11 `with_deleted` is a bit of `flags`."""
+    """Which QOS are meant.
 
-    description_list: list[str | None] | None = wire(List(Str))
+    From 24.11 `with_deleted` is a bit of `flags`. In Slurm: slurmdb_pack_qos_cond.
+    """
+
+    description_list: list[str | None] | None = wire(List(Str), means=M.free_text)
     flags: int | None = gated(U16, since=V.v24_11)
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
-    name_list: list[str | None] | None = wire(List(Str))
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
+    name_list: list[str | None] | None = wire(List(Str), means=M.qos)
     preempt_mode: int = wire(U16)
     with_deleted: int | None = gated(U16, until=V.v24_11)
 
 
 @record
 class _QosList:
-    """slurmdbd_pack_list_msg."""
+    """A list of QOS. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[QosRec] | None = wire(List(QosRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _QosSelection:
-    """_pack_cond_msg."""
+    """A request about the QOS that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: QosCond | None = wire(nullable(QosCond, since=V.v24_11))
 

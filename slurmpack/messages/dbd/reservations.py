@@ -9,6 +9,7 @@ from slurmpack.wire import (
     U32,
     U64,
     List,
+    M,
     Str,
     Time,
     V,
@@ -19,14 +20,14 @@ from slurmpack.wire import (
 
 @record
 class ReservationCond:
-    """slurmdb_pack_reservation_cond."""
+    """Which reservations are meant. In Slurm: slurmdb_pack_reservation_cond."""
 
-    cluster_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
     flags: int = wire(U64)
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
-    name_list: list[str | None] | None = wire(List(Str))
-    nodes: str | None = wire(Str)
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
+    name_list: list[str | None] | None = wire(List(Str), means=M.name)
+    nodes: str | None = wire(Str, means=M.hosts)
     time_end: int = wire(Time)
     time_start: int = wire(Time)
     with_usage: int = wire(U16)
@@ -34,14 +35,14 @@ class ReservationCond:
 
 @message("DBD_GET_RESVS", since=V.v22_05)
 class DbdGetResvs:
-    """_pack_cond_msg: asks for the reservations that `cond` selects."""
+    """Asks for the reservations that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: ReservationCond = wire(ReservationCond)
 
 
 @message("DBD_GOT_RESVS", since=V.v22_05)
 class DbdGotResvs:
-    """slurmdbd_pack_list_msg: the answer to DBD_GET_RESVS."""
+    """The answer to DBD_GET_RESVS. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[ReservationRec] | None = wire(List(ReservationRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)

@@ -8,6 +8,7 @@ from slurmpack.wire import (
     U16,
     U32,
     List,
+    M,
     Str,
     Switch,
     Time,
@@ -21,15 +22,21 @@ from slurmpack.wire.primitives import Nothing
 
 @record
 class ClusResRec:
-    """slurmdb_pack_clus_res_rec: one cluster's share. Before 23.02 always a percentage."""
+    """One cluster's share.
 
-    cluster: str | None = wire(Str)
+    Before 23.02 always a percentage. In Slurm: slurmdb_pack_clus_res_rec.
+    """
+
+    cluster: str | None = wire(Str, means=M.cluster)
     allowed: int = wire(U32, before={V.v23_02: U16})
 
 
 @record
 class ResRec:
-    """slurmdb_pack_res_rec. `clus_res_marker` is 0 before a `clus_res_rec`, and else NO_VAL."""
+    """A resource that clusters share, such as a licence.
+
+    `clus_res_marker` is 0 before a `clus_res_rec`, and else NO_VAL. In Slurm: slurmdb_pack_res_rec.
+    """
 
     clus_res_list: list[ClusResRec] | None = wire(List(ClusResRec))
     clus_res_marker: int = wire(U32)
@@ -37,47 +44,47 @@ class ResRec:
         Switch("clus_res_marker", {0: ClusResRec, NO_VAL: Nothing}, default=None)
     )
     count: int = wire(U32)
-    description: str | None = wire(Str)
+    description: str | None = wire(Str, means=M.free_text)
     flags: int = wire(U32)
     id: int = wire(U32)
-    manager: str | None = wire(Str)
-    name: str | None = wire(Str)
+    manager: str | None = wire(Str, means=M.name)
+    name: str | None = wire(Str, means=M.name)
     allocated: int = wire(U32, before={V.v23_02: U16})
     last_consumed: int | None = gated(U32, since=V.v23_02)
-    server: str | None = wire(Str)
+    server: str | None = wire(Str, means=M.name)
     type: int = wire(U32)
     last_update: int | None = gated(Time, since=V.v23_02)
 
 
 @record
 class ResCond:
-    """slurmdb_pack_res_cond."""
+    """Which shared resources are meant. In Slurm: slurmdb_pack_res_cond."""
 
-    cluster_list: list[str | None] | None = wire(List(Str))
-    description_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    description_list: list[str | None] | None = wire(List(Str), means=M.free_text)
     flags: int = wire(U32)
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
-    manager_list: list[str | None] | None = wire(List(Str))
-    name_list: list[str | None] | None = wire(List(Str))
-    allowed_list: list[str | None] | None = wire(List(Str))
-    server_list: list[str | None] | None = wire(List(Str))
-    type_list: list[str | None] | None = wire(List(Str))
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
+    manager_list: list[str | None] | None = wire(List(Str), means=M.name)
+    name_list: list[str | None] | None = wire(List(Str), means=M.name)
+    allowed_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    server_list: list[str | None] | None = wire(List(Str), means=M.name)
+    type_list: list[str | None] | None = wire(List(Str), means=M.plain)
     with_deleted: int = wire(U16)
     with_clusters: int = wire(U16)
 
 
 @record
 class _ResList:
-    """slurmdbd_pack_list_msg."""
+    """A list of shared resources. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[ResRec] | None = wire(List(ResRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _ResSelection:
-    """_pack_cond_msg."""
+    """A request about the shared resources that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: ResCond = wire(ResCond)
 

@@ -8,6 +8,7 @@ from slurmpack.wire import (
     U32,
     U64,
     List,
+    M,
     Str,
     Time,
     V,
@@ -30,9 +31,9 @@ class RollupPeriod:
 
 @record
 class RollupStats:
-    """slurmdb_pack_rollup_stats."""
+    """How long slurmdbd's usage rollups took. In Slurm: slurmdb_pack_rollup_stats."""
 
-    cluster_name: str | None = wire(Str)
+    cluster_name: str | None = wire(Str, means=M.cluster)
     _period_count = filler(b"\0\3")
     hour: RollupPeriod = wire(RollupPeriod)
     day: RollupPeriod = wire(RollupPeriod)
@@ -41,7 +42,10 @@ class RollupStats:
 
 @record
 class RpcObj:
-    """slurmdb_pack_rpc_obj. `id` is the number of a message type, or a uid."""
+    """How often one message type or user called, and for how long.
+
+    `id` is the number of a message type, or a uid. In Slurm: slurmdb_pack_rpc_obj.
+    """
 
     cnt: int = wire(U32)
     id: int = wire(U32)
@@ -50,7 +54,7 @@ class RpcObj:
 
 @record
 class StatsRec:
-    """slurmdb_pack_stats_msg."""
+    """slurmdbd's own statistics. In Slurm: slurmdb_pack_stats_msg."""
 
     dbd_rollup_stats: RollupStats = wire(RollupStats)
     rollup_stats: list[RollupStats] | None = wire(List(RollupStats))

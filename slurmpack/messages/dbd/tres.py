@@ -9,6 +9,7 @@ from slurmpack.wire import (
     U32,
     U64,
     List,
+    M,
     Str,
     V,
     record,
@@ -18,22 +19,22 @@ from slurmpack.wire import (
 
 @record
 class TresCond:
-    """slurmdb_pack_tres_cond."""
+    """Which TRES are meant. In Slurm: slurmdb_pack_tres_cond."""
 
     count: int = wire(U64)
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
-    name_list: list[str | None] | None = wire(List(Str))
-    type_list: list[str | None] | None = wire(List(Str))
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
+    name_list: list[str | None] | None = wire(List(Str), means=M.name)
+    type_list: list[str | None] | None = wire(List(Str), means=M.plain)
     with_deleted: int = wire(U16)
 
 
 @record
 class _TresList:
-    """slurmdbd_pack_list_msg."""
+    """A list of TRES. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[TresRec] | None = wire(List(TresRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @message("DBD_ADD_TRES", since=V.v22_05)
@@ -43,7 +44,7 @@ class DbdAddTres(_TresList):
 
 @message("DBD_GET_TRES", since=V.v22_05)
 class DbdGetTres:
-    """_pack_cond_msg: asks for the TRES that `cond` selects."""
+    """Asks for the TRES that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: TresCond = wire(TresCond)
 

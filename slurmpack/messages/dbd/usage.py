@@ -18,7 +18,10 @@ from slurmpack.wire import (
 
 @record
 class AccountingRec:
-    """slurmdb_pack_accounting_rec: an association's or wckey's use of one TRES in one period."""
+    """An association's or wckey's use of one TRES in one period.
+
+    In Slurm: slurmdb_pack_accounting_rec.
+    """
 
     alloc_secs: int = wire(U64)
     tres_rec: TresRec = wire(TresRec)
@@ -29,7 +32,7 @@ class AccountingRec:
 
 @record
 class ClusterAccountingRec:
-    """slurmdb_pack_cluster_accounting_rec: a cluster's use of one TRES in one period."""
+    """A cluster's use of one TRES in one period. In Slurm: slurmdb_pack_cluster_accounting_rec."""
 
     alloc_secs: int = wire(U64)
     tres_rec: TresRec = wire(TresRec)
@@ -43,7 +46,7 @@ class ClusterAccountingRec:
 
 @message("DBD_ROLL_USAGE", since=V.v22_05)
 class DbdRollUsage:
-    """_pack_roll_usage_msg."""
+    """Asks slurmdbd to sum up the usage of a period again. In Slurm: _pack_roll_usage_msg."""
 
     archive_data: int = wire(U16)
     end: int = wire(Time)

@@ -10,6 +10,7 @@ from slurmpack.wire import (
     U32,
     Array,
     List,
+    M,
     Str,
     V,
     gated,
@@ -21,26 +22,30 @@ from slurmpack.wire.primitives import nullable
 
 @record
 class CoordRec:
-    """slurmdb_pack_coord_rec. `name` is an account in a user's list, and a user in an account's."""
+    """A coordinator of an account.
 
-    name: str | None = wire(Str)
+    `name` is an account in a user's list, and a user in an account's. In Slurm:
+    slurmdb_pack_coord_rec.
+    """
+
+    name: str | None = wire(Str, means=M.user)
     direct: int = wire(U16)
 
 
 @record
 class UserRec:
-    """slurmdb_pack_user_rec."""
+    """A user. In Slurm: slurmdb_pack_user_rec."""
 
     admin_level: int = wire(U16)
     assoc_list: list[AssocRec] | None = wire(List(AssocRec))
     coord_accts: list[CoordRec] | None = wire(List(CoordRec))
     def_qos_id: int | None = gated(U32, since=V.v25_11)
-    default_acct: str | None = wire(Str)
-    default_wckey: str | None = wire(Str)
+    default_acct: str | None = wire(Str, means=M.account)
+    default_wckey: str | None = wire(Str, means=M.wckey)
     flags: int = wire(U32)
-    name: str | None = wire(Str)
-    old_name: str | None = wire(Str)
-    uid: int = wire(U32)
+    name: str | None = wire(Str, means=M.user)
+    old_name: str | None = wire(Str, means=M.user)
+    uid: int = wire(U32, means=M.uid)
     wckey_list: list[WckeyRec] | None = wire(List(WckeyRec))
 
 
@@ -49,12 +54,12 @@ USER_REC = nullable(UserRec, since=V.v25_11)
 
 @record
 class UserCond:
-    """slurmdb_pack_user_cond."""
+    """Which users are meant. In Slurm: slurmdb_pack_user_cond."""
 
     admin_level: int = wire(U16)
     assoc_cond: AssocCond | None = wire(ASSOC_COND)
-    def_acct_list: list[str | None] | None = wire(List(Str))
-    def_wckey_list: list[str | None] | None = wire(List(Str))
+    def_acct_list: list[str | None] | None = wire(List(Str), means=M.account)
+    def_wckey_list: list[str | None] | None = wire(List(Str), means=M.wckey)
     with_assocs: int = wire(U16)
     with_coords: int = wire(U16)
     with_deleted: int = wire(U16)
@@ -63,15 +68,15 @@ class UserCond:
 
 @record
 class _UserList:
-    """slurmdbd_pack_list_msg."""
+    """A list of users. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[UserRec | None] | None = wire(List(USER_REC))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _UserSelection:
-    """_pack_cond_msg."""
+    """A request about the users that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: UserCond = wire(UserCond)
 
@@ -83,7 +88,7 @@ class DbdAddUsers(_UserList):
 
 @message("DBD_ADD_USERS_COND")
 class DbdAddUsersCond:
-    """_pack_modify_msg: new users like `rec`, with the associations of `cond`."""
+    """New users like `rec`, with the associations of `cond`. In Slurm: _pack_modify_msg."""
 
     cond: AddAssocCond = wire(AddAssocCond)
     rec: UserRec | None = wire(USER_REC)
@@ -113,9 +118,9 @@ class DbdRemoveUsers(_UserSelection):
 
 @record
 class _CoordChange:
-    """_pack_acct_coord_msg."""
+    """Coordinators to add to accounts, or to remove from them. In Slurm: _pack_acct_coord_msg."""
 
-    acct_list: list[str | None] = wire(Array(Str))
+    acct_list: list[str | None] = wire(Array(Str), means=M.account)
     cond: UserCond = wire(UserCond)
 
 

@@ -8,6 +8,7 @@ from slurmpack.wire import (
     U16,
     U32,
     List,
+    M,
     Str,
     Time,
     V,
@@ -18,52 +19,52 @@ from slurmpack.wire import (
 
 @record
 class WckeyRec:
-    """slurmdb_pack_wckey_rec."""
+    """A wckey of one user on one cluster. In Slurm: slurmdb_pack_wckey_rec."""
 
     accounting_list: list[AccountingRec] | None = wire(List(AccountingRec))
-    cluster: str | None = wire(Str)
+    cluster: str | None = wire(Str, means=M.cluster)
     flags: int = wire(U32)
     id: int = wire(U32)
     is_def: int = wire(U16)
-    name: str | None = wire(Str)
-    uid: int = wire(U32)
-    user: str | None = wire(Str)
+    name: str | None = wire(Str, means=M.wckey)
+    uid: int = wire(U32, means=M.uid)
+    user: str | None = wire(Str, means=M.user)
 
 
 @record
 class WckeyCond:
-    """slurmdb_pack_wckey_cond."""
+    """Which wckeys are meant. In Slurm: slurmdb_pack_wckey_cond."""
 
-    cluster_list: list[str | None] | None = wire(List(Str))
-    format_list: list[str | None] | None = wire(List(Str))
-    id_list: list[str | None] | None = wire(List(Str))
-    name_list: list[str | None] | None = wire(List(Str))
+    cluster_list: list[str | None] | None = wire(List(Str), means=M.cluster)
+    format_list: list[str | None] | None = wire(List(Str), means=M.free_text)
+    id_list: list[str | None] | None = wire(List(Str), means=M.plain)
+    name_list: list[str | None] | None = wire(List(Str), means=M.wckey)
     only_defs: int = wire(U16)
     usage_end: int = wire(Time)
     usage_start: int = wire(Time)
-    user_list: list[str | None] | None = wire(List(Str))
+    user_list: list[str | None] | None = wire(List(Str), means=M.user)
     with_usage: int = wire(U16)
     with_deleted: int = wire(U16)
 
 
 @record
 class _WckeyList:
-    """slurmdbd_pack_list_msg."""
+    """A list of wckeys. In Slurm: slurmdbd_pack_list_msg."""
 
     my_list: list[WckeyRec] | None = wire(List(WckeyRec))
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @record
 class _WckeySelection:
-    """_pack_cond_msg."""
+    """A request about the wckeys that `cond` selects. In Slurm: _pack_cond_msg."""
 
     cond: WckeyCond = wire(WckeyCond)
 
 
 @record
 class _WckeyUsage:
-    """slurmdbd_pack_usage_msg."""
+    """A wckey and its usage in a period. In Slurm: slurmdbd_pack_usage_msg."""
 
     rec: WckeyRec = wire(WckeyRec)
     start: int = wire(Time)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from slurmpack.wire import U16, U32, Address, Str, Switch, V, filler, gated, record, wire
+from slurmpack.wire import U16, U32, Address, M, Str, Switch, V, filler, gated, record, wire
 from slurmpack.wire.declare import Kind, layout
 from slurmpack.wire.releases import Release
 
@@ -32,7 +32,7 @@ class Header:
 
 @record
 class Forward:
-    nodelist: str | None = wire(Str)
+    nodelist: str | None = wire(Str, means=M.hosts)
     timeout: int = wire(U32)
     tree_width: int | None = gated(U16, since=V.v16_05)
 
@@ -59,7 +59,7 @@ class NodeReply:
 
     err: int = wire(U32)
     type: int = wire(U16)
-    node_name: str | None = wire(Str)
+    node_name: str | None = wire(Str, means=M.hosts)
 
 
 @record
@@ -73,15 +73,15 @@ class MungeCredential:
 class NoneCredential:
     _name = filler(b"auth/none\0", until=V.v19_05)
     plugin_version: int | None = gated(U32, until=V.v19_05)
-    uid: int = wire(U32)
-    gid: int = wire(U32)
+    uid: int = wire(U32, means=M.uid)
+    gid: int = wire(U32, means=M.gid)
     hostname: str | None = gated(Str, since=V.v19_05)
 
 
 @record
 class JwtCredential:
     token: str | None = wire(Str, secret=True)
-    username: str | None = wire(Str)
+    username: str | None = wire(Str, means=M.user)
 
 
 @record

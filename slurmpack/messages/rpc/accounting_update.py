@@ -54,7 +54,10 @@ def update_name(number: int, release: Release) -> str:
 
 @record
 class UpdateObject:
-    """slurmdb_pack_update_object. `type` says what happened, and so what the objects are."""
+    """One kind of change to the accounting records.
+
+    `type` says what happened, and so what the objects are. In Slurm: slurmdb_pack_update_object.
+    """
 
     type: int = wire(U16)
     objects: list[Any] | None = wire(
@@ -64,6 +67,6 @@ class UpdateObject:
 
 @message("ACCOUNTING_UPDATE_MSG", since=V.v22_05)
 class AccountingUpdateMsg:
-    """_pack_accounting_update_msg."""
+    """slurmdbd tells a controller what changed. In Slurm: _pack_accounting_update_msg."""
 
     update_list: list[UpdateObject] = wire(Array(UpdateObject))

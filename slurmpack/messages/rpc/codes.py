@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from slurmpack.messages.numbers import names_by_number, type_name
+from slurmpack.wire.meanings import Flags
 from slurmpack.wire.releases import Release, V
 
-READINESS_REPLIES = ("RESPONSE_JOB_READY", "RESPONSE_PROLOG_EXECUTING")
-"""Their `return_code` holds flags, and is never an error."""
 READINESS_FLAGS = {1: "nodes", 2: "job", 4: "prolog"}
+READINESS = Flags(READINESS_FLAGS)
+"""What is ready for a job. It is sent in a return code's place, and is never an error."""
 # slurmdbd asks for a cluster's whole state by answering with one of these RPC numbers.
 _REQUESTS_FOR_STATE = (10002, 10004, 10005)
 _CLUSTER_ID_MARK = 0x8000

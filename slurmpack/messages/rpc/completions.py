@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from slurmpack.messages.catalog import message
-from slurmpack.wire import U32, Array, StepId, Str, V, formerly, gated, wire
+from slurmpack.wire import U32, Array, M, StepId, Str, V, formerly, gated, wire
 
 
 @message("MESSAGE_TASK_EXIT")
 class MessageTaskExit:
-    """_pack_task_exit_msg. `return_code` is the tasks' wait status, not a Slurm error."""
+    """Tells srun that tasks ended.
 
-    return_code: int = wire(U32)
+    `return_code` is the tasks' wait status, not a Slurm error. In Slurm: _pack_task_exit_msg.
+    """
+
+    return_code: int = wire(U32, means=M.wait_status)
     num_tasks: int = wire(U32)
     task_id_list: list[int] = wire(Array(U32))
     step_id: StepId = wire(StepId)
@@ -18,35 +21,35 @@ class MessageTaskExit:
 
 @message("REQUEST_COMPLETE_JOB_ALLOCATION")
 class RequestCompleteJobAllocation:
-    """_pack_complete_job_allocation_msg."""
+    """Gives an allocation back. In Slurm: _pack_complete_job_allocation_msg."""
 
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    job_rc: int = wire(U32)
+    job_rc: int = wire(U32, means=M.wait_status)
 
 
 @message("REQUEST_COMPLETE_PROLOG")
 class RequestCompleteProlog:
-    """_pack_prolog_complete_msg."""
+    """A node finished a job's prolog. In Slurm: _pack_prolog_complete_msg."""
 
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    node_name: str | None = gated(Str, since=V.v22_05)
-    prolog_rc: int = wire(U32)
+    node_name: str | None = gated(Str, since=V.v22_05, means=M.hosts)
+    prolog_rc: int = wire(U32, means=M.return_code)
 
 
 @message("MESSAGE_EPILOG_COMPLETE")
 class MessageEpilogComplete:
-    """_pack_epilog_comp_msg."""
+    """A node finished a job's epilog. In Slurm: _pack_epilog_comp_msg."""
 
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    return_code: int = wire(U32)
-    node_name: str | None = wire(Str)
+    return_code: int = wire(U32, means=M.return_code)
+    node_name: str | None = wire(Str, means=M.hosts)
 
 
 @message("SRUN_JOB_COMPLETE")
 class SrunJobComplete:
-    """_pack_step_id_msg."""
+    """Tells srun or salloc that its job or step is over. In Slurm: _pack_step_id_msg."""
 
     step_id: StepId = wire(StepId)

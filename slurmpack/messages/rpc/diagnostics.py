@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import message
 from slurmpack.messages.numbers import type_name
-from slurmpack.wire import U8, U16, U32, U64, Array, Str, Switch, Time, V, gated, wire
+from slurmpack.wire import U8, U16, U32, U64, Array, Enum, M, Str, Switch, Time, V, gated, wire
 from slurmpack.wire.declare import Kind, WireType, varying
 from slurmpack.wire.primitives import Nothing
 from slurmpack.wire.releases import ReleaseLike, as_release
@@ -42,14 +42,17 @@ class RpcLoad(NamedTuple):
 
 @message("REQUEST_STATS_INFO")
 class RequestStatsInfo:
-    """_pack_stats_request_msg. Command 0 resets the counters, and 1 reads them."""
+    """What `sdiag` asks. In Slurm: _pack_stats_request_msg."""
 
-    command_id: int = wire(U16)
+    command_id: int = wire(U16, means=Enum({0: "reset", 1: "get"}))
 
 
 @message("RESPONSE_STATS_INFO", event_time="req_time")
 class ResponseStatsInfo:
-    """_unpack_stats_response_msg. Durations are in microseconds."""
+    """The controller's statistics, which `sdiag` prints.
+
+    Durations are in microseconds. In Slurm: _unpack_stats_response_msg.
+    """
 
     parts_packed: int | None = gated(U32, until=V.v25_11)
     req_time: int | None = wire(_TIME)
@@ -104,13 +107,13 @@ class ResponseStatsInfo:
     rpc_type_cycle_last: list[int] | None = gated(_queue_column(U16), since=V.v24_05)
     rpc_type_cycle_max: list[int] | None = gated(_queue_column(U16), since=V.v24_05)
     rpc_user_size: int | None = gated(U32, since=V.v14_11)
-    rpc_user_id: list[int] | None = gated(Array(U32), since=V.v14_11)
+    rpc_user_id: list[int] | None = gated(Array(U32), since=V.v14_11, means=M.uid)
     rpc_user_cnt: list[int] | None = gated(Array(U32), since=V.v14_11)
     rpc_user_time: list[int] | None = gated(Array(U64), since=V.v14_11)
     rpc_queue_type_id: list[int] | None = gated(Array(U32), since=V.v18_08)
     rpc_queue_count: list[int] | None = gated(Array(U32), since=V.v18_08)
     rpc_dump_types: list[int] | None = gated(Array(U32), since=V.v18_08)
-    rpc_dump_hostlist: list[str | None] | None = gated(Array(Str), since=V.v18_08)
+    rpc_dump_hostlist: list[str | None] | None = gated(Array(Str), since=V.v18_08, means=M.hosts)
 
     def by_type(self, release: ReleaseLike) -> dict[str, RpcLoad]:
         """The load of each RPC type, the most frequent first. Names depend on the release."""

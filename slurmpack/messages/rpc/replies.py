@@ -3,36 +3,43 @@
 from __future__ import annotations
 
 from slurmpack.messages.catalog import message
-from slurmpack.wire import U32, U64, Str, V, gated, wire
+from slurmpack.messages.rpc.codes import READINESS
+from slurmpack.wire import U32, U64, M, Str, V, gated, wire
 
 
 @message("RESPONSE_SLURM_RC")
 class ResponseSlurmRc:
-    """_pack_return_code_msg."""
+    """Success, or an error's number. In Slurm: _pack_return_code_msg."""
 
-    return_code: int = wire(U32)
+    return_code: int = wire(U32, means=M.return_code)
 
 
 @message("RESPONSE_SLURM_RC_MSG")
 class ResponseSlurmRcMsg:
-    """_pack_return_code2_msg."""
+    """An error's number and a text for the user. In Slurm: _pack_return_code2_msg."""
 
-    return_code: int = wire(U32)
-    err_msg: str | None = wire(Str)
+    return_code: int = wire(U32, means=M.return_code)
+    err_msg: str | None = wire(Str, means=M.free_text)
 
 
 @message("RESPONSE_JOB_READY")
 class ResponseJobReady:
-    """_pack_return_code_msg. The code holds the READY_ flags."""
+    """Whether a job's nodes are ready.
 
-    return_code: int = wire(U32)
+    The code holds the READY_ flags. In Slurm: _pack_return_code_msg.
+    """
+
+    return_code: int = wire(U32, means=READINESS)
 
 
 @message("RESPONSE_PROLOG_EXECUTING")
 class ResponsePrologExecuting:
-    """_pack_return_code_msg. The code holds the READY_ flags."""
+    """A job's prolog is still running.
 
-    return_code: int = wire(U32)
+    The code holds the READY_ flags. In Slurm: _pack_return_code_msg.
+    """
+
+    return_code: int = wire(U32, means=READINESS)
 
 
 @message("RESPONSE_FORWARD_FAILED")
@@ -42,8 +49,11 @@ class ResponseForwardFailed:
 
 @message("RESPONSE_PING_SLURMD")
 class ResponsePingSlurmd:
-    """_pack_ping_slurmd_resp. The load is in hundredths, and the memory in MiB."""
+    """A node's load and free memory.
+
+    The load is in hundredths, and the memory in MiB. In Slurm: _pack_ping_slurmd_resp.
+    """
 
     cpu_load: int = wire(U32)
     free_mem: int | None = gated(U64, since=V.v15_08, before={V.v17_02: U32})
-    node_name: str | None = gated(Str, since=V.v26_05)
+    node_name: str | None = gated(Str, since=V.v26_05, means=M.hosts)

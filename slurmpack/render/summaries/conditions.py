@@ -12,6 +12,7 @@ from slurmpack.render.units import local_time
 from slurmpack.render.values import HIDDEN, is_secret, sentinel_name, value_text, word
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import is_record, layout
+from slurmpack.wire.meanings import M
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64, known32
 
@@ -101,7 +102,7 @@ def _set_fields(owner: Any, release: Release) -> Iterator[tuple[str, str]]:
         elif name.startswith(("with", "only_")) and value == 1:
             yield name, ""
         else:
-            yield name, _text(name, value, field.node, release)
+            yield name, _text(name, value, field, release)
 
 
 def _is_unset(owner: Any, field: nodes.Field, value: Any) -> bool:
@@ -126,11 +127,12 @@ def _switches(flags: int, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
         yield "flags", hex(unnamed)
 
 
-def _text(name: str, value: Any, node: nodes.Node, release: Release) -> str:
+def _text(name: str, value: Any, field: nodes.Field, release: Release) -> str:
+    node = field.node
     if isinstance(value, list):
         return listed(value, (_item_text(item, release) for item in value))
     if isinstance(value, str):
-        return word(_TRES_ID.sub(_tres_name, value) if "tres" in name else value)
+        return word(_TRES_ID.sub(_tres_name, value) if field.means is M.tres else value)
     if _is_time(node):
         return local_time(value)
     if sentinel_name(value, node) or (isinstance(value, float) and value == INFINITE):

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.rpc.codes import error_name
 from slurmpack.messages.states import exit_code_and_signal
 from slurmpack.render.units import byte_size, cpu_time, duration, local_time
-from slurmpack.render.values import body_fields, sentinel_name, value_text, word
+from slurmpack.render.values import body_fields, in_words, sentinel_name, value_text, word
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
+from slurmpack.wire.declare import meanings
+from slurmpack.wire.meanings import Naming
 from slurmpack.wire.sentinels import known64
 
 _LONGEST_VALUE = 80
@@ -35,6 +38,17 @@ def exit_status(status: int | None, name: str = "exit") -> str | None:
     """The exit code and the signal, as in sacct's ExitCode."""
     parts = exit_code_and_signal(status)
     return parts and f"{name}={parts[0]}:{parts[1]}"
+
+
+def return_code(code: int, record: Record) -> str:
+    return f"rc={error_name(code, record.release) if code else 0}"
+
+
+def by_meaning(record: Record, field: str) -> str:
+    """A field of the body that is an enum or flags, in words."""
+    naming = meanings(type(record.body))[field]
+    assert isinstance(naming, Naming)
+    return naming.spell(getattr(record.body, field), record.release)
 
 
 def usage(jobacct: JobacctInfo | None) -> str:
@@ -62,14 +76,14 @@ def resources(text: str | None, name: str = "tres") -> str | None:
 
 def set_fields(record: Record) -> Iterator[str]:
     """The fields that hold something other than zero, nothing or NO_VAL."""
-    for path, value, node in body_fields(record, show_secrets=False):
-        sentinel = sentinel_name(value, node)
-        if not value or sentinel == "NO_VAL":
+    for path, value, node, means in body_fields(record, show_secrets=False):
+        words = in_words(value, means, record.release) or sentinel_name(value, node)
+        if not value or sentinel_name(value, node) == "NO_VAL":
             continue
         if isinstance(value, bytes):
             text = f"({len(value)} bytes)"
         elif isinstance(node, nodes.Int) and node.is_time:
             text = local_time(value)
         else:
-            text = word(value) if isinstance(value, str) else sentinel or value_text(value, node)
+            text = word(value) if isinstance(value, str) else words or value_text(value, node)
         yield f"{path}={text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + '...'}"

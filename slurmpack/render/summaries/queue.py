@@ -11,11 +11,18 @@ from slurmpack.messages.states import (
     stored_job_status,
 )
 from slurmpack.render.summaries import summary
-from slurmpack.render.summaries.phrases import at, elapsed, exit_status, named, resources, usage
+from slurmpack.render.summaries.phrases import (
+    at,
+    by_meaning,
+    elapsed,
+    exit_status,
+    named,
+    resources,
+    return_code,
+    usage,
+)
 from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import known32
-
-_NODE_CHANGES = {1: "down", 2: "up", 3: "update"}
 
 
 @summary("DBD_JOB_START")
@@ -60,7 +67,8 @@ def _job_heavy(record: Record) -> Iterator[str | None]:
 @summary("DBD_ID_RC")
 def _id_and_code(record: Record) -> Iterator[str | None]:
     reply = record.body
-    yield f"job={reply.job_id} db_index={reply.db_index} rc={reply.return_code}"
+    yield f"job={reply.job_id} db_index={reply.db_index}"
+    yield return_code(reply.return_code, record)
 
 
 @summary("DBD_STEP_START")
@@ -88,8 +96,8 @@ def _step_complete(record: Record) -> Iterator[str | None]:
 def _node_state(record: Record) -> Iterator[str | None]:
     node = record.body
     yield named("node", node.hostlist)
-    change = _NODE_CHANGES.get(node.new_state)
-    yield named("change", change or node.new_state)
+    change = by_meaning(record, "new_state")
+    yield named("change", change)
     # slurmctld leaves the state and the reason's owner zero unless the node goes down.
     if change == "down":
         yield node_state_name(node.state, record.release)

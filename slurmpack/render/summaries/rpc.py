@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from slurmpack.messages.rpc.codes import READINESS_FLAGS, READINESS_REPLIES, error_name, news_in
+from slurmpack.messages.rpc.codes import READINESS_FLAGS, news_in
 from slurmpack.render.summaries import summary
-from slurmpack.render.summaries.phrases import exit_status, named, usage
+from slurmpack.render.summaries.phrases import by_meaning, exit_status, named, return_code, usage
 from slurmpack.sources.record import Record
+from slurmpack.wire.declare import fields_meaning
+from slurmpack.wire.meanings import M
 
 _BUSIEST = 3
 _LONGEST_COMMENT = 200
@@ -17,15 +19,11 @@ _LONGEST_COMMENT = 200
 def answer(record: Record, code: int, comment: str | None = None) -> Iterator[str | None]:
     """A return code by its name, and what it is about."""
     news = news_in(code, record.release) if record.channel == "dbd" else None
-    yield named(*news) if news else _code(code, record)
+    yield named(*news) if news else return_code(code, record)
     yield from _origin(record)
     if comment and len(comment) > _LONGEST_COMMENT:
         comment = f"{comment[:_LONGEST_COMMENT]}..."
     yield named("comment", comment)
-
-
-def _code(code: int, record: Record) -> str | None:
-    return named("rc", error_name(code, record.release) if code else 0)
 
 
 def _subject(record: Record) -> str | None:
@@ -47,7 +45,7 @@ def _return_code(record: Record) -> Iterator[str | None]:
     yield from answer(record, record.body.return_code, getattr(record.body, "err_msg", None))
 
 
-@summary(*READINESS_REPLIES)
+@summary("RESPONSE_JOB_READY", "RESPONSE_PROLOG_EXECUTING")
 def _readiness(record: Record) -> Iterator[str | None]:
     ready = [name for flag, name in READINESS_FLAGS.items() if record.body.return_code & flag]
     yield f"ready={','.join(ready) or 'nothing'}"
@@ -81,7 +79,7 @@ def _batch_complete(record: Record) -> Iterator[str | None]:
     yield f"step={batch.step_id.job_id}.batch"
     yield named("node", batch.node_name)
     yield exit_status(batch.job_rc)
-    yield _code(batch.slurm_rc, record) if batch.slurm_rc else None
+    yield return_code(batch.slurm_rc, record) if batch.slurm_rc else None
     yield usage(batch.jobacct)
 
 
@@ -95,7 +93,7 @@ def _stat(record: Record) -> Iterator[str | None]:
     stat = record.body
     yield _subject(record)
     yield named("node", stat.step_pids.node_name)
-    yield _code(stat.return_code, record) if stat.return_code else None
+    yield return_code(stat.return_code, record) if stat.return_code else None
     yield f"tasks={stat.num_tasks}"
     yield usage(stat.jobacct)
 
@@ -124,13 +122,13 @@ def _script_complete(record: Record) -> Iterator[str | None]:
     script = record.body
     yield f"job={script.step_id.job_id}"
     yield named("node", script.node_name)
-    yield f"rc={script.prolog_rc if hasattr(script, 'prolog_rc') else script.return_code}"
+    (field,) = fields_meaning(type(script), M.return_code)
+    yield return_code(getattr(script, field), record)
 
 
 @summary("REQUEST_STATS_INFO")
 def _statistics_request(record: Record) -> Iterator[str | None]:
-    command = record.body.command_id
-    yield named("command", {0: "reset", 1: "get"}.get(command, command))
+    yield named("command", by_meaning(record, "command_id"))
 
 
 @summary("RESPONSE_STATS_INFO")

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import Channel, optional_codec
 from slurmpack.messages.numbers import type_name
-from slurmpack.messages.rpc.codes import READINESS_REPLIES, error_name, news_in, signed_code
+from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.protocol.dbd import PERSIST_RC
 from slurmpack.protocol.payloads import table_of
 from slurmpack.protocol.replies import is_reply
 from slurmpack.wire.codec import Codec
+from slurmpack.wire.meanings import M
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import BATCH_STEP
 from slurmpack.wire.step_ids import StepId
@@ -26,7 +27,6 @@ _ALWAYS_WITH_BODY = (
     "RESPONSE_JOB_STEP_STAT", "RESPONSE_PING_SLURMD", "RESPONSE_PROLOG_EXECUTING",
     "RESPONSE_SLURM_RC", "RESPONSE_STATS_INFO", "SRUN_JOB_COMPLETE",
 )  # fmt: skip
-_CODE_FIELDS = ("return_code", "rc")
 
 
 class Kind(NamedTuple):
@@ -52,9 +52,10 @@ def kind_of(number: int, release: Release) -> Kind:
     table = table_of(number)
     name = type_name(table, number, release)
     codec = optional_codec(name, release)
-    fields = codec.layout.shapes[-1].sent if codec else ()
+    fields = codec.layout.shapes[-1].sent if codec else {}
+    means = {field.name: field.means for field in codec.layout.fields} if codec else {}
     # An older slurmdbd sends whatever was on its stack as the code of a list.
-    has_code = ("my_list" not in fields or release >= V.v17_02) and name not in READINESS_REPLIES
+    has_code = "my_list" not in fields or release >= V.v17_02
     return Kind(
         number,
         name,
@@ -62,8 +63,10 @@ def kind_of(number: int, release: Release) -> Kind:
         release,
         codec,
         is_reply(name),
-        next((field for field in _CODE_FIELDS if has_code and field in fields), None),
-        next((field for field in ("step_id", "job_id") if field in fields), None),
+        next((field for field in means if has_code and means[field] is M.return_code), None),
+        "step_id"
+        if "step_id" in fields
+        else next((f for f in means if means[f] is M.job_id), None),
     )
 
 
@@ -72,7 +75,9 @@ def step_named_by(kind: Kind, body: Any) -> StepId | None:
     if isinstance(step, StepId) and kind.name in BATCH_ENDS:
         # Up to 25.05 the end of a batch script names only its job.
         return replace(step, step_id=BATCH_STEP)
-    return StepId(job_id=step) if isinstance(step, int) else step
+    if isinstance(step, int):
+        return StepId(job_id=step)
+    return step if isinstance(step, StepId) else None
 
 
 def add_code(extra: dict[str, Any], code: int, kind: Kind) -> None:
