@@ -36,6 +36,9 @@ class Limit(NamedTuple):
 
 MESSAGE_BYTES = Limit("SLURMPACK_MAX_MESSAGE_BYTES", 128 * _MIB, "bytes in one message")
 LINE_BYTES = Limit("SLURMPACK_MAX_LINE_BYTES", 64 * _MIB, "bytes in one line of text")
+ESCAPED_CHARACTERS = Limit(
+    "SLURMPACK_MAX_ESCAPED_CHARACTERS", 4 * _MIB, "characters in a text that needs escapes"
+)
 HEX_DUMP_BYTES = Limit("SLURMPACK_MAX_HEX_DUMP_BYTES", 64 * _MIB, "bytes in one hex dump")
 BITMAP_BITS = Limit("SLURMPACK_MAX_BITMAP_BITS", 1 << 22, "bits in one bitmap")
 HOSTS = Limit("SLURMPACK_MAX_HOSTS", 1 << 20, "hosts in one host list")

@@ -1,13 +1,24 @@
 """Keeps what users chose, such as job names, from acting on a terminal."""
 
+from functools import lru_cache
+
+from slurmpack import limits
+
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 def printable(text: str) -> str:
     """With control characters, direction marks and bytes that aren't UTF-8 as escapes."""
-    return text if text.isprintable() else "".join(map(_escaped, text))
+    if text.isprintable():
+        return text
+    # An escape is up to ten times as long as its character.
+    limit = limits.ESCAPED_CHARACTERS
+    shown = text[: limit.value]
+    cut = f"... (cut: {limit.refusal(len(text))})" if len(shown) < len(text) else ""
+    return "".join(map(_escaped, shown)) + cut
 
 
+@lru_cache(1024)
 def _escaped(character: str) -> str:
     code = ord(character)
     if character.isprintable():

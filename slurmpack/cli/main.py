@@ -6,6 +6,8 @@ The module's docstring is its help, and ends with an example.
 from __future__ import annotations
 
 import argparse
+import os
+import resource
 import sys
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
@@ -73,6 +75,7 @@ def complain(message: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _spare_address_space()
     with guarded_streams() as data:
         try:
             status = _run(sys.argv[1:] if argv is None else list(argv), data)
@@ -84,6 +87,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             complain(_described(data.failure))
             return UNUSABLE
         return status
+
+
+def _spare_address_space() -> None:
+    """Under `ulimit -v`. Arrow's own allocator would reserve a gigabyte before any work."""
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def _run(argv: list[str], data: DataStream | None) -> int:

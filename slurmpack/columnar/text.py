@@ -11,11 +11,15 @@ import re
 MARK = "\ufffd"
 _UNFIT = re.compile(f"[\udc80-\udcff{MARK}]")
 _ESCAPE = re.compile(f"{MARK}([0-9A-F]{{2}})".encode())
+_SPELLINGS = {
+    code: "".join(f"{MARK}{byte:02X}" for byte in chr(code).encode("utf-8", "surrogateescape"))
+    for code in (*range(0xDC80, 0xDD00), ord(MARK))
+}
 
 
 def escaped(text: str) -> str:
     """`text` has lone surrogates for such bytes, as in a message."""
-    return text if text.isascii() else _UNFIT.sub(_spell, text)
+    return text if text.isascii() or not _UNFIT.search(text) else text.translate(_SPELLINGS)
 
 
 def unescaped(text: str) -> str:
@@ -23,7 +27,3 @@ def unescaped(text: str) -> str:
         return text
     data = _ESCAPE.sub(lambda found: bytes([int(found[1], 16)]), text.encode())
     return data.decode("utf-8", "surrogateescape")
-
-
-def _spell(found: re.Match[str]) -> str:
-    return "".join(f"{MARK}{byte:02X}" for byte in found[0].encode("utf-8", "surrogateescape"))

@@ -15,7 +15,7 @@ from slurmpack.columnar import arrays
 from slurmpack.columnar.rows import column
 from slurmpack.columnar.schemas import FORMAT_VERSION
 from slurmpack.export.parquet_join import join_parquet
-from slurmpack.render.jsonl import dumps
+from slurmpack.render.jsonl import HUGE_BYTES, dumps
 from slurmpack.render.values import HIDDEN
 
 _ROWS_AS_OBJECTS = 2048
@@ -141,7 +141,12 @@ class JsonLinesPart:
 
     def write(self, rows: pa.Table) -> None:
         for batch in rows.to_batches(_ROWS_AS_OBJECTS):
-            self._file.writelines(map(dumps, _for_text(batch).to_pylist()))
+            objects = _for_text(batch).to_pylist()
+            if batch.nbytes > HUGE_BYTES:
+                sizes = (batch.slice(index, 1).nbytes for index in range(len(batch)))
+                self._file.writelines(map(dumps, objects, sizes))
+            else:
+                self._file.writelines(map(dumps, objects))
 
     def close(self) -> None:
         pass

@@ -147,6 +147,8 @@ def _as_result(outcome: Result | Exception, share: Share) -> Result:
 
 
 def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "ran out of memory"
     return str(error) if isinstance(error, SlurmpackError) else f"{type(error).__name__}: {error}"
 
 

@@ -17,6 +17,7 @@ from slurmpack.wire.reference import Span
 from slurmpack.wire.releases import Release, as_release
 
 _ROW = 16
+_MOST_SHOWN = 4 << 20
 
 
 def explain(record: Record, show_secrets: bool) -> Iterator[str]:
@@ -85,6 +86,9 @@ def _labelled_rows(
 
 def _rows(offset: int, data: bytes | None, label: str) -> Iterator[str]:
     """`data` is None where it must not be shown."""
-    for start in range(0, len(data or b"") or 1, _ROW):
+    size = len(data or b"")
+    for start in range(0, min(size, _MOST_SHOWN) or 1, _ROW):
         shown = HIDDEN if data is None else data[start : start + _ROW].hex(" ")
         yield f"  {offset + start:06x}  {shown:{3 * _ROW - 1}}  {'' if start else label}".rstrip()
+    if size > _MOST_SHOWN:
+        yield f"  {offset + _MOST_SHOWN:06x}  ... {size - _MOST_SHOWN:,} more bytes of this field"

@@ -18,6 +18,7 @@ from slurmpack.wire.declare import is_record, secret_fields
 from slurmpack.wire.nodes import holds_secrets
 
 HIDDEN = {"$hidden": True}
+HUGE_BYTES = 16 << 20
 # DEL, the C1 controls, line separators and direction marks: JSON allows them bare.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
@@ -48,18 +49,37 @@ def json_line(record: Record, show_secrets: bool = False) -> bytes:
     elif not show_secrets and _may_hold_secrets(codec_of(record)):
         body = plain(body, show_secrets=False)
     entry["body"] = body
-    return dumps(entry)
+    return dumps(entry, len(record.raw))
 
 
-def dumps(value: Any) -> bytes:
-    """One line. It hides nothing, so pass anything with secrets through `plain` first."""
-    try:
-        line = orjson.dumps(value, _special_form, orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:
-        line = orjson.dumps(plain(value, show_secrets=True), option=orjson.OPT_APPEND_NEWLINE)
+def dumps(value: Any, size: int = 0) -> bytes:
+    """One line. It hides nothing, so pass anything with secrets through `plain` first.
+
+    `size` is roughly the value's, in bytes, if it may be huge.
+    """
+    line = _huge_line(value) if size > HUGE_BYTES else _usual_line(value)
     if line.isascii() and b"\x7f" not in line:
         return line
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
+    text, start = line.decode(), 0
+    # One pass for each distinct character, since a name can hold millions of them.
+    while found := _UNSAFE.search(text, start):
+        text, start = text.replace(found[0], f"\\u{ord(found[0]):04x}"), found.start()
+    return text.encode()
+
+
+def _usual_line(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, _special_form, orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(plain(value, show_secrets=True), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _huge_line(value: Any) -> bytes:
+    """orjson reserves eight times a text's length, and crashes if it can't have that."""
+    import json
+
+    encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+    return encoder.encode(plain(value, show_secrets=True)).encode() + b"\n"
 
 
 def plain(value: Any, *, show_secrets: bool) -> Any:

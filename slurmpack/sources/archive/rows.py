@@ -19,14 +19,28 @@ from slurmpack.wire.codec import Codec
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 
 _ZEROS = bytes(20)
-# A row starts with a short column, and not in the middle of a run of zeros.
-_POSSIBLE_START = re.compile(rb"(?=\0\0)(?!(?<=\0{4})\0{4})")
+_ZERO_RUN = re.compile(rb"\0\0+")
 _LONGEST_SOUGHT_ROW = 1 << 20
 _NULLABLE = ("kill_requid", "het_job_id", "het_job_offset")
 
 
 def numeric_columns(codec: Codec[Any]) -> list[str]:
     return [field.name for field in codec.layout.fields if isinstance(field.node, nodes.Converted)]
+
+
+def _possible_starts(data: bytes) -> Iterator[int]:
+    """Within the first CHUNK bytes. A row starts with the two zeros of a short column's length."""
+    for run in _ZERO_RUN.finditer(data, 0, CHUNK + 4):
+        first, end = run.span()
+        # No row starts in the middle of a long run, which may be megabytes that a crash left.
+        for start in (
+            *range(first, min(first + 4, end - 1)),
+            *range(max(first + 4, end - 3), end - 1),
+        ):
+            # A column that is NULL ends in a zero, as one with text does.
+            last = start + 3 + int.from_bytes(data[start : start + 4], "big")
+            if start < CHUNK and last < len(data) and not data[last]:
+                yield start
 
 
 class Rows:
@@ -153,11 +167,9 @@ class Rows:
         source.read(nodes.smallest_size(self._codec.layout))
         window = CHUNK + _LONGEST_SOUGHT_ROW
         while data := source.peek(window):
-            for match in _POSSIBLE_START.finditer(data) if is_findable else ():
-                if match.start() >= CHUNK:
-                    break
-                if self._surely_starts_row(data, match.start(), window):
-                    source.read(match.start())
+            for start in _possible_starts(data) if is_findable else ():
+                if self._surely_starts_row(data, start, window):
+                    source.read(start)
                     return
             source.read(CHUNK)
 
