@@ -37,9 +37,9 @@ def _possible_starts(data: bytes) -> Iterator[int]:
             *range(first, min(first + 4, end - 1)),
             *range(max(first + 4, end - 3), end - 1),
         ):
-            # A column that is NULL ends in a zero, as one with text does.
-            last = start + 3 + int.from_bytes(data[start : start + 4], "big")
-            if start < CHUNK and last < len(data) and not data[last]:
+            # The first column is NULL, or its first NUL is its last byte.
+            size, text = int.from_bytes(data[start : start + 4], "big"), start + 4
+            if start < CHUNK and (not size or data.find(0, text, text + size) == text + size - 1):
                 yield start
 
 
