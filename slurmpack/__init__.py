@@ -46,6 +46,7 @@ __all__ = [
     "read_tables",
     "schema",
     "tres_counts",
+    "write",
 ]
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from slurmpack.export.reading import read_tables
     from slurmpack.messages.states import exit_code_and_signal, job_state_name, node_state_name
     from slurmpack.messages.tres_texts import format_tres, tres_counts
+    from slurmpack.render.writing import write
     from slurmpack.sources.reading import read
     from slurmpack.sources.record import Record
     from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
@@ -75,6 +77,7 @@ else:
         "read_tables": "export.reading",
         "schema": "api",
         "tres_counts": "messages.tres_texts",
+        "write": "render.writing",
     }
     _PUBLIC_PACKAGES = ("messages", "stepd", "testing", "wire")
 

@@ -54,6 +54,11 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help="a file, folder or tarball, plain or compressed, or - for standard input",
     )
     add_release(parser)
+    parser.add_argument(
+        "--munge-key",
+        metavar="FILE",
+        help="the cluster's munge.key, to tell who sent each message of captured traffic",
+    )
 
 
 def add_release(parser: argparse.ArgumentParser) -> None:
@@ -118,7 +123,12 @@ def filters_of(args: argparse.Namespace) -> Filters:
 
 def options_of(args: argparse.Namespace) -> Options:
     types = set(getattr(args, "type", ()))
-    return Options(args.release, types.pop() if len(types) == 1 else None)
+    options = Options(args.release, types.pop() if len(types) == 1 else None)
+    if getattr(args, "munge_key", None) is None:
+        return options
+    from slurmpack.sources.munge import MungeKey
+
+    return options._replace(munge_key=MungeKey.load(args.munge_key))
 
 
 class Run:

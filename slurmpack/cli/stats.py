@@ -1,10 +1,12 @@
 """Count messages, with their bytes, errors and reply times, and summarise queues.
 
-With no --by there is a table each by type, client, release, user and job.
+With no --by there is a table each by type, client, release, user and job. In traffic the user is
+the sender, and the owner of the job has a table of its own.
 
 examples:
   slurmpack stats dbd.messages
   slurmpack stats slurm.pcap --by server,client,type --top 10    # who is flooding slurmctld?
+  slurmpack stats slurm.pcap --by user,type --munge-key munge.key   # which user, with what?
   slurmpack stats slurm.pcap --by type --sort time               # which query is slow?
   slurmpack stats slurm.pcap --by client,release                 # who runs the wrong release?
   slurmpack stats slurm.pcap --by interval,type --interval 10s --plot load.png
@@ -99,7 +101,7 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
     tables = [report.table(statistics, first, args.sort, args.top)]
     top = args.top or (_OVERVIEW_ROWS if args.format == "text" else None)
     for by in others:
-        if any(key != (None,) for key in statistics.groups[by]):
+        if report.is_telling(statistics, by):
             tables.append(report.table(statistics, by, args.sort, top))
     return statistics, tables
 

@@ -11,8 +11,9 @@ from typing import IO
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import NUMBER_TABLES
 from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.protocol import queue
 from slurmpack.protocol.archive import LONGEST_CLUSTER_NAME, Header
-from slurmpack.protocol.queue import MAGIC, framed, version_payload
+from slurmpack.protocol.payloads import typed
 from slurmpack.render.json_values import from_json
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
@@ -55,7 +56,7 @@ def _write_message(records: Iterator[Record], output: IO[bytes]) -> None:
         raise _refusal(second, "the first line is a lone message, so no other can follow")
     if record.file and record.file.get("type_prefix") and record.channel in NUMBER_TABLES:
         numbers = numbers_by_name(NUMBER_TABLES[record.channel], record.release)
-        output.write(numbers.get(record.type, record.type_number or 0).to_bytes(2, "big"))
+        output.write(typed(numbers.get(record.type, record.type_number or 0), b""))
     output.write(record.raw)
 
 
@@ -63,14 +64,12 @@ def _write_queue(first: Record, records: Iterator[Record], output: IO[bytes]) ->
     file = first.file or {}
     byte_order = file.get("byte_order", sys.byteorder)
     version = file.get("protocol_version", first.release.protocol_version)
-    if byte_order not in tuple(MAGIC):
+    if byte_order not in tuple(queue.MAGIC):
         raise _refusal(first, 'needs "little" or "big"', "file.byte_order")
     if type(version) is not int or not 0 <= version < 10**10:
         raise _refusal(first, "needs a whole number", "file.protocol_version")
-    output.write(framed(version_payload(version), byte_order))
-    for record in records:
-        assert record.type_number is not None
-        output.write(framed(record.type_number.to_bytes(2, "big") + record.raw, byte_order))
+    payloads = (typed(record.type_number or 0, record.raw) for record in records)
+    output.writelines(queue.build(version, payloads, byte_order))
 
 
 def _write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) -> None:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar, overload
 
-from slurmpack.errors import DamagedInputError, DecodeError, UnreadableInputError
+from slurmpack.errors import DamagedInputError, DecodeError, UnknownTypeError, UnreadableInputError
+from slurmpack.messages.catalog import find
+from slurmpack.plurals import counted
 from slurmpack.sources.files import Source, as_sources
+from slurmpack.sources.filters import parse_types
 from slurmpack.sources.recognition import Kind, Recognised, module_of, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import ReleaseLike, as_release
 
+T = TypeVar("T")
 _KEPT_ERRORS = 1000
 
 
@@ -77,19 +83,71 @@ class Problems:
             raise damage
 
 
+@overload
+def read(
+    source: Source | Iterable[Source],
+    *,
+    release: ReleaseLike | None = ...,
+    on_damage: Callable[[DecodeError], object] | None = ...,
+    types: Iterable[type[T]],
+    munge_key: str | os.PathLike[str] | bytes | None = ...,
+) -> Iterator[Record[T]]: ...
+@overload
+def read(
+    source: Source | Iterable[Source],
+    *,
+    release: ReleaseLike | None = ...,
+    on_damage: Callable[[DecodeError], object] | None = ...,
+    types: Iterable[type | str] | None = ...,
+    munge_key: str | os.PathLike[str] | bytes | None = ...,
+) -> Iterator[Record]: ...
 def read(
     source: Source | Iterable[Source],
     *,
     release: ReleaseLike | None = None,
     on_damage: Callable[[DecodeError], object] | None = None,
+    types: Iterable[type | str] | None = None,
+    munge_key: str | os.PathLike[str] | bytes | None = None,
 ) -> Iterator[Record]:
     """Stream the records of a file, folder, tarball or open binary file, or of several.
 
     `release` is for input that doesn't say. Without `on_damage`, damage raises one
     DamagedInputError after all that was readable. Notes go to the logger `slurmpack`.
+    `types` keeps only those of some message classes, whose instances the bodies then are, or of
+    some type names. `munge_key`, a key file's path or bytes, fills `uid` and `gid` in traffic.
     """
     options = Options(None if release is None else as_release(release))
-    return _records(events(as_sources(source), options), Problems(on_damage))
+    if munge_key is not None:
+        from slurmpack.sources.munge import MungeKey
+
+        key = MungeKey(munge_key) if isinstance(munge_key, bytes) else MungeKey.load(munge_key)
+        options = options._replace(munge_key=key)
+    found = events(as_sources(source), options)
+    if types is not None:
+        wanted = [types] if isinstance(types, str | type) else list(types)
+        names = {name for each in wanted if isinstance(each, str) for name in parse_types(each)}
+        found = _only(found, names, {_name_of(cls) for cls in wanted if not isinstance(cls, str)})
+    return _records(found, Problems(on_damage))
+
+
+def _name_of(cls: type) -> str:
+    if not (found := find(cls)):
+        raise UnknownTypeError(f"{getattr(cls, '__name__', cls)} is not a message class")
+    return found.name
+
+
+def _only(found: Iterator[Event], names: set[str], class_names: set[str]) -> Iterator[Event]:
+    """Whoever asks by class is promised a body."""
+    bodiless: Counter[str] = Counter()
+    for event in found:
+        if not isinstance(event, Record) or event.type in names:
+            yield event
+        elif event.type in class_names and event.body is None:
+            bodiless[event.type] += 1
+        elif event.type in class_names:
+            yield event
+    for name, count in bodiless.items():
+        yield Note(f"left out {counted(count, f'undecoded {name} record')}; ask by name for them")
 
 
 def _records(found: Iterator[Event], problems: Problems) -> Iterator[Record]:

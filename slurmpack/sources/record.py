@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, overload
 
 from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.messages.catalog import Channel, find, optional_codec
@@ -12,11 +12,37 @@ from slurmpack.wire.codec import Codec
 from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import StepId
 
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from slurmpack.sources.munge import MungeKey
+
+    Body = typing_extensions.TypeVar("Body", covariant=True, default=Any)
+else:
+    Body = TypeVar("Body", covariant=True)
+
+T = TypeVar("T")
 FORMAT_VERSION = 1
 
 
+class _Key(Generic[T]):
+    """An attribute that reads a key of `extra`, and is None where the record has no such key."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    @overload
+    def __get__(self, record: None, owner: type) -> _Key[T]: ...
+    @overload
+    def __get__(self, record: Record, owner: type) -> T | None: ...
+    def __get__(self, record: Record | None, owner: type) -> Any:
+        if record is None:
+            return self
+        return record.extra.get(self._name) if record.extra else None
+
+
 @dataclass(kw_only=True, slots=True, repr=False)
-class Record:
+class Record(Generic[Body]):
     """One message, and where it was found. Each of its JSON keys is an attribute."""
 
     format_version: ClassVar[int] = FORMAT_VERSION
@@ -27,8 +53,8 @@ class Record:
     offset: int
     time: float | None = None
     """Capture time in epoch seconds."""
-    body: Any
-    """None only where the type has no schema."""
+    body: Body
+    """None where the type has no schema, and for an RPC that was reported as not fitting it."""
     raw: bytes
     """The body's bytes, with no type prefix and no header."""
     type_number: int | None = None
@@ -39,7 +65,31 @@ class Record:
     file: Mapping[str, Any] | None = None
     """What `encode` needs of the file: its `kind`, and its byte order or header."""
     extra: dict[str, Any] | None = None
-    """The keys that only one kind of source has."""
+    """The keys that only one kind of source has. The attributes below read them."""
+
+    connection = _Key[int]()
+    size = _Key[int]()
+    in_batch = _Key[str]()
+    node = _Key[str]()
+    forward_to = _Key[str]()
+    auth = _Key[str]()
+    credential = _Key[bytes]()
+    uid = _Key[int]()
+    gid = _Key[int]()
+    user = _Key[str]()
+    request_type = _Key[str]()
+    request_offset = _Key[int]()
+    request_time = _Key[float]()
+    reply_seconds = _Key[float]()
+    return_code = _Key[int]()
+    error = _Key[str]()
+    time_of_day = _Key[float]()
+    time_in_trace = _Key[float]()
+    socket = _Key[str]()
+    pid = _Key[int]()
+    reply_type = _Key[str]()
+    rc = _Key[int]()
+    errno = _Key[int]()
 
     @property
     def event_time(self) -> float | None:
@@ -82,6 +132,7 @@ class Options(NamedTuple):
 
     release: Release | None = None
     message_type: str | None = None
+    munge_key: MungeKey | None = None
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

@@ -7,7 +7,8 @@ from itertools import count
 import dpkt
 
 import slurmpack
-from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.protocol.payloads import number_for
+from slurmpack.protocol.rpc import Rpc, none_credential
 from slurmpack.wire.releases import as_release
 
 START = 1_800_000_000
@@ -16,12 +17,10 @@ _ports = count(30000)
 
 
 def rpc(type_, body=b"", release="22.05", uid=0):
-    """A frame of 22.05 to 23.02, with the credential of auth/none."""
+    """A frame with the credential of auth/none."""
     release = as_release(release)
-    number = numbers_by_name("rpc_types", release)[type_]
-    header = struct.pack(">HHHIHHH", release.protocol_version, 0, number, len(body), 0, 0, 0)
-    content = header + struct.pack(">IIII", 100, uid, 0, 2) + b"h\0" + body
-    return struct.pack(">I", len(content)) + content
+    credential = none_credential(release, uid, host="h")
+    return Rpc(release, number_for(type_, release), body, credential).frame()
 
 
 def message(type_, body):

@@ -15,7 +15,7 @@ from slurmpack.columnar.batches import accepted, columnar_events, event_times
 from slurmpack.columnar.records import records_in
 from slurmpack.columnar.schemas import Batch
 from slurmpack.reports.statistics.counter import Statistics
-from slurmpack.reports.statistics.dimensions import Association, interval_start
+from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association, interval_start
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import recognised_inputs
@@ -100,7 +100,7 @@ def _dimension(name: str, batch: Batch, times: Numbers, interval: int) -> _Coded
             else _field(rows, "job_id")
         )
         return _coded(ids, lambda job_id: known32(job_id or None))
-    if name == "user":
+    if name in PERSON_COLUMNS:
         uids, associations = _field(rows, "uid"), _field(rows, "assoc_id")
         return _coded(np.where(uids < NO_VAL, uids, -1 - associations), _user)
     if name == "interval":

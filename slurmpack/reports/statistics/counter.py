@@ -6,7 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from slurmpack.reports.statistics.dimensions import Association, owner_of, reader_of
+from slurmpack.reports.statistics.dimensions import (
+    PERSON_COLUMNS,
+    Association,
+    OwnerOfJob,
+    has_sender,
+    job_of,
+    owner_of,
+    reader_of,
+)
 from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
@@ -32,11 +40,14 @@ class Statistics:
         self.first_time: float | None = None
         self.last_time: float | None = None
         self.queues: dict[str, QueueSummary] = {}
+        self.with_sender = self.hidden_senders = 0
+        """How many of the counted messages have a sender, and of how many it is unknown."""
         self._readers = [
             (groups, [reader_of(dimension, interval) for dimension in grouping])
             for grouping, groups in self.groups.items()
         ]
-        self._owners: dict[int, int | None] = {}
+        self._owners: dict[int | None, int | None] = {}
+        self._job_owners: dict[int | None, int | None] = {}
         self._requests: Requests[list[Totals]] = Requests()
 
     def watching(self, events: Iterable[Event]) -> Iterator[Event]:
@@ -44,7 +55,10 @@ class Statistics:
         for event in with_own_sizes(events):
             if isinstance(event, Record):
                 if event.type in ("DBD_JOB_START", "job_table"):
-                    self.learn_owner(*owner_of(event.body))
+                    uid, association = owner_of(event.body)
+                    self.learn_owner(uid, association)
+                    if event.sender:
+                        _learn(self._job_owners, job_of(event), uid)
                 elif event.extra and (asked := self._requests.answered_by(event)):
                     for totals in asked:
                         _add_reply(totals.answered(), event.extra)
@@ -68,6 +82,9 @@ class Statistics:
             ]
             if extra:
                 self._requests.remember(record, found)
+            if has_sender(record):
+                self.with_sender += 1
+                self.hidden_senders += record.uid is None
         for totals in found:
             totals.count += 1
             totals.bytes += size
@@ -88,13 +105,11 @@ class Statistics:
         self.queues[record.source].consider(record, time)
 
     def learn_owner(self, uid: int | None, association: int | None) -> None:
-        """An association that is seen with two users, as in two clusters, names neither."""
-        if association and uid is not None and self._owners.setdefault(association, uid) != uid:
-            self._owners[association] = None
+        _learn(self._owners, association, uid)
 
     def resolved(self, grouping: Grouping) -> dict[Key, Totals]:
-        """The groups, with each association whose user is known merged into that user."""
-        if "user" not in grouping:
+        """The groups, with each association or job whose user is known merged into that user."""
+        if PERSON_COLUMNS.keys().isdisjoint(grouping):
             return self.groups[grouping]
         merged: dict[Key, Totals] = defaultdict(Totals)
         for key, totals in self.groups[grouping].items():
@@ -102,8 +117,16 @@ class Statistics:
         return merged
 
     def _owner(self, value: object) -> object:
+        if isinstance(value, OwnerOfJob):
+            return self._job_owners.get(value.job_id)
         uid = self._owners.get(value.id) if isinstance(value, Association) else None
         return value if uid is None else uid
+
+
+def _learn(owners: dict[int | None, int | None], key: int | None, uid: int | None) -> None:
+    """An id that is seen with two users, as in two clusters, names neither."""
+    if key and uid is not None and owners.setdefault(key, uid) != uid:
+        owners[key] = None
 
 
 def _add_reply(replies: Replies, reply: dict[str, Any]) -> None:

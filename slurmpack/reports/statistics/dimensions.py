@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import known32
 
-DIMENSIONS = ("type", "client", "server", "release", "user", "job", "interval")
+DIMENSIONS = ("type", "client", "server", "release", "user", "owner", "job", "interval")
+PERSON_COLUMNS = {"user": ("uid", "assoc_id"), "owner": ("owner_uid", "owner_assoc_id")}
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -19,6 +21,13 @@ class Association(NamedTuple):
     """Stands in for a user until the end, when a job start may have told whose it is."""
 
     id: int
+
+
+@dataclass(frozen=True)
+class OwnerOfJob:
+    """Likewise, for an RPC, which names its job and not the job's user."""
+
+    job_id: int
 
 
 def parse_dimensions(text: str) -> list[str]:
@@ -51,14 +60,25 @@ def owner_of(body: object) -> tuple[int | None, int | None]:
     )
 
 
-def _user(record: Record) -> int | Association | None:
+def has_sender(record: Record) -> bool:
+    """A message in a queue or an archive has none."""
+    return record.sender is not None or record.channel == "rpc"
+
+
+def _user(record: Record) -> object:
+    return record.uid if has_sender(record) else _owner(record)
+
+
+def _owner(record: Record) -> object:
+    if record.channel == "rpc":
+        return OwnerOfJob(job_id) if (job_id := job_of(record)) else None
     uid, association = owner_of(record.body)
     if uid is not None:
         return uid
-    return Association(association) if association else (record.extra or {}).get("uid")
+    return Association(association) if association else None
 
 
-def _job(record: Record) -> int | None:
+def job_of(record: Record) -> int | None:
     body = record.body
     holder = record.step_id or getattr(body, "step_id", None) or body
     job_id = getattr(holder, "job_id", None) or getattr(body, "id_job", None)
@@ -85,7 +105,8 @@ def reader_of(dimension: str, interval: int) -> Callable[[Record], Any]:
         "server": lambda record: record.receiver,
         "release": lambda record: record.release,
         "user": _user,
-        "job": _job,
+        "owner": _owner,
+        "job": job_of,
         "interval": partial(_interval, interval),
     }
     return readers[dimension]

@@ -9,13 +9,20 @@ from typing import Any, NamedTuple
 
 from slurmpack.render.summaries import summarise
 from slurmpack.reports.statistics.counter import Grouping, Key, Statistics
-from slurmpack.reports.statistics.dimensions import Association
+from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
 from slurmpack.sources.record import FORMAT_VERSION, Record
 
 Row = dict[str, Any]
-OVERVIEW: tuple[Grouping, ...] = (("type",), ("client",), ("release",), ("user",), ("job",))
+OVERVIEW: tuple[Grouping, ...] = (
+    ("type",),
+    ("client",),
+    ("release",),
+    ("user",),
+    ("job",),
+    ("owner",),
+)
 TIME_COLUMNS = ("mean_seconds", "median_seconds", "p99_seconds", "worst_seconds", "total_seconds")
 _NO_REPLIES = Replies()
 ORDERS: dict[str, Callable[[Totals], float]] = {
@@ -35,7 +42,7 @@ class Table(NamedTuple):
 
 
 def key_columns(by: Grouping) -> list[str]:
-    return [name for one in by for name in (("uid", "assoc_id") if one == "user" else (one,))]
+    return [name for one in by for name in PERSON_COLUMNS.get(one, (one,))]
 
 
 def table(statistics: Statistics, by: Grouping, order: str | None, top: int | None) -> Table:
@@ -58,6 +65,15 @@ def series(statistics: Statistics, by: Grouping, order: str | None) -> list[list
         sorted(_rows(by, split[name], None, None), key=lambda row: _sortable(row["interval"]))
         for name in _ranked(wholes, order, None)
     ]
+
+
+def is_telling(statistics: Statistics, by: Grouping) -> bool:
+    """Whether the overview should have this table."""
+    if by == ("owner",) and not statistics.with_sender:
+        return False  # It would repeat the table by user.
+    if by == ("user",) and statistics.hidden_senders:
+        return True
+    return any(key != (None,) for key in statistics.resolved(by))
 
 
 def reply_rows(statistics: Statistics) -> list[Row]:
@@ -96,12 +112,12 @@ def _sortable(value: object) -> tuple[int, Any]:
 def _key_cells(by: Grouping, key: Key) -> Row:
     cells: Row = {}
     for dimension, value in zip(by, key, strict=True):
-        if dimension != "user":
+        if dimension not in PERSON_COLUMNS:
             cells[dimension] = str(value) if isinstance(value, str) else value
-        elif isinstance(value, Association):
-            cells |= {"uid": None, "assoc_id": value.id}
         else:
-            cells |= {"uid": value, "assoc_id": None}
+            uid, association = PERSON_COLUMNS[dimension]
+            cells[uid] = None if isinstance(value, Association) else value
+            cells[association] = value.id if isinstance(value, Association) else None
     return cells
 
 
@@ -136,6 +152,7 @@ def document(statistics: Statistics, tables: Iterable[Table]) -> Row:
         "last_time": statistics.last_time,
         "interval_seconds": statistics.interval,
         "total": total(statistics),
+        "hidden_senders": statistics.hidden_senders,
         "tables": [found._asdict() for found in tables],
         "replies": reply_rows(statistics),
         "queues": [

@@ -13,6 +13,7 @@ from slurmpack.render.text import one_line
 from slurmpack.render.units import byte_size, local_time
 from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
+from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.report import Row, Table
 from slurmpack.terminal import printable
@@ -41,10 +42,9 @@ _REPLY_COLUMNS: dict[str, _Column] = {
 
 
 def label(row: Row, dimension: str) -> str | None:
-    if dimension == "user":
-        if row["uid"] is not None:
-            return f"uid {row['uid']}"
-        return row["assoc_id"] and f"association {row['assoc_id']}"
+    if dimension in PERSON_COLUMNS:
+        uid, association = (row[name] for name in PERSON_COLUMNS[dimension])
+        return f"uid {uid}" if uid is not None else association and f"association {association}"
     value = row[dimension]
     return None if value is None else local_time(value) if dimension == "interval" else str(value)
 
@@ -57,6 +57,11 @@ def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[st
         if table.rows:
             yield ""
             yield from _table(table, columns)
+        if "user" in table.by and statistics.hidden_senders:
+            yield (
+                f"(the sender of {counted(statistics.hidden_senders, 'message')} is hidden: "
+                "MUNGE needs --munge-key, and a persistent connection needs its handshake)"
+            )
     if replies and any(table.by == ("type",) for table in tables):
         yield ""
         rows = ((row["type"], row["count"], byte_size(row["bytes"])) for row in replies)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from slurmpack import limits
 from slurmpack.sources.record import Event, Note, Options, Problem
+from slurmpack.sources.traffic.credentials import Credentials
 from slurmpack.sources.traffic.frames import Place
 from slurmpack.wire.releases import Release
 
@@ -26,6 +27,7 @@ class Findings:
         self.named_release = options.release
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
+        self.credentials = Credentials(options.munge_key, self.events.append)
         self.source = ""
         self.keys: dict[str, Any] | None = None
         """Set by a trace or a log before it feeds bytes: the `keys` of the frames that they end."""
@@ -80,3 +82,4 @@ class Findings:
                 text = f"{count:,} {kind} in all; the first {_SHOWN_OF_A_KIND} are shown above"
                 self.events.append(Note(text))
         self._remarks.clear()
+        self.credentials.summarise()

@@ -16,7 +16,6 @@ from slurmpack.protocol.versions import VERSIONS, is_version
 from slurmpack.sources.record import Record
 from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.batches import MOST_ITEMS, items_of
-from slurmpack.sources.traffic.credentials import describe_credential
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import Frame
 from slurmpack.sources.traffic.kinds import BATCH_ENDS, Kind, add_code, kind_of, step_named_by
@@ -29,14 +28,14 @@ Bounds = tuple[int, int, int]
 
 
 class Recorder:
-    __slots__ = ("_finder", "_findings", "_serial", "_uid", "_unanswered", "client")
+    __slots__ = ("_client_ids", "_finder", "_findings", "_serial", "_unanswered", "client")
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self.client: str | None = None
         self._serial = 0
-        self._uid: int | None = None
-        """The client's, from the handshake."""
+        self._client_ids: dict[str, int] = {}
+        """The `uid` and `gid` of the handshake."""
         self._unanswered = Unanswered()
         self._finder: ReleaseFinder | None = None
 
@@ -125,14 +124,14 @@ class Recorder:
         )
         extra: dict[str, Any] = {"forward_to": rpc.forward.nodelist} if rpc.forward else {}
         if rpc.credential:
-            describe_credential(rpc.credential, extra)
+            self._findings.credentials.describe(rpc.credential, extra)
         if self.client is None and not kind.is_reply:
             self.client = frame.sender
         if frame.sender == self.client:
             request, body = self._request(frame, bounds, kind, extra)
             self._unanswered.add(request)
             if kind.number in PERSIST_INITS:
-                self._uid = extra.get("uid")
+                self._client_ids = _ids_in(extra)
                 self._persistent().offer(release, body.version if body else VERSIONS[-1])
             return
         answered = self._unanswered.answered_by(kind, frame)
@@ -174,14 +173,14 @@ class Recorder:
         request, body = self._request(frame, bounds, kind, extra)
         self._unanswered.add(request)
         if kind.number == DBD_INIT and body and body.auth_cred:
-            describe_credential(body.auth_cred, extra)
-            self._uid = extra.get("uid")
+            self._findings.credentials.describe(body.auth_cred, extra)
+            self._client_ids = _ids_in(extra)
 
     def _request(
         self, frame: Frame, bounds: Bounds, kind: Kind, extra: dict[str, Any], depth: int = 0
     ) -> tuple[Request, Any]:
-        if self._uid is not None:
-            extra["uid"] = self._uid
+        if self._client_ids:
+            extra.update(self._client_ids)
         record = self._record(frame, bounds, kind, extra)
         body = record.body if record else None
         place = (record.source, record.offset) if record else frame.place(bounds[0])
@@ -283,3 +282,7 @@ class Recorder:
 
 def _version_in(frame: Frame) -> int:
     return dbd.version_in(frame.data, LENGTH_BYTES)
+
+
+def _ids_in(extra: dict[str, Any]) -> dict[str, int]:
+    return {key: extra[key] for key in ("uid", "gid") if key in extra}
