@@ -22,7 +22,7 @@ Mask = NDArray[np.bool_]
 
 @cache
 def dtype_of(kind: pa.DataType) -> np.dtype[Any]:
-    """A timestamp is a signed integer."""
+    """NumPy's type for the values. That of a timestamp is a signed integer."""
     letter = "f" if pa.types.is_floating(kind) else "iu"[pa.types.is_unsigned_integer(kind)]
     return np.dtype(f"{letter}{kind.bit_width // 8}")
 
@@ -71,7 +71,7 @@ def structs(members: list[pa.Array], kind: pa.DataType, valid: Mask | None) -> p
 
 
 def only_where(array: pa.Array, valid: Mask) -> pa.Array:
-    """Null elsewhere."""
+    """The array, with null where `valid` is false."""
     if pa.types.is_struct(array.type):
         members = [array.field(index) for index in range(array.type.num_fields)]
         return structs(members, array.type, valid & validity_of(array))

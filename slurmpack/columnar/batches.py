@@ -8,8 +8,8 @@ import numpy as np
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.queues import queue_batches
-from slurmpack.columnar.rows import Gatherer
+from slurmpack.columnar.from_records import Gatherer
+from slurmpack.columnar.lockstep.queue_batches import queue_batches
 from slurmpack.columnar.schemas import Batch
 from slurmpack.messages.catalog import find
 from slurmpack.sources.filters import Filters
@@ -24,7 +24,7 @@ def batches(
     inputs: Iterable[Recognised | Problem], options: Options, filters: Filters, show_secrets: bool
 ) -> Iterator[Batch | Problem]:
     gatherer = Gatherer(show_secrets)
-    # Which jobs a record belongs to is learnt from record to record.
+    # The job filter learns from each record for the next (an array's members), so it needs records.
     found = columnar_events(inputs, options, show_secrets, () if filters.jobs else LOCK_STEP_KINDS)
     for item in found:
         if isinstance(item, Record):
@@ -53,7 +53,7 @@ def columnar_events(
         elif item.kind == "queue":
             yield from queue_batches(item.source, options.release, show_secrets)
         else:
-            from slurmpack.columnar.archives import archive_batches
+            from slurmpack.columnar.lockstep.archive_batches import archive_batches
 
             yield from archive_batches(item.source, options.release, show_secrets)
     yield from readers.finish()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays
-from slurmpack.columnar.rows import column
+from slurmpack.columnar.from_records import column
 from slurmpack.columnar.schemas import FORMAT_VERSION
 from slurmpack.export.parquet_join import join_parquet
 from slurmpack.render.jsonl import HUGE_BYTES, dumps

@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.columnar import blocks, strips, text
+from slurmpack.columnar import text
 from slurmpack.columnar.batches import columnar_events
+from slurmpack.columnar.lockstep import blocks, strips
 from slurmpack.columnar.schemas import body_fields
 from slurmpack.messages.catalog import all_types, optional_codec
 from slurmpack.sources.queue_framing import MAGIC, framed

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.columnar import arrays
-from slurmpack.columnar.records import records_in, without_bytes
-from slurmpack.columnar.rows import column
+from slurmpack.columnar.from_records import column
 from slurmpack.columnar.schemas import schema_of
+from slurmpack.columnar.to_records import records_in, without_bytes
 from slurmpack.jobs import Job, Model, Step
 from slurmpack.jobs.assembly import SUBMIT_FIELDS
 from slurmpack.jobs.tidy import columns

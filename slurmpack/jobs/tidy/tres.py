@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.places import joined
+from slurmpack.columnar.lockstep.gathering import gather_spans
 from slurmpack.jobs.tidy.values import Values, masked
 
 _COMMA, _EQUALS, _ZERO = b",=0"
@@ -54,7 +54,9 @@ def _fill(counts: Numbers, texts: pa.Array, ids: Sequence[int]) -> None:
         is_count &= data.take(starts - 1, mode="clip") == _EQUALS
         if not is_count.all():
             found, starts, sizes = found[is_count], starts[is_count], sizes[is_count]
-        values[filled_rows.take(ranks.take(found) - 1)] = _numbers(*joined(data, starts, sizes))
+        values[filled_rows.take(ranks.take(found) - 1)] = _numbers(
+            *gather_spans(data, starts, sizes)
+        )
 
 
 def _numbers(data: Numbers, offsets: Numbers) -> Numbers:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.rows import column
+from slurmpack.columnar.from_records import column
 
 Values: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 _LARGEST = np.iinfo(np.int64).max

@@ -12,8 +12,8 @@ import pyarrow as pa
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
 from slurmpack.columnar.batches import accepted, columnar_events, event_times
-from slurmpack.columnar.records import records_in
 from slurmpack.columnar.schemas import Batch
+from slurmpack.columnar.to_records import records_in
 from slurmpack.reports.statistics.counter import Statistics
 from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association, interval_start
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.conversions import checked_text, converted, converted_text
-from slurmpack.columnar.lanes import Lanes
-from slurmpack.columnar.rows import column, hidden
+from slurmpack.columnar.from_records import column, hidden
+from slurmpack.columnar.lockstep.conversions import checked_text, converted, converted_text
+from slurmpack.columnar.lockstep.lanes import Lanes
 from slurmpack.columnar.schemas import body_fields
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.wire import nodes
@@ -26,7 +26,7 @@ _Kinds = dict[str, pa.DataType]
 
 _BYTE = np.dtype(np.uint8)
 _MOST_ITEMS = 256
-"""In a list of anything but integers, each item costs a pass of its own."""
+"""A longer list of texts or records is declined, since each item takes a pass over the lanes."""
 
 
 @cache
@@ -128,7 +128,7 @@ def _run_of(field: nodes.Field) -> object:
 
 
 def _run(fields: Sequence[nodes.Field], of_record: _Kinds, show_secrets: bool) -> ColumnsReader:
-    """One look-up for all of a run costs little more than one for a field."""
+    """Reads neighbouring fields of one kind together, which costs little more than reading one."""
     kinds = [_kind_at(field.name, of_record) for field in fields]
     readers = [_reader(f.node, kind, show_secrets) for f, kind in zip(fields, kinds, strict=True)]
 
@@ -168,7 +168,7 @@ def _converted_text(conversion: nodes.Conversion, kind: pa.DataType, lanes: Lane
 
 
 def _blob(lanes: Lanes) -> pa.Array:
-    return lanes.joined(lanes.fitting(lanes.counts())).as_array(pa.binary())
+    return lanes.take_bytes(lanes.fitting(lanes.counts())).as_array(pa.binary())
 
 
 def _constant(data: bytes, kind: pa.DataType, lanes: Lanes) -> pa.Array:
@@ -185,7 +185,7 @@ def _counted(node: nodes.Counted, read_item: Reader, kind: pa.DataType, lanes: L
     if isinstance(node.item, nodes.Int):
         sizes = lanes.fitting(counts * node.item.size)
         counts = sizes // node.item.size
-        wire = lanes.joined(sizes).data.view(_wire_type(node.item))
+        wire = lanes.take_bytes(sizes).data.view(_wire_type(node.item))
         items = arrays.numbers(wire, kind.value_type)
     elif np.count_nonzero(counts):
         smallest = max(1, nodes.smallest_size(node.item))
@@ -199,13 +199,13 @@ def _counted(node: nodes.Counted, read_item: Reader, kind: pa.DataType, lanes: L
 
 
 def _items(read_item: Reader, counts: Numbers, kind: pa.DataType, lanes: Lanes) -> pa.Array:
-    """Every record's first item, then every second one, and so on; then put in order."""
+    """Reads the first item of every list, then the second, and so on, and sorts them by lane."""
     firsts, passes, places = arrays.offsets_of(counts), [], []
     for index in range(counts.max(initial=0)):
         rows = np.flatnonzero(counts > index)
-        some = lanes.some(rows)
-        passes.append(read_item(some))
-        lanes.rejoin(rows, some)
+        subset = lanes.subset(rows)
+        passes.append(read_item(subset))
+        lanes.rejoin_subset(rows, subset)
         places.append(firsts[rows] + index)
     if not passes:
         return arrays.nulls(kind, 0)
@@ -218,9 +218,9 @@ def _flagged(read_item: Reader, lanes: Lanes) -> pa.Array:
     is_present = flags == 1
     if is_present.all():
         return read_item(lanes)
-    only = lanes.only(is_present)
-    values = read_item(only)
-    lanes.follow(is_present, only)
+    masked = lanes.masked(is_present)
+    values = read_item(masked)
+    lanes.rejoin_masked(is_present, masked)
     return arrays.only_where(values, is_present)
 
 

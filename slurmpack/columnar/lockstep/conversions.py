@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays, text
 from slurmpack.columnar.arrays import Mask
-from slurmpack.columnar.lanes import Strings
-from slurmpack.columnar.rows import column
+from slurmpack.columnar.from_records import column
+from slurmpack.columnar.lockstep.lanes import Strings
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.wire.conversions import FLOAT_SCALE, Boolean, OldStepNumber, Scaled
 from slurmpack.wire.nodes import Conversion
@@ -33,7 +33,7 @@ def checked_text(texts: Strings) -> pa.Array:
 def converted(
     wire: pa.Array, conversion: Conversion, kind: pa.DataType, declined: Mask
 ) -> pa.Array:
-    """From integers. Sets `declined` where the conversion refuses."""
+    """Converts a column of integers. Sets `declined` where the conversion refuses."""
     shortcut = _FROM_INTEGERS.get(type(conversion))
     values = shortcut(wire, conversion, kind) if shortcut else None
     return _one_by_one(wire, conversion, kind, declined) if values is None else values
@@ -102,7 +102,7 @@ def _integer_text(texts: Strings, kind: pa.DataType) -> pa.Array:
             first = _integer_text(Strings(data[:longest], offsets[:2], None), kind)
             return first and arrays.numbers(arrays.values_of(first).repeat(len(sizes)), kind)
     if longest > 1:
-        # Arrow also takes `+1`, `0x1`, `01` and `-0`.
+        # Arrow would accept `+1`, `0x1`, `01` and `-0`. Leave those to the exact conversion.
         is_odd = (sizes > 1) & (data.take(offsets[:-1], mode="clip") <= _ZERO)
         starts = offsets[is_odd.nonzero()]
         if (data[starts + (data[starts] == _MINUS)] <= _ZERO).any():
@@ -114,7 +114,7 @@ def _decimal_text(texts: Strings, kind: pa.DataType) -> pa.Array:
     data, offsets, _ = texts
     if len(data):
         sizes = np.diff(offsets)
-        # Arrow also takes `.5`, `5.` and `nan`, and makes infinity of too many digits.
+        # Arrow would accept `.5`, `5.` and `nan`, and turn too many digits into infinity.
         edges = np.concatenate((offsets[:-1][sizes > 0], offsets[1:][sizes > 0] - 1))
         is_plain = data.max() <= _NINE and data.min() >= _POINT and data[edges].min() >= _ZERO
         if not is_plain or sizes.max() > 100:
@@ -138,4 +138,4 @@ _FROM_TEXTS: dict[type, Callable[[Strings, pa.DataType], pa.Array]] = {
     IntegerText: _integer_text,
     DecimalText: _decimal_text,
 }
-"""NULL is None for each of these."""
+"""Each of these conversions turns NULL into None, so an all-NULL column needs no work."""

@@ -12,11 +12,11 @@ import pyarrow as pa
 from slurmpack import limits
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Mask, Numbers
-from slurmpack.columnar.blocks import Block
-from slurmpack.columnar.lanes import Lanes
-from slurmpack.columnar.lockstep import body_reader
-from slurmpack.columnar.places import few_places
-from slurmpack.columnar.rows import origin_columns
+from slurmpack.columnar.from_records import origin_columns
+from slurmpack.columnar.lockstep.blocks import Block
+from slurmpack.columnar.lockstep.gathering import true_positions
+from slurmpack.columnar.lockstep.lanes import Lanes
+from slurmpack.columnar.lockstep.readers import body_reader
 from slurmpack.columnar.schemas import Batch, schema_of
 from slurmpack.messages.numbers import type_name
 from slurmpack.sources.queue import QueueFile
@@ -55,14 +55,14 @@ def queue_batches(
         if last is None or last.file is None:
             return
         frames = _Frames(block, source.name, last.release, last.file["byte_order"], show_secrets)
-        while (yield from frames.sound_ones()):
+        while (yield from frames.decode_block()):
             pass
         block.give_back()
         sound_run = _SOUND_RUN_AFTER_DAMAGE
 
 
 def _record_by_record(source: Input) -> Input:
-    """Keeps the ordinary reader from reading ahead, so that it can be left after a record."""
+    """Feeds the ordinary reader one frame at a time, so lock step can take over after any."""
 
     def chunks() -> Iterator[bytes]:
         while head := source.peek(1 << 12):
@@ -85,8 +85,8 @@ class _Frames(NamedTuple):
     byte_order: ByteOrder
     show_secrets: bool
 
-    def sound_ones(self) -> Generator[Batch, None, bool]:
-        """Takes them from the block's start. Returns whether to carry on after them."""
+    def decode_block(self) -> Generator[Batch, None, bool]:
+        """Decodes frames up to the first declined one. Returns whether none was declined."""
         block = self.block
         starts, ends = self._chain()
         sizes, is_declined = ends - starts - _BODY_AT, np.zeros(len(starts), bool)
@@ -105,10 +105,10 @@ class _Frames(NamedTuple):
         return 0 < sound == len(starts)
 
     def _chain(self) -> tuple[Numbers, Numbers]:
-        """Where the first frames start, and their payloads end.
+        """The starts and payload ends of the frames that follow one another from the block's start.
 
-        It ends at a frame with a record inside. That is how it looks when a record was cut off,
-        and the next ones happen to complete it.
+        The chain stops before a frame that has another record inside it. That is what a cut-off
+        record looks like when later records happen to end where it should have.
         """
         block = self.block
         starts, ends = self._all_frames()
@@ -128,14 +128,14 @@ class _Frames(NamedTuple):
         return starts[:count], ends[:count]
 
     def _ends_of_versions(self, ends: Numbers) -> Iterator[int]:
-        """Of the payloads whose last bytes are a version record's."""
+        """Those of `ends` where a version record ends, as it does where two queues were joined."""
         block, longest = self.block, len(b"VER10240\0")
         tails = block.at(">u4", ends - longest)
         suspects = ends[(tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)]
         return (at for at in suspects if _VERSION_END.search(block.bytes.data[at - longest : at]))
 
     def _all_frames(self) -> tuple[Numbers, Numbers]:
-        """Wherever a size and a type lead to a magic number, by chance or not."""
+        """Everything that looks like a frame, even by chance: a size, a type and a magic number."""
         pieces = [self._frame_heads(first, end) for first, end in self.block.fill()]
         starts, ends = map(np.concatenate, zip(*pieces, strict=True))
         is_inside = (starts >= 0) & (ends + _MAGIC_BYTES <= self.block.size)
@@ -143,9 +143,9 @@ class _Frames(NamedTuple):
         return starts.take(frames), ends.take(frames)
 
     def _frame_heads(self, first: int, end: int) -> tuple[Numbers, Numbers]:
-        """The start and stated end of what has a possible size and type, in a piece."""
+        """The start and stated end of each plausible size and type between `first` and `end`."""
         block, order = self.block, "<" if self.byte_order == "little" else ">"
-        payloads = first + few_places(block.bytes[first:end] == _TYPE_BYTE)
+        payloads = first + true_positions(block.bytes[first:end] == _TYPE_BYTE)
         sizes = block.at(f"{order}u4", payloads - 4)
         fits = (sizes >= 2) & (sizes <= min(limits.MESSAGE_BYTES.value, len(block.bytes)))
         found = np.flatnonzero(fits & (block.bytes[1:].take(payloads) >= _LOWEST_TYPE & 0xFF))

@@ -1,7 +1,8 @@
-"""Finds an archive's cells. Each says how long it is, so each leads to the next.
+"""Finds an archive's cells. Each starts with its length, so each leads to the next.
 
-Thousands of walkers follow that chain at once, each from what looks like a cell up to the next
-walker's start. One that arrives there exactly has proved that start right.
+Following that chain one cell at a time would be slow. Instead a *walker* starts every 2 KB or so,
+at a guess of where a cell begins, and all walkers step from cell to cell together. The first
+starts at a true cell. If a walker lands exactly on the next one's start, that guess was right too.
 """
 
 from __future__ import annotations
@@ -10,13 +11,13 @@ import numpy as np
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.blocks import Block
+from slurmpack.columnar.lockstep.blocks import Block
 
 LENGTH = 4
 """The bytes before a cell's text."""
 
 _SPACING = 2003
-"""Bytes for each walker. With a power of two they would all share a few cache lines."""
+"""Bytes between walkers. With a power of two they would all compete for a few cache lines."""
 _WINDOW, _LOOKS = 64, 6
 _STEPS, _MOST_ROUNDS = 16, 256
 _LENGTHS = _STEPS * LENGTH
@@ -24,7 +25,10 @@ _ROUND = f"V{2 * _STEPS}"
 
 
 def cell_sizes(block: Block) -> Numbers:
-    """The last two bytes of each length, as far as the chain is proved. The last may not fit."""
+    """The cells' sizes, up to the first wrong guess. The last cell may run past the block.
+
+    Only the lower two bytes of each length are read; `Cells.finish` checks the others.
+    """
     for _ in block.fill():
         pass
     starts = _likely_starts(block)
@@ -36,7 +40,7 @@ def cell_sizes(block: Block) -> Numbers:
     for number, (walkers, sizes) in enumerate(rounds):
         by_walker[firsts[walkers] + number] = sizes.T.copy().view(_ROUND).ravel()
     sizes = by_walker.view(np.uint16).reshape(-1, _STEPS)
-    # A walker's last round goes on past its limit.
+    # Walkers take _STEPS steps a round, so each overshoots. Drop the steps past its limit.
     lasts = firsts[1:] - 1
     to_stop = (sizes[lasts, ::-1].astype(np.intp) + LENGTH).cumsum(axis=1)[:, ::-1]
     excess = (stops - limits)[:, None]
@@ -49,7 +53,7 @@ def cell_sizes(block: Block) -> Numbers:
 
 
 def _likely_starts(block: Block) -> Numbers:
-    """The block's start, and a short text after each of many places, where there is one."""
+    """The block's start, and after every _SPACING bytes what looks like a cell of short text."""
     places, found = np.arange(_SPACING, block.size - _SPACING, _SPACING), [np.zeros(1, np.intp)]
     for _ in range(_LOOKS):
         is_zero = np.append(block.at(f"V{_WINDOW}", places).view(np.uint8) == 0, [False] * 3)
@@ -58,7 +62,7 @@ def _likely_starts(block: Block) -> Numbers:
         is_length[:, -LENGTH] = True
         places += is_length.argmax(axis=1)
         sizes = block.at(">u4", places)
-        # With the NUL before it, a length of two bytes looks like one of one byte.
+        # A length over 255, read one byte early, looks short. A true cell has another after it.
         after = block.at(">u4", places + (sizes & 0xFF) + LENGTH - 1)
         is_cell = (sizes - 1 < 0xFF) & (after <= 0xFF)
         found.append(places[is_cell])
@@ -71,10 +75,10 @@ def _likely_starts(block: Block) -> Numbers:
 def _walk(
     block: Block, starts: Numbers, limits: Numbers
 ) -> tuple[list[tuple[Numbers, Numbers]], Numbers]:
-    """Who walked in each round, with the size of each step; and where they all stopped."""
+    """For each round, the walkers still going and the sizes they read; and where each stopped."""
     walkers, stops = np.arange(len(starts)), starts.copy()
     rounds: list[tuple[Numbers, Numbers]] = []
-    # Seen from further on at each step, the cursors need not count the lengths themselves.
+    # Each step's view starts LENGTH bytes later, which saves adding LENGTH to every cursor.
     views = [(block.bytes[at + 2 :], block.bytes[at + 3 :]) for at in range(0, _LENGTHS, LENGTH)]
     while len(walkers) and len(rounds) < _MOST_ROUNDS:
         cursors, sizes = stops.take(walkers), np.empty((_STEPS, len(walkers)), np.uint16)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.places import values_at
+from slurmpack.columnar.lockstep.gathering import values_at
 from slurmpack.sources.stream import Input
 
 SMALLEST, LARGEST = 1 << 16, 1 << 24
@@ -22,7 +22,7 @@ _RESERVED_AT_ONCE = 16 * _HUGE_PAGE
 
 
 class Block:
-    """The next bytes of an input. It grows while they are sound, and shrinks after damage."""
+    """The next bytes of an input. After damage it takes few at first, in case more follows."""
 
     def __init__(self, source: Input) -> None:
         self._source = source
@@ -39,9 +39,10 @@ class Block:
         return self._source.position - self.size
 
     def fill(self) -> Iterator[tuple[int, int]]:
-        """Yields the bounds of each piece while it is still in the cache, to look through it.
+        """Reads more input, and yields each piece's bounds while it is still in the CPU's cache.
 
-        Pieces are whole words. The bytes after one are there too, for a value that starts in it.
+        A piece's length divides by 8. At least 8 more bytes follow it, so a value that starts
+        inside it can be read whole.
         """
         first = 0
         while self.size < self._wanted and (
@@ -49,11 +50,14 @@ class Block:
         ):
             self.size += size
             if self.size - first > CACHED // 2:
-                yield first, (first := self.size - self.size % _WORD - _WORD)
+                end = self.size - self.size % _WORD - _WORD
+                yield first, end
+                first = end
         self.bytes[self.size : self.size + 2 * _WORD] = 0
         yield first, self.size + -self.size % _WORD
 
     def drop(self, size: int) -> None:
+        """Forgets the first `size` bytes, which have been decoded."""
         self._memory[: self.size - size] = self._memory[size : self.size]
         self.size -= size
         self._wanted = min(LARGEST, max(SMALLEST, 4 * size))
@@ -67,7 +71,7 @@ class Block:
         return values_at(self.bytes, dtype, positions)
 
     def room_for(self, count: int, dtype: np.dtype[Any]) -> Numbers:
-        """For what is decoded. Fresh memory costs a sixth as much in whole huge pages."""
+        """`np.empty`, but aligned to huge pages, which the kernel supplies six times as fast."""
         size = count * dtype.itemsize
         if size < _HUGE_PAGE // 2:
             return np.empty(count, dtype)

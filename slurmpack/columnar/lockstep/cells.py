@@ -1,4 +1,4 @@
-"""An archive's rows as a grid of texts, once the size of each is known."""
+"""An archive's rows as lanes. Every field is a cell, whose size is known beforehand."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.blocks import Block
-from slurmpack.columnar.cell_sizes import LENGTH, cell_sizes
-from slurmpack.columnar.lanes import Lanes, Strings
-from slurmpack.columnar.places import joined
-from slurmpack.columnar.strips import strips_of
+from slurmpack.columnar.lockstep.blocks import Block
+from slurmpack.columnar.lockstep.cell_sizes import LENGTH, cell_sizes
+from slurmpack.columnar.lockstep.gathering import gather_spans
+from slurmpack.columnar.lockstep.lanes import Lanes, Strings
+from slurmpack.columnar.lockstep.strips import strips_of
 
 
 class Cells(Lanes):
@@ -39,13 +39,14 @@ class Cells(Lanes):
 
     def finish(self) -> None:
         sound = arrays.count_before(self.declined)
-        if self._lacks_zeros(sound):
-            self.declined[bisect_left(range(sound), True, key=self._lacks_zeros) - 1 :] = True
+        if self._has_stray_bytes(sound):
+            self.declined[bisect_left(range(sound), True, key=self._has_stray_bytes) - 1 :] = True
 
-    def _lacks_zeros(self, rows: int) -> bool:
-        """Whether in the first rows a text has no NUL, or a length has more than two bytes.
+    def _has_stray_bytes(self, rows: int) -> bool:
+        """Whether, in the first `rows` rows, a cell lacks its NUL or a length is over 65,535.
 
-        Their texts hold no zeros, so one count checks all the bytes that were never looked at.
+        `cell_sizes` looked at neither the NULs nor the upper halves of the lengths, which must all
+        be zero. Counting the block's non-zero bytes checks them all at once.
         """
         sizes, end = self._sizes[:rows].ravel(), self.bounds[rows]
         in_texts = end - LENGTH * len(sizes) - np.count_nonzero(sizes)
@@ -61,5 +62,7 @@ def _columns(block: Block, bounds: Numbers, sizes: Numbers) -> Iterator[Strings 
                 yield None
                 continue
             column, valid = column.astype(np.int32), None if filled == len(column) else column != 0
-            yield Strings(*joined(data, starts, column - (1 if valid is None else valid)), valid)
+            yield Strings(
+                *gather_spans(data, starts, column - (1 if valid is None else valid)), valid
+            )
             starts += column

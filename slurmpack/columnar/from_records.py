@@ -53,7 +53,7 @@ def rows_of(records: Sequence[Record], show_secrets: bool) -> pa.RecordBatch:
 def origin_columns(
     type_: str, offsets: arrays.Numbers, **shared: str | int | None
 ) -> list[pa.Array]:
-    """For records that have all the rest in common."""
+    """The `_` columns of records that differ only in their offsets."""
     columns = []
     for field in origin_fields(type_):
         value = offsets if field.name == "_offset" else shared.get(field.name[1:])

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from slurmpack.columnar import arrays
-from slurmpack.columnar.blocks import Block
-from slurmpack.columnar.cells import Cells
-from slurmpack.columnar.lockstep import body_reader
-from slurmpack.columnar.rows import origin_columns
+from slurmpack.columnar.from_records import origin_columns
+from slurmpack.columnar.lockstep.blocks import Block
+from slurmpack.columnar.lockstep.cells import Cells
+from slurmpack.columnar.lockstep.readers import body_reader
 from slurmpack.columnar.schemas import Batch, schema_of
 from slurmpack.messages.catalog import codec_for
 from slurmpack.sources.archive import open_archive
@@ -43,14 +43,14 @@ class _Table:
 
     def __iter__(self) -> Iterator[Batch | Event]:
         while True:
-            while (yield from self._sound_rows()):
+            while (yield from self._decode_block()):
                 pass
             self._block.give_back()
             if not (yield from self._past_the_damage()):
                 return
 
-    def _sound_rows(self) -> Generator[Batch, None, bool]:
-        """Takes them from the block's start. Returns whether to carry on after them."""
+    def _decode_block(self) -> Generator[Batch, None, bool]:
+        """Decodes rows up to the first declined one. Returns whether none was declined."""
         block, header = self._block, self._header
         lanes = Cells(block, len(self._codec.layout.fields))
         bounds = lanes.bounds
@@ -67,7 +67,7 @@ class _Table:
             written=header.written,
         )
         rows = pa.RecordBatch.from_arrays(columns, schema=schema_of(header.table))
-        # Slurm always fills it, so the row may end in the zeros that a crash leaves.
+        # Slurm always fills the last numeric column. NULL there may be zeros left by a crash.
         is_filled = arrays.validity_of(rows[numeric_columns(self._codec)[-1]])
         if sound := arrays.count_before(lanes.declined | ~is_filled):
             yield Batch(header.table, rows.slice(0, sound), np.diff(bounds[: sound + 1]))
@@ -76,7 +76,7 @@ class _Table:
         return sound == len(rows)
 
     def _past_the_damage(self) -> Generator[Event, None, bool]:
-        """Returns whether there may be more rows."""
+        """Lets the ordinary reader go on until the rows are sound again. False at the end."""
         source, sound = self._source, 0
         for event in Rows(source, self._header, self._count):
             yield event

@@ -1,6 +1,6 @@
 """Copies neighbouring columns of an archive side by side, so that each is read from the cache.
 
-In the block, a column's cells lie a whole row apart, and each would be a wait for memory.
+In the block, a column's cells lie a whole row apart, so reading each would miss the cache.
 """
 
 from __future__ import annotations
@@ -11,21 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from slurmpack.columnar.arrays import Numbers
-from slurmpack.columnar.blocks import Block
-from slurmpack.columnar.cell_sizes import LENGTH
+from slurmpack.columnar.lockstep.blocks import Block
+from slurmpack.columnar.lockstep.cell_sizes import LENGTH
 
 _WIDEST = 128
 _MOST_GROWTH = 4
-"""A few long cells widen every row of a strip. Past this, nothing is copied."""
+"""A strip is as wide as its widest row. If that takes over 4 times the block, make no strips."""
 _ROWS_AT_ONCE = 4096
 
 
 class Strip(NamedTuple):
     data: Numbers
     starts: Numbers
-    """Of each row's first cell in `data`."""
+    """Where each row's first cell starts in `data`."""
     sizes: Numbers
-    """Of its cells, by column."""
+    """The cells' sizes, with a row for each column."""
 
 
 def strips_of(block: Block, bounds: Numbers, sizes: Numbers) -> list[Strip]:
@@ -53,14 +53,15 @@ def _neighbours(widths: list[int], widest: int) -> Iterator[slice]:
     first = 0
     for index in range(1, len(widths)):
         if sum(widths[first : index + 1]) > widest:
-            yield slice(first, first := index)
+            yield slice(first, index)
+            first = index
     yield slice(first, len(widths))
 
 
 def _fill(copies: list[tuple[Numbers, Numbers]], block: Block, bounds: Numbers) -> None:
     for first in range(0, len(bounds) - 1, _ROWS_AT_ONCE):
         rows = slice(first, first + _ROWS_AT_ONCE)
-        # One read in order brings these rows into the cache faster than the look-ups would.
+        # The result is unused. Reading in order fills the cache faster than the copies would.
         block.bytes[bounds[first] : bounds[1:][rows][-1]].max()
         for copy, places in copies:
             copy[rows] = block.at(copy.dtype.str, places[rows])

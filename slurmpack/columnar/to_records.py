@@ -64,7 +64,7 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
 
 
 def _values(array: pa.Array, node: nodes.Node = nodes.NOTHING) -> list[Any]:
-    """The inverse of `rows.column`, for the few kinds that these messages have."""
+    """The inverse of `from_records.column`, for the few kinds that these messages have."""
     if array.null_count == len(array):
         return [None] * len(array)
     values: list[Any]

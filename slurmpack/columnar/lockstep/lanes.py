@@ -1,7 +1,4 @@
-"""Thousands of records in a block, with a cursor each, and the wire's primitives for all at once.
-
-Nothing here says what is wrong with a record. It is declined, and the ordinary decoder does.
-"""
+"""The wire's primitives, read from every lane at once."""
 
 from __future__ import annotations
 
@@ -12,8 +9,8 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Mask, Numbers
-from slurmpack.columnar.blocks import CACHED, Block
-from slurmpack.columnar.places import joined_if_filled
+from slurmpack.columnar.lockstep.blocks import CACHED, Block
+from slurmpack.columnar.lockstep.gathering import gather_sparse_spans
 
 _COUNT = np.dtype(">u4")
 _FIRST_WINDOW, _WINDOW = 128, 48
@@ -31,18 +28,19 @@ class Strings(NamedTuple):
 
 
 class Lanes:
-    """The records ascend."""
+    """The records that lie between `starts` and `ends` in a block. `starts` must be sorted."""
 
     def __init__(self, block: Block, starts: Numbers, ends: Numbers) -> None:
         self._block, self._cursors, self._ends = block, starts.astype(np.intp), ends
         self.declined = np.zeros(len(starts), bool)
         self._ahead, self._window = _NOTHING_AHEAD, _FIRST_WINDOW
-        """A copy of the bytes at each cursor. Looking up many costs little more than one."""
+        """A copy of the next few bytes of each lane. Fetching 48 costs little more than 4."""
 
     def __len__(self) -> int:
         return len(self.declined)
 
     def finish(self) -> None:
+        """Declines the lanes that were not read exactly to their end."""
         self.declined |= self._cursors != self._ends
 
     def take(self, dtype: np.dtype[Any]) -> Numbers:
@@ -64,40 +62,42 @@ class Lanes:
         return self.take(_COUNT).astype(np.intp)
 
     def fitting(self, sizes: Numbers) -> Numbers:
-        """The sizes, but 0 where that many bytes are not left."""
+        """Declines the lanes that have fewer bytes left, and gives 0 as their size."""
         is_beyond = self._cursors + sizes > self._ends
         if not np.count_nonzero(is_beyond):
             return sizes
         self.declined |= is_beyond
         return np.where(is_beyond, 0, sizes)
 
-    def joined(self, sizes: Numbers) -> Strings:
-        """The next so many bytes of each, which must fit."""
+    def take_bytes(self, sizes: Numbers) -> Strings:
+        """The next `sizes` bytes of each lane. The sizes must have passed `fitting`."""
         if 0 < (size := sizes.min()) == sizes.max():
             data = self.take(np.dtype(f"V{size}")).copy().view(np.uint8)
             return Strings(data, arrays.offsets_of(sizes), None)
-        found = joined_if_filled(self._block.bytes, self._cursors, sizes)
+        found = gather_sparse_spans(self._block.bytes, self._cursors, sizes)
         self._move_to(self._cursors + sizes)
         return Strings(*found, None)
 
     def texts(self) -> Strings | None:
-        """None if all are NULL."""
+        """The next string of each lane, or None if all are NULL."""
         sizes = self.counts()
         if not np.count_nonzero(sizes):
             return None
         sizes = self.fitting(sizes)
         starts, valid = self._cursors, sizes != 0
         self._move_to(starts + sizes)
-        # For NULL this is the last byte of the length, which is 0 too.
+        # A string ends in a NUL. A NULL string passes too, since its length ends in a zero.
         self.declined |= self._block.bytes.take(self._cursors - 1) != 0
-        return Strings(*joined_if_filled(self._block.bytes, starts, sizes - valid), valid)
+        return Strings(*gather_sparse_spans(self._block.bytes, starts, sizes - valid), valid)
 
     def equal_arrays(
         self, neighbours: int, wire: np.dtype[Any], dtype: np.dtype[Any]
     ) -> tuple[Numbers, Numbers] | None:
-        """Neighbouring arrays nearly always have one length, in every record that has them.
+        """Reads `neighbours` consecutive arrays in one go, as for the 16 arrays of TRES usage.
 
-        If so, this gives a row of items for each, and the counts. If not, it reads nothing.
+        That works if they all have one length, except in lanes where they are all empty. The
+        result is then the items, with a row for each array, and the length in each lane.
+        Otherwise it is None, and nothing is read.
         """
         block = self._block
         counts = self._peek(_COUNT).astype(np.intp)
@@ -122,20 +122,20 @@ class Lanes:
         self._move_to(ends)
         return values.reshape(neighbours, -1), counts
 
-    def some(self, rows: Numbers) -> Lanes:
-        """These records by themselves, until `rejoin`."""
+    def subset(self, rows: Numbers) -> Lanes:
+        """Only these lanes, to be read further and then passed to `rejoin_subset`."""
         return Lanes(self._block, self._cursors[rows], self._ends[rows])
 
-    def rejoin(self, rows: Numbers, some: Lanes) -> None:
-        self._cursors[rows] = np.minimum(some._cursors, some._ends)
+    def rejoin_subset(self, rows: Numbers, subset: Lanes) -> None:
+        self._cursors[rows] = np.minimum(subset._cursors, subset._ends)
         self._move_to(self._cursors)
-        self.declined[rows] |= some.declined | (some._cursors > some._ends)
+        self.declined[rows] |= subset.declined | (subset._cursors > subset._ends)
 
-    def only(self, is_present: Mask) -> Lanes:
-        """The others keep in step by reading zeros, which make nothing but nulls."""
+    def masked(self, is_present: Mask) -> Lanes:
+        """All lanes, but the absent ones read the block's padding. Pass it to `rejoin_masked`."""
         starts = np.where(is_present, self._cursors, self._block.padding_start)
         return Lanes(self._block, starts, self._ends)
 
-    def follow(self, is_present: Mask, only: Lanes) -> None:
-        self._move_to(np.where(is_present, only._cursors, self._cursors))
-        self.declined |= only.declined & is_present
+    def rejoin_masked(self, is_present: Mask, masked: Lanes) -> None:
+        self._move_to(np.where(is_present, masked._cursors, self._cursors))
+        self.declined |= masked.declined & is_present
