@@ -74,7 +74,7 @@ def _magic(line: str) -> Any:
         args.paths = list(_expanded(args.paths))
         if hasattr(args, "names"):
             args.names = list(_expanded(args.names))
-        is_raw = "--raw" in words or args.format in ("json", "jsonl")
+        is_raw = "--raw" in words or not _is_table(args)
         result, status = _text(args) if is_raw else _frame(args)
     except SystemExit as request:  # argparse has printed the help, or its complaint.
         result, status = None, int(request.code or CLEAN)
@@ -83,6 +83,14 @@ def _magic(line: str) -> Any:
     if status == UNUSABLE:
         raise UsageError(f"slurmpack {arguments[0]} failed, for the reason above")
     return result
+
+
+def _is_table(args: argparse.Namespace) -> bool:
+    if args.command == "sacct":
+        from slurmpack.cli.sacct import is_table
+
+        return is_table(args)
+    return args.format not in ("json", "jsonl", "csv")
 
 
 def _expanded(paths: Sequence[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from slurmpack import __version__
 from slurmpack.cli.streams import DataStream, guarded_streams
@@ -43,6 +43,11 @@ _EPILOG = "exit status: 0 clean, 1 damage or a failed check, 2 wrong usage or un
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command can set the default `respell`, a function that rewrites its words first."""
+        respell = self.get_default("respell")
+        return super().parse_known_args(respell(args) if respell else args, namespace)
+
     def error(self, message: str) -> NoReturn:
         self.exit(UNUSABLE, f"{self.prog}: {printable(message)}\nTry '{self.prog} --help'.\n")
 
@@ -62,7 +67,7 @@ def build_parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
             module = import_module(f"slurmpack.cli.{name}")
             command.description = module.__doc__
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, refuse=command.error)
     return parser
 
 
@@ -135,5 +140,6 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     if hasattr(args, "paths") and not any(word.startswith("-") and word != "-" for word in others):
         args.paths += others
     elif others:
-        parser.error(f"{args.command} doesn't take {' '.join(others)}")
+        args.refuse(f"doesn't take {' '.join(others)}")
+    args.words = argv
     return args

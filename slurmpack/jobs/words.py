@@ -1,8 +1,12 @@
-"""The words for states and SLUIDs, which a selection reads and a report prints."""
+"""The words for states, reasons and SLUIDs, which a selection reads and a report prints."""
 
 from __future__ import annotations
 
+import os
+from functools import cache
+
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED, JobState
+from slurmpack.wire.releases import Release
 
 _SHORT_STATES = "PD R S CD CA F TO NF PR BF DL OOM".split()  # noqa: SIM905
 STATES = {
@@ -20,3 +24,26 @@ _BASE32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 def sluid(number: int) -> str:
     return "s" + "".join(_BASE32[number >> shift & 31] for shift in range(60, -1, -5))
+
+
+def reason(number: int, release: Release) -> str:
+    return _reasons(release).get(number, str(number))
+
+
+def reason_names(release: Release | None = None) -> list[str]:
+    """Those of one release, or of all."""
+    return list(_reasons(release).values()) if release else [row[1] for row in _reason_rows()]
+
+
+@cache
+def _reasons(release: Release) -> dict[int, str]:
+    return {
+        int(number): name
+        for number, name, since, until in _reason_rows()
+        if since <= release and (until == "-" or release < until)
+    }
+
+
+def _reason_rows() -> list[list[str]]:
+    with open(os.path.join(os.path.dirname(__file__), "reasons.tsv"), encoding="ascii") as file:
+        return [line.rstrip("\n").split("\t") for line in file][1:]

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from slurmpack.reports.sacct.fields import FIELDS, Field
 
+VERSION, DATA_PARSER = "26.05.0", "v0.0.45"
+"""The sacct whose formats these are, and the version of its JSON."""
 DEFAULT = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode"
 BRIEF = "JobID,State,ExitCode"
 LONG = (
@@ -26,7 +28,7 @@ _SUCCESSORS = {
     "resvcpu": "PlannedCPU",
     "resvcpuraw": "PlannedCPURAW",
 }
-_NAMES_IN_A_ROW = 4
+_SCREEN_WIDTH = 80
 
 
 def parse_format(text: str) -> list[Field]:
@@ -59,8 +61,13 @@ def _fields_named(name: str) -> Sequence[Field]:
 
 def field_names() -> Iterator[str]:
     """The lines of `sacct -e`."""
-    for start in range(0, len(FIELDS), _NAMES_IN_A_ROW):
-        yield " ".join(f"{field.name:19}" for field in FIELDS[start : start + _NAMES_IN_A_ROW])
+    return in_rows([field.name for field in FIELDS])
+
+
+def in_rows(words: Sequence[str], width: int = 19) -> Iterator[str]:
+    count = _SCREEN_WIDTH // (width + 1)
+    for start in range(0, len(words), count):
+        yield " ".join(word.ljust(width) for word in words[start : start + count])
 
 
 class Layout:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from slurmpack.jobs.words import reason
 from slurmpack.messages import tres
 from slurmpack.messages.tres_texts import count_in
 from slurmpack.reports.sacct import formats as f
@@ -73,11 +74,7 @@ def _derived_exit_code(line: Line) -> str | None:
 
 def _reason(line: Line) -> str | None:
     number = line.job.state_reason_prev
-    return None if number is None else spelling.reason(number, line.job.release)
-
-
-def _reservation(line: Line) -> str | None:
-    return line.context.names.reservation(line.job.cluster, line.job.id_resv)
+    return None if number is None else reason(number, line.job.release)
 
 
 def _average_frequency(line: Line) -> float | None:
@@ -151,7 +148,7 @@ FIELDS = (
         "JobID",
         -12,
         f.TEXT,
-        lambda line: spelling.job_id(line.job) + spelling.step_suffix(line.step),
+        Line.job_id,
     ),
     Field(
         "JobIDRaw",
@@ -197,7 +194,7 @@ FIELDS = (
         _either(lambda line: count_in(line.job.tres_req, tres.NODE), Line.nodes),
     ),
     Field("ReqTRES", 10, f.TEXT, lambda line: line.tres_list("tres_req")),
-    Field("Reservation", 20, f.TEXT, _either(_reservation)),
+    Field("Reservation", 20, f.TEXT, _either(Line.reservation)),
     Field("ReservationId", 8, f.NUMBER, _job("id_resv")),
     Field("ReqReservation", 20, f.TEXT, _job("resv_req")),
     Field("Restarts", 8, f.NUMBER, _job("restart_cnt")),

@@ -22,6 +22,11 @@ class Style(NamedTuple):
     convert: bool = True
     time_format: str | None = None
     """For strftime."""
+    longest_task_list: int = 64
+    expands_arrays: bool = False
+    expands_patterns: bool = False
+    prefers_uids: bool = False
+    """Whether User is the name of the uid, and not the association's user."""
 
 
 class Placeholder(str):

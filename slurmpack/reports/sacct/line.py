@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.timing import Window, job_timing, step_timing
 from slurmpack.messages import tres
-from slurmpack.messages.states import JOB_RESIZING, JobState, exit_code_and_signal
+from slurmpack.messages.states import exit_code_and_signal
 from slurmpack.messages.tres_texts import PLAIN, allocated_amount, count_in, counts_in
 from slurmpack.render.units import duration
+from slurmpack.reports.sacct import patterns, spelling
 from slurmpack.reports.sacct.formats import Placeholder, Style, scaled
 from slurmpack.wire.hostlist import nth_host
 from slurmpack.wire.releases import V
@@ -29,23 +31,29 @@ class Context:
     """Where the clock stops for what is unfinished."""
     has_steps: bool
     shows_steps: bool
+    window: Window | None
+    """What -T cuts times to."""
     unnamed: set[str] = field(default_factory=set)
     """The kinds of id that were shown as numbers."""
     has_zeroed_cpu_time: bool = False
 
 
 class Line:
-    __slots__ = ("context", "end", "job", "row", "start", "state", "step", "steps")
+    __slots__ = ("context", "end", "job", "row", "start", "state", "step", "steps", "timing")
 
     def __init__(self, context: Context, job: Job, steps: list[Step], step: Step | None) -> None:
         """`steps` are those of the job that are shown, and `step` is None on the job's own line."""
         self.context, self.job, self.steps, self.step = context, job, steps, step
-        self.row = row = step or job
-        self.start, self.end, self.state = row.time_start, row.time_end, row.state
-        if step and not self.end and job.time_end and job.state != JOB_RESIZING:
-            self.end, self.state = job.time_end, job.state
-        if not step and self.start and self.end:
-            self.start = min(self.start, self.end)
+        self.row = step or job
+        if step:
+            self.timing = step_timing(step, job, context.now, context.window)
+        else:
+            self.timing = job_timing(job, context.now, context.window)
+        self.start, self.end, self.state, _, _ = self.timing
+
+    def job_id(self) -> str:
+        job_id = spelling.job_id(self.job, self.context.style.longest_task_list)
+        return job_id + spelling.step_suffix(self.step)
 
     @property
     def never_ran(self) -> bool:
@@ -60,19 +68,10 @@ class Line:
         return time or (UNKNOWN if self.row.is_described else None)
 
     def suspended(self) -> int | None:
-        seconds = self.row.time_suspended
-        if seconds is not None and self.state == JobState.SUSPENDED and self.job.suspensions:
-            since, until = self.job.suspensions[-1]
-            return seconds if until else seconds + max(0, self.context.now - since)
-        return seconds
+        return self.timing.suspended
 
     def elapsed(self) -> int | None:
-        if not self.start:
-            return 0 if self.row.is_described or self.never_ran else None
-        suspended = self.suspended()
-        if suspended is None:
-            return None
-        return max(0, (self.end or self.context.now) - self.start - suspended)
+        return self.timing.elapsed
 
     def planned(self, *, per_cpu: bool = False) -> int | None:
         job = self.job
@@ -86,11 +85,12 @@ class Line:
         named = {INFINITE: "UNLIMITED", NO_VAL: "Partition_Limit"}.get(self.row.timelimit or 0)
         return Placeholder(named) if named else self.row.timelimit
 
-    def exit_code(self, status: int | None, *, is_due: bool) -> str | None:
+    def wait_status(self, stored: int | None, *, is_due: bool) -> int | None:
         """Until one is due, slurmdbd's row holds 0."""
-        parts = exit_code_and_signal(status)
-        if parts is None and self.row.is_described and not is_due:
-            parts = 0, 0
+        return 0 if stored is None and self.row.is_described and not is_due else stored
+
+    def exit_code(self, stored: int | None, *, is_due: bool) -> str | None:
+        parts = exit_code_and_signal(self.wait_status(stored, is_due=is_due))
         return parts and f"{parts[0]}:{parts[1]}"
 
     def cpus(self) -> int | None:
@@ -120,17 +120,21 @@ class Line:
         shares = job.cpus_req if job.mem_req_is_per_cpu else job.nodes_alloc
         return job.mem_req * shares if shares else None
 
-    def cpu_time(self, *, user: bool = True, system: bool = True) -> int | Placeholder | None:
-        """Microseconds. A job's is that of the steps that are shown."""
+    def steps_with_cpu_time(self) -> list[Step] | None:
+        """A job's CPU time is that of the steps that are shown. None if the input has no steps."""
         if self.step:
-            steps = [self.step]
-        elif not self.context.shows_steps:
+            return [self.step]
+        if not self.context.shows_steps:
             self.context.has_zeroed_cpu_time = True
-            return Placeholder(duration(0))
-        elif self.context.has_steps or not self.start:
-            steps = self.steps
-        else:
+            return []
+        return self.steps if self.context.has_steps or not self.job.time_start else None
+
+    def cpu_time(self, *, user: bool = True, system: bool = True) -> int | Placeholder | None:
+        """Microseconds."""
+        if (steps := self.steps_with_cpu_time()) is None:
             return None
+        if not self.context.shows_steps:
+            return Placeholder(duration(0))
         return sum(
             user * ((step.user_sec or 0) * 1_000_000 + (step.user_usec or 0))
             + system * ((step.sys_sec or 0) * 1_000_000 + (step.sys_usec or 0))
@@ -154,9 +158,19 @@ class Line:
         return known32(self.usage(column, tres_id))
 
     def stream(self, column: str) -> str | None:
+        if self.context.style.expands_patterns:
+            return self.expanded_stream(column)
         path: str | None = getattr(self.row, column)
         is_relative = path and not path.startswith("/")
         return f"{self.step.cwd}/{path}" if self.step and self.step.cwd and is_relative else path
+
+    def expanded_stream(self, column: str) -> str | None:
+        path: str | None = getattr(self.row, column)
+        user = self.context.names.user(self.job.cluster, self.job.id_assoc, self.job.id_user)
+        return path and patterns.expanded(path, self.job, self.step, user)
+
+    def reservation(self) -> str | None:
+        return self.context.names.reservation(self.job.cluster, self.job.id_resv)
 
     def cluster(self) -> str | None:
         return self.context.names.cluster(self.job.cluster)
@@ -166,8 +180,18 @@ class Line:
 
     def user(self) -> str | None:
         job = self.job
-        name = self.context.names.user(job.cluster, job.id_assoc, job.id_user)
+        id_assoc = None if self.context.style.prefers_uids else job.id_assoc
+        name = self.context.names.user(job.cluster, id_assoc, job.id_user)
         return name or self._numbered("user", job.id_user)
+
+    def killer(self) -> str | None:
+        uid = self.row.kill_requid
+        if uid is not None and uid == self.job.id_user:
+            return self.user()
+        return self.context.names.user(None, None, uid) or self._numbered("user", uid)
+
+    def tres_name(self, id_: int) -> str:
+        return self.context.names.tres.get(id_) or self._numbered("TRES", id_) or ""
 
     def group(self) -> str | None:
         gid = self.job.id_group
@@ -193,7 +217,7 @@ class Line:
         entries = []
         for id_, count in counts_in(text).items():
             if count != NO_VAL64:
-                name = self.context.names.tres.get(id_) or self._numbered("TRES", id_) or ""
+                name = self.tres_name(id_)
                 entries.append(f"{name}={self._tres_value(column, name, count)}")
         return ",".join(sorted(entries)) or None
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from slurmpack.jobs import Job, JobIndex, Selection
+from slurmpack.jobs.index import Match
+from slurmpack.reports.sacct import spelling
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Placeholder, Style
@@ -24,15 +27,37 @@ _NOTES = {
     "untold": "left out {} job(s) for which the input lacks what a filter asks about",
     "hidden": "left out {} job(s) that were revoked, or whose id was used again, as by a requeue; "
     "-D shows them",
+    "of any cluster": "-M kept {} job(s) whose cluster the input doesn't name, as a queue doesn't; "
+    "--names can tell it",
+    "batch_script": "the input holds no script for {} job(s): slurmdbd gets them only with "
+    "AccountingStoreFlags=job_script, and archives them in job_script_table",
+    "env_vars": "the input holds no environment for {} job(s): slurmdbd gets them only with "
+    "AccountingStoreFlags=job_env, and archives them in job_env_table",
 }
 
 
+class StoredText(NamedTuple):
+    column: str
+    heading: str
+
+
+SCRIPT = StoredText("batch_script", "Batch Script for {}")
+ENVIRONMENT = StoredText("env_vars", "Environment used for {} (must be batch to display)")
+
+
 class Report:
+    """Selects at once. The lines are made as they are asked for, and can be asked for once."""
+
     def __init__(self, index: JobIndex, selection: Selection, style: Style) -> None:
-        self._index = index
-        self._selection = selection
+        self._index, self._selection = index, selection
+        self._matches = index.select(selection.with_whole_het_jobs(index.select))
         self._context = Context(
-            index.names, style, index.latest_time, index.has_steps, selection.steps
+            index.names,
+            style,
+            index.latest_time,
+            index.has_steps,
+            selection.steps,
+            selection.window(),
         )
         self._tally: Counter[str] = Counter()
 
@@ -64,9 +89,24 @@ class Report:
 
         return self._each(lambda line: [typed(column, line) for column in columns])
 
+    def jobs(self) -> Iterator[tuple[Line, list[Line]]]:
+        """Each job's line with those of its steps, also where only steps were asked for."""
+        for job, _, steps in self._counted_matches():
+            own, *of_steps = (Line(self._context, job, steps, step) for step in (None, *steps))
+            yield own, of_steps
+
+    def stored_texts(self, kind: StoredText, *, with_headings: bool) -> Iterator[str]:
+        """Each job's script or environment as it is, with its own line ends."""
+        for line, _ in self.jobs():
+            if with_headings:
+                yield f"{kind.heading.format(line.job_id())}\n{'-' * 80}\n"
+            text = getattr(line.job, kind.column, None)
+            self._tally[kind.column] += not text
+            yield text or "NONE\n"
+
     @property
     def has_jobs(self) -> bool:
-        """Whether any line was selected. Ask once `text` or `values` has been called."""
+        """Whether any line was selected."""
         return bool(self._matches)
 
     def notes(self) -> Iterator[str]:
@@ -81,19 +121,31 @@ class Report:
             yield f"some {' and '.join(sorted(unnamed))} ids have no name in the input; see --names"
 
     def _each(self, render: Callable[[Line], T]) -> Iterator[T]:
-        """Selects at once, and renders as the lines are asked for."""
-        self._tally.clear()
-        self._matches = self._index.select(self._selection)
-        return self._rendered(render)
-
-    def _rendered(self, render: Callable[[Line], T]) -> Iterator[T]:
-        for job, has_line, steps in self._matches:
-            self._tally[_shortcoming(job)] += 1
-            if has_line:
-                yield render(Line(self._context, job, steps, None))
+        context = self._context
+        for job, has_line, steps in self._counted_matches():
+            if has_line and job.array_task_str and context.style.expands_arrays:
+                for task in _pending_tasks(job):
+                    yield render(Line(context, task, steps, None))
+            elif has_line:
+                yield render(Line(context, job, steps, None))
             for step in steps:
-                yield render(Line(self._context, job, steps, step))
+                yield render(Line(context, job, steps, step))
+
+    def _counted_matches(self) -> Iterator[Match]:
+        names, asks_cluster = self._index.names, bool(self._selection.clusters)
+        for match in self._matches:
+            self._tally[_shortcoming(match.job)] += 1
+            if asks_cluster and not names.cluster(match.job.cluster):
+                self._tally["of any cluster"] += 1
+            yield match
         self._tally.update(untold=self._matches.untold, hidden=self._matches.hidden)
+
+
+def _pending_tasks(job: Job) -> Iterator[Job]:
+    tasks = spelling.pending_tasks(job.array_task_str)
+    yield from (replace(job, array_task_str=None, id_array_task=task) for task in tasks)
+    if not tasks:
+        yield job
 
 
 def _shortcoming(job: Job) -> str:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from slurmpack.jobs.rows import Job, Step
@@ -18,11 +17,11 @@ from slurmpack.messages.states import (
     JOB_STATE_BASE,
     JobState,
 )
-from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import STEP_NAMES
 
 UNKNOWN_JOB = "?"
 _SCHEDULERS = {1: "SchedNotSet", 2: "SchedSubmit", 4: "SchedMain", 8: "SchedBackfill"}
+JOB_FLAGS = {**_SCHEDULERS, START_RECEIVED: "StartReceived"}
 _NODE_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "arbitrary task distribution", 4: "Plane"}
 _INNER_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "FCyclic"}
 _PACKING = {0x800000: ",Pack", 0x400000: ",NoPack"}
@@ -31,7 +30,6 @@ NAMED_FREQUENCIES = {
     0x88000000: "Conservative", 0x84000000: "OnDemand", 0x82000000: "Performance",
     0x81000000: "PowerSave", 0x80800000: "UserSpace", 0x80400000: "SchedUtil",
 }  # fmt: skip
-_LONGEST_TASK_LIST = 63
 
 
 @lru_cache(maxsize=1024)
@@ -46,10 +44,10 @@ def raw_job_id(job: Job) -> str:
     return UNKNOWN_JOB if job.id_job is None else str(job.id_job)
 
 
-def job_id(job: Job) -> str:
+def job_id(job: Job, longest_list: int) -> str:
     if job.array_task_str and job.id_array_job:
         limit = f"%{job.array_max_tasks}" if job.array_max_tasks else ""
-        return f"{job.id_array_job}_[{_task_list(job.array_task_str)}{limit}]"
+        return f"{job.id_array_job}_[{_task_list(job.array_task_str, longest_list)}{limit}]"
     if job.id_array_task is not None:
         return f"{job.id_array_job}_{job.id_array_task}"
     if job.het_job_offset is not None:
@@ -64,10 +62,17 @@ def step_suffix(step: Step | None) -> str:
     return f".{STEP_NAMES.get(step.id_step, step.id_step)}{component}"
 
 
-def _task_list(mask: str) -> str:
-    if not re.fullmatch("0x[0-9a-fA-F]+", mask):
-        return mask
-    tasks = [task for task, bit in enumerate(reversed(f"{int(mask, 16):b}")) if bit == "1"]
+def pending_tasks(mask: str | None) -> list[int]:
+    """Empty unless it is a hexadecimal mask."""
+    if not mask or not re.fullmatch("0x[0-9a-fA-F]+", mask):
+        return []
+    return [task for task, bit in enumerate(reversed(f"{int(mask, 16):b}")) if bit == "1"]
+
+
+def _task_list(mask: str, longest: int) -> str:
+    """`longest` is SLURM_BITSTR_LEN: a buffer's size, with its NUL. 0 is no limit."""
+    if not (tasks := pending_tasks(mask)):
+        return "" if mask.startswith("0x") else mask
     strides = {later - earlier for earlier, later in pairwise(tasks)}
     if len(tasks) > 5 and tasks[-1] - tasks[0] > 10 and len(strides) == 1 and 1 not in strides:
         return f"{tasks[0]}-{tasks[-1]}:{strides.pop()}"
@@ -75,12 +80,12 @@ def _task_list(mask: str) -> str:
         [task for _, task in run] for _, run in groupby(enumerate(tasks), lambda p: p[1] - p[0])
     )
     text = ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
-    return text if len(text) < _LONGEST_TASK_LIST - 1 else text[: _LONGEST_TASK_LIST - 3] + "..."
+    return text if not longest or len(text) < longest - 2 else text[: max(0, longest - 4)] + "..."
 
 
 def job_flags(flags: int) -> str:
     scheduler = next((name for bit, name in _SCHEDULERS.items() if flags & bit), None)
-    return ",".join(filter(None, (scheduler, "StartReceived" if flags & START_RECEIVED else None)))
+    return ",".join(filter(None, (scheduler, JOB_FLAGS.get(flags & START_RECEIVED))))
 
 
 def layout(task_dist: int) -> str:
@@ -92,18 +97,3 @@ def layout(task_dist: int) -> str:
     elif nodes in (1, 2) and sockets in _INNER_LAYOUTS and cores in (0, *_INNER_LAYOUTS):
         name = _NODE_LAYOUTS[nodes][0] + _INNER_LAYOUTS[sockets] + _INNER_LAYOUTS.get(cores, "")
     return name + "".join(suffix for bit, suffix in _PACKING.items() if task_dist & bit)
-
-
-def reason(number: int, release: Release) -> str:
-    return _reasons(release).get(number, str(number))
-
-
-@cache
-def _reasons(release: Release) -> dict[int, str]:
-    with open(os.path.join(os.path.dirname(__file__), "reasons.tsv"), encoding="ascii") as file:
-        _, *rows = (line.rstrip("\n").split("\t") for line in file)
-    return {
-        int(number): name
-        for number, name, since, until in rows
-        if since <= release and (until == "-" or release < until)
-    }
