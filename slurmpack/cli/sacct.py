@@ -101,7 +101,9 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
         raise SlurmpackError(f"{'-B' if args.batch_script else '--env-vars'} needs -j")
     selection = _selection(args, steps=not (args.allocations or wants_texts))
     index = JobIndex(supplied_names(args, reading))
-    index.read(reading.paths, reading.options, reading.filters, reading.report)
+    for record in reading.records():
+        if selection.steps or record.type != "step_table":
+            index.add(record)
     return Report(index, selection, _style(args, reading))
 
 
