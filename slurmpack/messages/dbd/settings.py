@@ -5,19 +5,15 @@ from __future__ import annotations
 import re
 
 from slurmpack.messages.catalog import message
+from slurmpack.messages.passwords import holds_password, if_password_in
 from slurmpack.wire import U16, U32, List, M, Str, V, gated, record, wire
 
 # AuthInfo is slurmdbd's half of AccountingStoragePass.
 _SECRET_NAME = re.compile("pass|secret|token|authinfo", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"(?:pass(?:word|wd|phrase)?|pwd|secret|token)\s*=", re.IGNORECASE)
 
 
 def _holds_password(pair: ConfigKeyPair) -> bool:
-    return bool(_SECRET_NAME.search(pair.name or "") or _SECRET_OPTION.search(pair.value or ""))
-
-
-def _has_password_option(config: DbdGotConfig) -> bool:
-    return bool(_SECRET_OPTION.search(config.parameters or ""))
+    return bool(_SECRET_NAME.search(pair.name or "")) or holds_password(pair.value)
 
 
 @record
@@ -58,7 +54,7 @@ class DbdGotConfig:
     max_purge_limit: int | None = gated(U32, since=V.v26_05)
     max_time_range: int | None = gated(U32, since=V.v26_05)
     parameters: str | None = gated(
-        Str, since=V.v26_05, secret=_has_password_option, means=M.free_text
+        Str, since=V.v26_05, secret=if_password_in("parameters"), means=M.free_text
     )
     persist_conn_rc_flags: int | None = gated(U16, since=V.v26_05)
     pid_file: str | None = gated(Str, since=V.v26_05, means=M.path)

@@ -44,11 +44,12 @@ def return_code(code: int, record: Record) -> str:
     return f"rc={error_name(code, record.release) if code else 0}"
 
 
-def by_meaning(record: Record, field: str) -> str:
-    """A field of the body that is an enum or flags, in words."""
-    naming = meanings(type(record.body))[field]
+def by_meaning(record: Record, field: str, part: object = None) -> str:
+    """An enum or flags in words. The field is the body's, or that of a `part` of the body."""
+    owner = part or record.body
+    naming = meanings(type(owner))[field]
     assert isinstance(naming, Naming)
-    return naming.spell(getattr(record.body, field), record.release)
+    return naming.spell(getattr(owner, field), record.release)
 
 
 def usage(jobacct: JobacctInfo | None) -> str:

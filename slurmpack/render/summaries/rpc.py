@@ -1,4 +1,4 @@
-"""The RPCs that have a schema."""
+"""Return codes, the ends of steps and jobs, and sdiag's counters."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def answer(record: Record, code: int, comment: str | None = None) -> Iterator[st
     """A return code by its name, and what it is about."""
     news = news_in(code, record.release) if record.channel == "dbd" else None
     yield named(*news) if news else return_code(code, record)
-    yield from _origin(record)
+    yield from origin(record)
     if comment and len(comment) > _LONGEST_COMMENT:
         comment = f"{comment[:_LONGEST_COMMENT]}..."
     yield named("comment", comment)
@@ -32,9 +32,10 @@ def _subject(record: Record) -> str | None:
     return named("step" if "." in name else "job", name)
 
 
-def _origin(record: Record) -> Iterator[str | None]:
+def origin(record: Record, names_job: bool = True) -> Iterator[str | None]:
+    """What a reply is about, which node gave it, and how long that took."""
     extra = record.extra or {}
-    yield _subject(record)
+    yield _subject(record) if names_job else None
     yield named("node", extra.get("node"))
     if "reply_seconds" in extra:
         yield f"after={extra['reply_seconds'] * 1000:.3f}ms"
@@ -49,20 +50,20 @@ def _return_code(record: Record) -> Iterator[str | None]:
 def _readiness(record: Record) -> Iterator[str | None]:
     ready = [name for flag, name in READINESS_FLAGS.items() if record.body.return_code & flag]
     yield f"ready={','.join(ready) or 'nothing'}"
-    yield from _origin(record)
+    yield from origin(record)
 
 
 @summary("RESPONSE_FORWARD_FAILED")
 def _forward_failed(record: Record) -> Iterator[str | None]:
     yield named("rc", (record.extra or {}).get("error"))
-    yield from _origin(record)
+    yield from origin(record)
 
 
 @summary("RESPONSE_PING_SLURMD")
 def _ping(record: Record) -> Iterator[str | None]:
     yield f"load={record.body.cpu_load / 100:.2f}"
     yield named("free_mib", record.body.free_mem)
-    yield from _origin(record)
+    yield from origin(record)
 
 
 @summary("REQUEST_STEP_COMPLETE", "REQUEST_STEP_COMPLETE_AGGR")

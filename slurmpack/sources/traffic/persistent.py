@@ -167,7 +167,9 @@ def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
         if found.releases:
             unjudged = [r for r in candidates if _lacks_schema(table, number, r)]
             candidates = tuple(r for r in candidates if r in found.releases or r in unjudged)
-            agree = agree and found.agree and not unjudged
+            # A federation's RPCs are read as they fit, since most have no schema before 22.05.
+            is_doubtful = bool(unjudged) and table == "dbd_types"
+            agree = agree and found.agree and not is_doubtful
     return Inference(candidates, agree or len(candidates) == 1)
 
 

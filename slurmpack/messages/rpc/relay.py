@@ -1,0 +1,30 @@
+"""How a step manager's accounting reaches slurmdbd, by way of slurmctld."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from slurmpack.messages.catalog import message
+from slurmpack.messages.rpc._nesting import DBD_TYPE, body_by_number, is_unopened
+from slurmpack.wire import (
+    REST,
+    U16,
+    Bytes,
+    M,
+    wire,
+)
+
+_RELAYED = body_by_number("msg_type", "dbd_types", "DBD_STEP_START", "DBD_STEP_COMPLETE")
+
+
+@message("REQUEST_DBD_RELAY")
+class RequestDbdRelay:
+    """A step's start or end, for slurmctld to queue for slurmdbd. _pack_dbd_relay.
+
+    The type is sent twice. Slurm sends its whole buffer, so about 16 KiB of zeros follow `data`.
+    """
+
+    outer_msg_type: int = wire(U16, means=DBD_TYPE)
+    msg_type: int = wire(U16, means=DBD_TYPE)
+    data: Any = wire(_RELAYED, secret=is_unopened, means=M.opaque)
+    padding: bytes = wire(Bytes(REST), means=M.opaque)
