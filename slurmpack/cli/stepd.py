@@ -22,6 +22,7 @@ from slurmpack.cli.common import add_show_secrets, argument_type, release_argume
 from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.protocol.stepd.exchange import Event
 from slurmpack.render.jsonl import json_line
 from slurmpack.render.text import every_field, one_line
@@ -32,7 +33,7 @@ from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdRefusedError
 from slurmpack.stepd.fake import FakeStepd
 from slurmpack.stepd.sockets import find_step_sockets, step_socket
-from slurmpack.stepd.usage import new_usage, with_usage
+from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.wire.releases import RELEASES, Release
 
 _STAT = """Print a running step's usage on this node. For a folder, that of every step in it.
@@ -52,7 +53,7 @@ example:
 _SERVE = """Be a slurmstepd until interrupted, and print each request. Only this user can connect.
 
 example:
-  slurmpack stepd serve /tmp/node1_12.0 --release 22.05 --children 7
+  slurmpack stepd serve /tmp/node1_12.0 --release 22.05 --children 7 --user-cpu 12.5 --pids 41,42
 """
 
 
@@ -68,6 +69,10 @@ def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise ValueError(f"{text} is not a whole number")
     return int(text)
+
+
+def _counts(text: str) -> list[int]:
+    return [_count(part) for part in text.split(",")]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -96,6 +101,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     serve.add_argument("--rank", type=_count, default=0, help="its own node rank; default: 0")
     serve.add_argument("--children", type=_count, help="how many ranks after that may report")
+    serve.add_argument("--uid", type=_count, help="the step's owner; default: this user")
+    serve.add_argument(
+        "--pids", type=_counts, metavar="PID,...", help="its tasks; default: this process"
+    )
+    _add_usage(serve)
     _add_format(serve)
     add_show_secrets(serve)
 
@@ -119,14 +129,25 @@ def _add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="show every field")
 
 
+def _add_usage(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--user-cpu",
+        type=_seconds,
+        default=0,
+        metavar="SECONDS",
+        help="the tasks' user time, in all",
+    )
+    add("--system-cpu", type=_seconds, default=0, metavar="SECONDS", help="their system time")
+    add("--max-rss", type=_count, metavar="BYTES", help="the largest task's memory")
+
+
 def _add_completion(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--range-first", type=_count, required=True, metavar="RANK", help="the first node done")
     add("--range-last", type=_count, metavar="RANK", help="the last; default: the same")
     add("--step-rc", type=_count, default=0, metavar="STATUS", help="as from wait(): 256 is exit 1")
-    add("--user-cpu", type=_seconds, default=0, metavar="SECONDS", help="their user time, in all")
-    add("--system-cpu", type=_seconds, default=0, metavar="SECONDS", help="their system time")
-    add("--max-rss", type=_count, metavar="BYTES", help="their largest task's memory")
+    _add_usage(parser)
     add("--step-id", type=_count, metavar="NUMBER", help="from 24.05; default: the socket's")
     add("--send-to-stepmgr", action="store_true", help="from 24.05; needs --step-id")
 
@@ -212,21 +233,34 @@ def _usage(stepd: StepdClient, args: argparse.Namespace) -> JobacctInfo | None:
         return None
     if (own := stepd.stat().jobacct) is None:
         raise SlurmpackError("this slurmstepd gathers no usage, so it would drop what is sent")
+    return _given_usage(args, stepd.release, own.tres_ids, args.range_first)
+
+
+def _given_usage(
+    args: argparse.Namespace, release: Release, tres_ids: TresIds | None, node: int
+) -> JobacctInfo:
     usage = new_usage(
-        stepd.release,
+        release,
         user_cpu_seconds=args.user_cpu,
         system_cpu_seconds=args.system_cpu,
-        tres_ids=own.tres_ids,
+        tres_ids=tres_ids,
     )
     if args.max_rss is None:
         return usage
-    return with_usage(usage, "mem", total=args.max_rss, max=args.max_rss, node=args.range_first)
+    return with_usage(usage, "mem", total=args.max_rss, max=args.max_rss, node=node)
 
 
 def _serve(args: argparse.Namespace) -> int:
     arrivals: queue.SimpleQueue[Event | SlurmpackError | None] = queue.SimpleQueue()
     fake = FakeStepd(
-        args.socket, args.release, rank=args.rank, children=args.children, on_event=arrivals.put
+        args.socket,
+        args.release,
+        usage=_given_usage(args, args.release, BUILT_IN_NAMES, args.rank),
+        uid=args.uid,
+        pids=args.pids,
+        rank=args.rank,
+        children=args.children,
+        on_event=arrivals.put,
     )
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: arrivals.put(None))

@@ -275,6 +275,14 @@ class RequestStepMemLimits:
     """
 
 
+@record
+class _MemLimits:
+    """The reply to it, in MiB. It is no message type, because a trace may hold only that half."""
+
+    job_mem_limit: int = wire(_U64, before={V.v17_02: _U32})
+    step_mem_limit: int | None = gated(_U64, before={V.v17_02: _U32}, until=V.v26_05)
+
+
 @message("REQUEST_STEP_UPDATE_MEM_LIMITS", channel="stepd", since=V.v26_05)
 class RequestStepUpdateMemLimits:
     """Sets a new memory limit for the job. In Slurm: stepd_update_mem_limit."""

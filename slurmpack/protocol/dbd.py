@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmpack.errors import DecodeError
+from slurmpack.messages._credentials import Credential
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.numbers import number_of, type_name
 from slurmpack.messages.rpc import _framing as parts
-from slurmpack.messages.rpc._framing import Credential
 from slurmpack.protocol import payloads, rpc
 from slurmpack.protocol.frames import Buffer, FrameSplitter, framed
 from slurmpack.protocol.payloads import PERSIST_INITS, TYPE_BYTES, Payload

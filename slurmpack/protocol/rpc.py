@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages._credentials import Credential as Credential
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import names_by_number, type_name
 from slurmpack.messages.rpc import _framing as parts
-from slurmpack.messages.rpc._framing import Credential as Credential
 from slurmpack.messages.rpc._framing import Forward
 from slurmpack.protocol.frames import Buffer, framed
 from slurmpack.protocol.payloads import Payload, payload_of

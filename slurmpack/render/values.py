@@ -30,10 +30,10 @@ class Leaf(NamedTuple):
 
     def text(self, release: Release) -> str:
         """The exact value, and beside it what the number stands for."""
-        if self.value is HIDDEN:
-            return HIDDEN
         words = in_words(self.value, self.means, release)
-        return f"{self.value} ({words})" if words else value_text(self.value, self.node)
+        if words:
+            return f"{self.value} ({words})"
+        return HIDDEN if self.value is HIDDEN else value_text(self.value, self.node)
 
 
 def in_words(value: Any, means: Meaning | None, release: Release) -> str | None:

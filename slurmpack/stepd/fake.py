@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,8 @@ class FakeStepd(Step):
         release: ReleaseLike = RELEASES[-1],
         *,
         usage: JobacctInfo | None = None,
+        uid: int | None = None,
+        pids: Iterable[int] | None = None,
         rank: int = 0,
         children: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
@@ -55,15 +57,16 @@ class FakeStepd(Step):
         on_event: Callable[[Event | SlurmpackError], object] | None = None,
     ) -> None:
         named = step_socket(socket_path, as_release(release))
-        super().__init__(
-            as_release(release), named.step_id if named else None, usage, rank, children
-        )
+        step_id = named.step_id if named else None
+        super().__init__(as_release(release), step_id, usage, rank, children, byte_order)
+        self.uid = self.uid if uid is None else uid
+        self.pids = self.pids if pids is None else list(pids)
         self.socket_path, self.timeout = os.fspath(socket_path), timeout
         self.requests: list[Any] = []
         """Every request's body, handshakes included, in the order received."""
         self.errors: list[SlurmpackError] = []
         """Why each dropped client was dropped."""
-        self._byte_order, self._on_event = byte_order, on_event
+        self._on_event = on_event
         self._faults: list[_Fault] = []
         self._changed = threading.Condition()
         self._listener: Listener | None = None
@@ -80,10 +83,13 @@ class FakeStepd(Step):
         return self
 
     def close(self) -> None:
-        """Drop every client and remove the socket. What was recorded stays."""
-        if self._listener:
-            self._listener.close()
-        self._listener = None
+        """Drop every client and remove the socket. What was recorded stays.
+
+        Called from `on_event`, it lets that one request have its reply.
+        """
+        listener, self._listener = self._listener, None
+        if listener:
+            listener.close()
 
     @property
     def completions(self) -> list[messages.RequestStepCompletion]:
@@ -93,8 +99,18 @@ class FakeStepd(Step):
     def wait_for_completions(
         self, count: int = 1, timeout: float = DEFAULT_TIMEOUT
     ) -> list[messages.RequestStepCompletion]:
+        seen = arrived = 0
+
+        def has_enough() -> bool:
+            nonlocal seen, arrived
+            if seen > len(self.requests):  # The test has cleared the list.
+                seen = arrived = 0
+            arrived += sum(type(r) is messages.RequestStepCompletion for r in self.requests[seen:])
+            seen = len(self.requests)
+            return arrived >= count
+
         with self._changed:
-            if not self._changed.wait_for(lambda: len(self.completions) >= count, timeout):
+            if not self._changed.wait_for(has_enough, timeout):
                 got = f"{len(self.completions)} of {count} completions in {timeout:g} s"
                 raise StepdTimeoutError(f"{self.socket_path}: got {got}")
             return self.completions
@@ -127,11 +143,11 @@ class FakeStepd(Step):
         with self._changed:
             self._faults.append(fault)
 
-    def _serve(self, client: socket.socket) -> None:
+    def _serve(self, client: socket.socket, stopping: threading.Event) -> None:
         exchange = Exchange(self.release, byte_order=self._byte_order)
         try:
             while (request := self._receive(client, exchange)) is not None:
-                if not self._reply(client, exchange, request):
+                if not self._reply(client, exchange, request, stopping):
                     break
         except TimeoutError:
             self._drop(StepdTimeoutError(f"a client stalled for {self.timeout:g} s"))
@@ -141,7 +157,8 @@ class FakeStepd(Step):
         except SlurmpackError as error:
             self._drop(error)
         except OSError:
-            self._drop(StepdError("a client left without taking its reply"))
+            if not stopping.is_set():
+                self._drop(StepdError("a client left without taking its reply"))
 
     def _receive(self, client: socket.socket, exchange: Exchange) -> Event | None:
         """None when the client has left. Between requests it may be silent for ever."""
@@ -159,10 +176,11 @@ class FakeStepd(Step):
             exchange.feed("client", data)
         return event
 
-    def _reply(self, client: socket.socket, exchange: Exchange, request: Event) -> bool:
+    def _reply(
+        self, client: socket.socket, exchange: Exchange, request: Event, stopping: threading.Event
+    ) -> bool:
         """Returns whether to go on with this client."""
         with self._changed:
-            stopping = self._listener.stopping if self._listener else threading.Event()
             fault = self._next_fault(request.type)
             if fault.errno is None:
                 reply = self._answer(request.type, request.body)
@@ -173,15 +191,15 @@ class FakeStepd(Step):
         if reply is None:
             raise StepdError(f"FakeStepd does not imitate {request.type}")
         data = exchange.send(reply)
-        if fault.hang:
+        if fault.hang and not stopping.is_set():
             client.settimeout(None)
             while client.recv(RECEIVE_SIZE):
                 pass
-        if fault.hang or stopping.wait(fault.delay):
+        if fault.hang or (fault.delay and stopping.wait(fault.delay)):
             return False
         client.settimeout(self.timeout)
         client.sendall(data[: fault.short_reply])
-        return fault.short_reply is None and exchange.pending_type is None
+        return fault.short_reply is None and exchange.pending_type is None and not stopping.is_set()
 
     def _next_fault(self, name: str) -> _Fault:
         fault = next((f for f in self._faults if f.on == name and f.times != 0), _Fault())

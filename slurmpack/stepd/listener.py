@@ -16,7 +16,8 @@ from slurmpack.stepd.sockets import RETRY_INTERVAL, reason_of, short_address, tr
 
 
 class Listener:
-    def __init__(self, path: str, serve: Callable[[socket.socket], None]) -> None:
+    def __init__(self, path: str, serve: Callable[[socket.socket, threading.Event], None]) -> None:
+        """`serve` gets a client, and an event that is set when it must stop."""
         self._path, self._serve = os.path.abspath(path), serve
         self.stopping = threading.Event()
         self._clients: dict[socket.socket, threading.Thread] = {}
@@ -53,11 +54,13 @@ class Listener:
         self._ringer.send(b"!")
         self._acceptor.join()
         with self._lock:
-            threads = list(self._clients.values())
-            for client in self._clients:
+            others = {c: t for c, t in self._clients.items() if t is not threading.current_thread()}
+            # A client's own thread may hold a lock that the others are waiting for.
+            may_wait = len(others) == len(self._clients)
+            for client in others:
                 with suppress(OSError):
                     client.shutdown(socket.SHUT_RDWR)
-        for thread in threads:
+        for thread in others.values() if may_wait else ():
             thread.join()
         for own in (self._socket, self._bell, self._ringer):
             own.close()
@@ -79,7 +82,7 @@ class Listener:
 
     def _serve_one(self, client: socket.socket) -> None:
         try:
-            self._serve(client)
+            self._serve(client, self.stopping)
         finally:
             with self._lock:
                 del self._clients[client]

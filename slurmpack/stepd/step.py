@@ -12,8 +12,11 @@ from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import usage_codec
 from slurmpack.stepd.merging import merge_usage
+from slurmpack.stepd.ranks import RankSet
 from slurmpack.stepd.usage import new_usage
 from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire.codec import Codec
+from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release, V, accepted_by
 
 REFUSED = -1
@@ -27,25 +30,29 @@ class Step:
         usage: JobacctInfo | None,
         rank: int,
         children: int | None,
+        byte_order: ByteOrder,
     ) -> None:
         if not isinstance(children, int | None) or (children or 0) < 0:
             raise ValueError(f"children is how many ranks follow `rank`, not {children!r}")
         self.release, self.rank, self.children = release, rank, children
+        self._byte_order: ByteOrder = byte_order
         component = NO_VAL if release >= V.v20_11 else None
         self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=component)
-        self.usage: JobacctInfo | None = usage or _idle_usage(release)
+        self.usage: JobacctInfo | None = usage or new_usage(release, tres_ids=tres.BUILT_IN_NAMES)
         self.uid, self.pids, self.state = os.getuid(), [os.getpid()], "running"
         self.waits_for_children = True
         self.step_rc = 0
         self.merged_usage = new_usage(release, tres_ids=self.usage.tres_ids)
-        self._completed: list[range] = []
+        self.merged_usage.tres_list = usage.tres_list if usage else None
+        self.sluid = self.job_mem_limit = self.step_mem_limit = 0
+        self._completed = RankSet()
         usage_codec(release).encode(messages.ResponseJobUsage(jobacct=self.usage))
 
     @property
     def pending_ranks(self) -> list[int]:
         """The children that have not reported yet."""
         ranks = range(self.rank + 1, self.rank + 1 + (self.children or 0))
-        return [rank for rank in ranks if not any(rank in done for done in self._completed)]
+        return [rank for rank in ranks if rank not in self._completed]
 
     def _answer(self, name: str, request: Any) -> object | None:
         """None for a request that is not imitated."""
@@ -74,6 +81,15 @@ class Step:
                 return messages.ResponseDaemonPid(pid=os.getpid())
             case messages.RequestInfo():
                 return self._info()
+            case messages.RequestSluid():
+                return messages.ResponseSluid(sluid=self.sluid)
+            case messages.RequestStepTaskInfo():
+                return messages.ResponseStepTaskInfo(tasks=self._tasks())
+            case messages.RequestStepMemLimits():
+                return self._mem_limits()
+            case messages.RequestStepUpdateMemLimits(job_mem_per_node=limit):
+                self.job_mem_limit, self.step_mem_limit = limit, min(self.step_mem_limit, limit)
+                return messages.ResponseStepBareRc(rc=0)
         if codes.requests_by_name(self.release)[name].reply == codes.COMPLETION.reply:
             return messages.ResponseStepRc(rc=0, errno=0)
         return None
@@ -98,9 +114,9 @@ class Step:
             if self.children and not (ranks and self._is_child(ranks[0], ranks[-1])):
                 # A real slurmstepd would write outside its bitmap.
                 return errno.EINVAL
-            if self.release >= V.v20_11 and self._repeats(ranks):
+            if self.release >= V.v20_11 and self._completed.overlaps(ranks):
                 return 0
-            self._completed.append(ranks)
+            self._completed.add(ranks)
         self.step_rc = max(self.step_rc, request.step_rc)
         self.merged_usage = merge_usage(self.merged_usage, request.jobacct, release=self.release)
         return 0
@@ -108,10 +124,18 @@ class Step:
     def _is_child(self, first: int, last: int) -> bool:
         return self.rank < first and last <= self.rank + (self.children or 0)
 
-    def _repeats(self, ranks: range) -> bool:
-        return any(
-            max(ranks.start, done.start) < min(ranks.stop, done.stop) for done in self._completed
-        )
+    def _tasks(self) -> list[messages.StepdTaskInfo]:
+        """Every node is taken to run as many tasks as this one."""
+        first = max(self.rank, 0) * len(self.pids)
+        return [
+            messages.StepdTaskInfo(id=task, gtid=first + task, pid=pid, exited=False, estatus=-1)
+            for task, pid in enumerate(self.pids)
+        ]
+
+    def _mem_limits(self) -> bytes:
+        codec = Codec(messages._MemLimits, self.release, "the memory limits", self._byte_order)
+        limits = {"job_mem_limit": self.job_mem_limit, "step_mem_limit": self.step_mem_limit}
+        return codec.encode(codec.layout.assemble(limits))
 
     def _info(self) -> messages.ResponseInfo:
         return messages.ResponseInfo(
@@ -119,18 +143,6 @@ class Step:
             step_id=self.step_id,
             protocol_version=self.release.protocol_version,
             nodeid=max(self.rank, 0),
-            job_mem_limit=0,
-            step_mem_limit=0,
+            job_mem_limit=self.job_mem_limit,
+            step_mem_limit=self.step_mem_limit,
         )
-
-
-def _idle_usage(release: Release) -> JobacctInfo:
-    """A stat reply, unlike a completion, names its TRES."""
-    usage = new_usage(release)
-    if usage.tres_ids is not None:
-        names = ((tres_id, *name.partition("/")) for tres_id, name in tres.BUILT_IN_NAMES.items())
-        usage.tres_list = [
-            tres.TresRec(alloc_secs=0, count=0, id=tres_id, name=name or None, type=kind)
-            for tres_id, kind, _, name in names
-        ]
-    return usage

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from slurmpack.errors import EncodeError
@@ -11,8 +11,9 @@ from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctEnergy, JobacctId, JobacctInfo
 from slurmpack.wire import INFINITE64, NO_VAL, NO_VAL16, nodes
 from slurmpack.wire.declare import layout
-from slurmpack.wire.releases import ReleaseLike, V, as_release
+from slurmpack.wire.releases import ReleaseLike, as_release
 
+TresIds = Sequence[int] | Sequence[tres.TresRec] | Mapping[int, str]
 _MICROSECONDS = 1_000_000
 # Before 18.08: the fields' suffix, their unit, and the one extreme that was kept.
 OLD_FIELDS: dict[tuple[int, str], tuple[str, int, str]] = {
@@ -37,17 +38,19 @@ def new_usage(
     *,
     user_cpu_seconds: float = 0,
     system_cpu_seconds: float = 0,
-    tres_ids: Sequence[int] | None = None,
+    tres_ids: TresIds | None = None,
 ) -> JobacctInfo:
     """A record with nothing measured but the CPU times given.
 
     From 18.08 a slurmstepd merges by position, so pass the `tres_ids` of its own stat reply.
+    Given that reply's `tres_list`, or a mapping from id to name, the record names its TRES.
     """
-    ids = list(tres.BUILT_IN_NAMES if tres_ids is None else tres_ids)
+    named = _named_tres(tres_ids)
+    given = tres.BUILT_IN_NAMES if tres_ids is None else tres_ids
+    ids = [each.id if isinstance(each, tres.TresRec) else each for each in given]
     record = layout(JobacctInfo, as_release(release))
     values = {field.name: _unset(field, len(ids)) for field in record.fields}
-    if as_release(release) >= V.v18_08:
-        values["tres_ids"] = ids
+    values |= {"tres_ids": ids, "tres_list": named or None}
     for name, seconds in (("user", user_cpu_seconds), ("sys", system_cpu_seconds)):
         if not 0 <= seconds < 1 << 64:
             raise EncodeError(f"{seconds} is not a CPU time", field=f"{name}_cpu_sec")
@@ -61,17 +64,27 @@ def new_usage(
     return with_usage(usage, "cpu", total=sample, max=sample, min=sample)
 
 
+def _named_tres(given: TresIds | None) -> list[tres.TresRec]:
+    if not isinstance(given, Mapping):
+        return [each for each in given or () if isinstance(each, tres.TresRec)]
+    parts = ((tres_id, *name.partition("/")) for tres_id, name in given.items())
+    return [
+        tres.TresRec(alloc_secs=0, count=0, id=tres_id, name=name or None, type=kind)
+        for tres_id, kind, _, name in parts
+    ]
+
+
 def _unset(field: nodes.Field, slots: int) -> Any:
     if field.name.startswith("tres_usage_"):
         return [INFINITE64] * slots
     if field.name.endswith("_id"):
         return JobacctId(nodeid=NO_VAL, taskid=NO_VAL16)
-    special = {"min_cpu": NO_VAL, "energy": JobacctEnergy(consumed_energy=0), "tres_list": None}
+    special = {"min_cpu": NO_VAL, "energy": JobacctEnergy(consumed_energy=0)}
     return special.get(field.name, 0.0 if isinstance(field.node, nodes.Converted) else 0)
 
 
 def usage_from_rusage(
-    rusage: Rusage, release: ReleaseLike, *, tres_ids: Sequence[int] | None = None
+    rusage: Rusage, release: ReleaseLike, *, tres_ids: TresIds | None = None
 ) -> JobacctInfo:
     """From `resource.getrusage` or `os.wait4`. Like Slurm, it takes only the CPU times."""
     return new_usage(
@@ -125,7 +138,8 @@ def _tres_id(usage: JobacctInfo, name: str | int) -> int:
     ids = {known: tres_id for tres_id, known in tres.BUILT_IN_NAMES.items()}
     ids |= {rec.full_name.lower(): rec.id for rec in usage.tres_list or ()}
     if name.lower() not in ids:
-        raise EncodeError(f"no TRES is named {name!r}; the record knows {', '.join(ids)}")
+        advice = "give new_usage the site's names as `tres_ids`"
+        raise EncodeError(f"no TRES is named {name!r}; the record knows {', '.join(ids)}; {advice}")
     return ids[name.lower()]
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, TypeVar, overload
 
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.states import JobState
-from slurmpack.stepd.usage import new_usage, with_usage
+from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.testing.governing import (
     Demands,
     choices_in,
@@ -64,7 +63,7 @@ def build_usage(
     memory_bytes: int = 64 << 20,
     node: int = 0,
     task: int = 0,
-    tres_ids: Sequence[int] | None = None,
+    tres_ids: TresIds | None = None,
 ) -> JobacctInfo:
     """The usage of one task."""
     usage = new_usage(

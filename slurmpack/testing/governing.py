@@ -51,7 +51,8 @@ def reads_as_absent(node: nodes.Flagged, value: Any) -> bool:
     while not is_self_contained(first):
         if not isinstance(first, nodes.Struct) or not first.fields[0].name.isidentifier():
             return False
-        first, value = first.fields[0].node, getattr(value, first.fields[0].name)
+        field = first.fields[0]
+        first, value = field.node, getattr(value, field.name)
     return encoder_for(first)(value).startswith(node.absent)
 
 

@@ -89,6 +89,10 @@ def filler(data: bytes, *, since: Release | None = None, until: Release | None =
 
 _LINES: dict[type, tuple[Line, ...]] = {}
 _ATTRIBUTES: dict[type, dict[str, Line]] = {}
+# Asked for once for each record that is read, and so worked out beforehand.
+_SECRETS: dict[type, dict[str, nodes.Secret]] = {}
+_MEANINGS: dict[type, dict[str, Meaning]] = {}
+_FIELDS_MEANING: dict[tuple[type, Meaning], list[str]] = {}
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(wire,))
@@ -107,6 +111,10 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
         cast(Any, cls).__repr__ = short_repr
     made = dataclasses.dataclass(kw_only=True, slots=True, repr=False)(cls)
     _LINES[made], _ATTRIBUTES[made] = tuple(lines), attributes
+    _SECRETS[made] = {name: line.secret for name, line in attributes.items() if line.secret}
+    _MEANINGS[made] = {name: line.means for name, line in attributes.items() if line.means}
+    for name, meaning in _MEANINGS[made].items():
+        _FIELDS_MEANING.setdefault((made, meaning), []).append(name)
     RECORD_TYPES[made] = as_field = WireType(partial(_layout, made))
     as_field.parts += ((WireType(as_field._resolve, reads=path), when) for path, when in outward)
     return made
@@ -136,20 +144,17 @@ def is_record(cls: object) -> bool:
     return isinstance(cls, type) and cls in _LINES
 
 
-@cache
 def secret_fields(cls: type) -> dict[str, nodes.Secret]:
-    return {name: line.secret for name, line in _ATTRIBUTES[cls].items() if line.secret}
+    return _SECRETS[cls]
 
 
-@cache
 def meanings(cls: type) -> dict[str, Meaning]:
     """By attribute. Empty for a class that is no record."""
-    return {name: line.means for name, line in _ATTRIBUTES.get(cls, {}).items() if line.means}
+    return _MEANINGS.get(cls, {})
 
 
-@cache
-def fields_meaning(cls: type, meaning: Meaning) -> tuple[str, ...]:
-    return tuple(name for name, means in meanings(cls).items() if means is meaning)
+def fields_meaning(cls: type, meaning: Meaning) -> list[str]:
+    return _FIELDS_MEANING.get((cls, meaning), [])
 
 
 def line_numbers(cls: type, release: Release) -> list[int]:

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import glob
 import json
+import os
 import random
 import subprocess
 import sys
@@ -151,3 +152,18 @@ def test_pipes_and_merging_agree_with_slurms_own(tmp_path):
         (tmp_path / "sum").write_bytes(in_child(_add_up, tmp_path, stdin=source))
     with open(tmp_path / "sum", "rb") as source:
         assert read_usage(source, RELEASE) == merge_usage(*records, release=RELEASE)
+
+
+def test_scontrol_lists_the_fakes_processes():
+    with tempfile.TemporaryDirectory(dir="/tmp") as spool:
+        configuration = Path(spool, "slurm.conf")
+        configuration.write_text(
+            f"ClusterName=test\nSlurmctldHost=localhost\nSlurmdSpoolDir={spool}\nNodeName=n1\n"
+        )
+        with FakeStepd(f"{spool}/n1_12.5", RELEASE, pids=[41, 42]) as fake:
+            command = ["scontrol", "listpids", "12.5", "n1"]
+            environment = {**os.environ, "SLURM_CONF": str(configuration)}
+            printed = subprocess.check_output(command, env=environment, text=True)
+    rows = [line.split() for line in printed.splitlines()[1:]]
+    assert rows == [["41", "12", "5", "0", "0"], ["42", "12", "5", "1", "1"]]
+    assert not fake.errors

@@ -83,3 +83,16 @@ def test_serve_prints_requests_and_cleans_up(path):
     assert greeting["body"]["credential"] == {"$hidden": True}
     assert (completion["body"]["range_last"], completion["step_id"]["job_id"]) == (4, 12)
     assert (server.returncode, path.exists()) == (0, False)
+
+
+def test_serve_takes_usage_owner_and_processes(path):
+    flags = ["--uid", "1234", "--pids", "41,42", "--user-cpu", "12.5", "--max-rss", "4096"]
+    command = [sys.executable, "-m", "slurmpack", "stepd", "serve", path, *flags]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as server:
+        try:
+            assert b"listening" in server.stderr.readline()
+            with StepdClient(path) as stepd:
+                usage, owner, pids = stepd.stat().jobacct, stepd.uid(), stepd.pids()
+        finally:
+            server.terminate()
+    assert (usage.cpu_seconds, usage.peak_memory_bytes, owner, pids) == (12.5, 4096, 1234, [41, 42])

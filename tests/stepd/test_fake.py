@@ -1,15 +1,27 @@
 import errno
 import socket
 import stat
+import struct
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from slurmpack import RELEASES, EncodeError, UnknownTypeError
-from slurmpack.stepd import FakeStepd, StepdClient, StepdError, StepdRefusedError, StepdTimeoutError
+from slurmpack import RELEASES, EncodeError, UnknownTypeError, testing
+from slurmpack.stepd import (
+    FakeStepd,
+    StepdClient,
+    StepdError,
+    StepdRefusedError,
+    StepdTimeoutError,
+    new_usage,
+    with_usage,
+)
+from slurmpack.stepd.ranks import RankSet
 from slurmpack.testing import build_usage
 from tests.stepd import by_hand
 from tests.stepd.by_hand import connection, ints, receive
@@ -186,3 +198,64 @@ def test_no_time_limit_and_no_step_for_the_step_manager(path):
             stepd.complete(1, 1, send_to_stepmgr=True)
         stepd.complete(1, 1, 256)
     assert [completion.step_rc for completion in fake.completions] == [256]
+
+
+@pytest.mark.parametrize(
+    ("release", "limits"),
+    [("16.05", "<II"), ("22.05", "<QQ"), ("25.11", "<QQ"), ("26.05", "<Q")],
+)
+def test_answers_for_memory_limits_and_tasks(path, release, limits):
+    fake = testing.FakeStepd(path, release, pids=[41, 42], rank=1, byte_order="little")
+    fake.job_mem_limit, fake.step_mem_limit = 4096, 1024
+    memory = struct.pack(limits, *(4096, 1024)[: len(limits) - 1])
+    tasks = ints(2) + b"".join(ints(n, 2 + n, 41 + n) + b"\0" + ints(-1) for n in (0, 1))
+    with fake, connection(path) as peer:
+        peer.sendall(b"".join([*by_hand.greeting(release), ints(19, 14)]))
+        expected = by_hand.welcome(release) + memory + tasks
+        assert receive(peer, len(expected)) == expected
+    assert not fake.errors
+
+
+def test_answers_what_the_newest_slurmd_asks(path):
+    fake = FakeStepd(path, "26.05", usage=build_usage("26.05"), byte_order="little")
+    fake.sluid, fake.step_mem_limit = 1 << 40, 1024
+    with fake, connection(path) as peer:
+        peer.sendall(b"".join([*by_hand.greeting("26.05"), ints(1, 30, 512, 0, 19, 31)]))
+        assert receive(peer, 24)[4:] == struct.pack("<QiQ", 1 << 40, 0, 512)
+        (size,) = struct.unpack("<I", receive(peer, 4))
+        assert receive(peer, size)[:13] == struct.pack(">BQI", 1, 1, 500_000)
+    assert fake.step_mem_limit == 512
+
+
+def test_can_be_closed_from_on_event(path):
+    def close_at_a_completion(event):
+        if event.type == "REQUEST_STEP_COMPLETION":
+            fake.close()
+
+    fake = FakeStepd(path, "22.05", on_event=close_at_a_completion).start()
+    with StepdClient(path) as idle, StepdClient(path) as stepd:
+        stepd.complete(1, 1)
+        for client in (stepd, idle):
+            with pytest.raises(StepdError):
+                client.state()
+    assert (len(fake.completions), fake.errors, path.exists()) == (1, [], False)
+
+
+@given(st.lists(st.builds(range, st.integers(0, 20), st.integers(0, 20))))
+@settings(derandomize=True)
+def test_ranks_are_kept_as_a_set_would_keep_them(completions):
+    ranks, expected = RankSet(), set()
+    for completion in completions:
+        assert ranks.overlaps(completion) == bool(expected.intersection(completion))
+        ranks.add(completion)
+        expected.update(completion)
+    assert {rank for rank in range(-1, 22) if rank in ranks} == expected
+
+
+def test_a_sites_tres_goes_by_its_name(path):
+    own = new_usage("23.02", tres_ids={1: "cpu", 2: "mem", 1002: "gres/gpumem"})
+    with FakeStepd(path, "23.02", usage=own) as fake, StepdClient(path) as stepd:
+        usage = new_usage("23.02", tres_ids=stepd.stat().jobacct.tres_list)
+        stepd.complete(1, 1, jobacct=with_usage(usage, "gres/gpumem", total=7))
+    assert fake.merged_usage.tres_usage_in_tot[2] == 7
+    assert fake.merged_usage.usage("gres/gpumem").total == 7

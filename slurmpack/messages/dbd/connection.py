@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from slurmpack.messages._credentials import Credential
 from slurmpack.messages.catalog import message
 from slurmpack.messages.dbd.job_events import DbdIdRc, DbdJobStart
-from slurmpack.messages.rpc._framing import Credential
 from slurmpack.wire import INFINITE, U16, U32, List, M, Mem, Str, V, gated, wire
 from slurmpack.wire.declare import Kind, WireType, varying
 

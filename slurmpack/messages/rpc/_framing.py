@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from slurmpack.wire import U16, U32, Address, M, Str, Switch, V, filler, gated, record, wire
-from slurmpack.wire.declare import Kind, layout
+from slurmpack.messages._credentials import AUTH_PLUGINS, Credential
+from slurmpack.wire import U16, U32, Address, M, Str, V, gated, record, wire
+from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import Release
 
 GLOBAL_KEY_FLAG = 0x01
@@ -60,54 +61,6 @@ class NodeReply:
     err: int = wire(U32)
     type: int = wire(U16)
     node_name: str | None = wire(Str, means=M.hosts)
-
-
-@record
-class MungeCredential:
-    _name = filler(b"auth/munge\0", until=V.v19_05)
-    plugin_version: int | None = gated(U32, until=V.v19_05)
-    token: str | None = wire(Str, secret=True)
-
-
-@record
-class NoneCredential:
-    _name = filler(b"auth/none\0", until=V.v19_05)
-    plugin_version: int | None = gated(U32, until=V.v19_05)
-    uid: int = wire(U32, means=M.uid)
-    gid: int = wire(U32, means=M.gid)
-    hostname: str | None = gated(Str, since=V.v19_05)
-
-
-@record
-class JwtCredential:
-    token: str | None = wire(Str, secret=True)
-    username: str | None = wire(Str, means=M.user)
-
-
-@record
-class SlurmCredential:
-    token: str | None = wire(Str, secret=True)
-
-
-AUTH_PLUGINS: dict[int, tuple[str, Kind[Any]]] = {
-    10: ("none", NoneCredential),
-    11: ("munge", MungeCredential),
-    100: ("none", NoneCredential),
-    101: ("munge", MungeCredential),
-    102: ("jwt", JwtCredential),
-    103: ("slurm", SlurmCredential),
-}
-"""By id. Before 19.05 the plugin's name is sent, and the length of that tells them apart."""
-
-
-@record
-class Credential:
-    """auth_g_pack."""
-
-    plugin: int = wire(U32)
-    content: Any = wire(
-        Switch("plugin", {key: kind for key, (_, kind) in AUTH_PLUGINS.items()}, default=None)
-    )
 
 
 @record

@@ -110,7 +110,13 @@ class Exchange:
             yield event
 
     def send(self, message: object) -> bytes:
-        """The bytes of the next message, which must be one that may come next."""
+        """The bytes of the next message, which must be one that may come next.
+
+        A reply that has no schema is given as its bytes.
+        """
+        if isinstance(message, bytes) and self.pending_type == codes.OTHER_REPLY:
+            self._advance(len(message), is_refusal=False)
+            return message
         found = find(type(message))
         name = found.name if found else type(message).__name__
         request, prefix = self._request, b""
