@@ -1,4 +1,4 @@
-"""Report damage, what Slurm's own loader would lose, and implausible accounting.
+"""Report damage, what Slurm would lose or store wrongly, and implausible accounting.
 
 It prints nothing if all is well. Any error or warning gives exit status 1.
 
@@ -21,6 +21,7 @@ from slurmpack.plurals import counted
 from slurmpack.reports.checks.findings import Finding
 from slurmpack.reports.checks.running import check
 from slurmpack.sources.record import FORMAT_VERSION
+from slurmpack.spool.staleness import staleness_notes
 from slurmpack.terminal import printable
 
 _SHOWN_WARNINGS = 20
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
             else:
                 reading.report(item)
 
+    for note in staleness_notes(reading.paths):
+        reading.report(note)
     _WRITERS[args.format](findings())
     return reading.status
 

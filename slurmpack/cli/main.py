@@ -28,7 +28,7 @@ COMMANDS = {
     "timeline": "merge many sources in time order",
     "sacct": "jobs and steps as sacct prints them, with no database",
     "export": "write tables as Parquet, CSV or JSON Lines",
-    "spool": "repair, filter or convert a dbd.messages queue",
+    "spool": "repair, filter, merge or convert a dbd.messages queue",
     "stepd": "talk to a slurmstepd, or be one",
     "fields": "look up a message's fields, and what changed between releases",
     "completion": "print a shell completion script",

@@ -1,4 +1,4 @@
-"""Write a new dbd.messages from an old one, which is never changed.
+"""Write a new dbd.messages from old ones, which are never changed.
 
 Whatever is left out is saved as OUT.left-out, and listed with its offsets in OUT.left-out.jsonl.
 Exit status 1 means that the input was damaged and OUT is written; 2 that nothing is written.
@@ -6,12 +6,14 @@ Exit status 1 means that the input was damaged and OUT is written; 2 that nothin
 examples:
   slurmpack spool repair dbd.messages -o repaired
   slurmpack spool filter dbd.messages --drop --position 1 -o filtered
+  slurmpack spool merge repaired dbd.messages -o merged
   slurmpack spool convert dbd.messages --to-release 25.05 -o converted
 """
 
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 
 from slurmpack.cli.common import (
     Run,
@@ -28,7 +30,9 @@ from slurmpack.plurals import counted
 from slurmpack.spool import edits
 from slurmpack.spool.output import side_files
 from slurmpack.spool.rewriting import Tally, rewrite
+from slurmpack.spool.staleness import staleness_notes
 
+_SHOWN_HARMS = 100
 _ACTIONS = {
     "repair": """Keep every whole message, in order, and leave out the damage.
 
@@ -40,6 +44,14 @@ example:
 examples:
   slurmpack spool filter dbd.messages --drop --position 1 -o filtered
   slurmpack spool filter dbd.messages --drop --job 12 --type 'DBD_STEP_*' -o filtered
+""",
+    "merge": """Make one queue of several, with what they share in it once.
+
+Damage is left out, as by repair. Never join queues with cat: a message that is
+delivered twice can harm the database.
+
+example:
+  slurmpack spool merge repaired dbd.messages -o merged
 """,
     "convert": """Rewrite a queue for another release, from 18.08 on, as Slurm would.
 
@@ -59,7 +71,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        action.add_argument("path", metavar="PATH", help="a queue, plain or compressed, or -")
+        meaning = "a queue, plain or compressed, the folder that holds it, or -"
+        if name == "merge":
+            action.add_argument("paths", nargs="+", metavar="PATH", help=meaning)
+        else:
+            action.add_argument("path", metavar="PATH", help=meaning)
         action.add_argument("-o", "--output", required=True, metavar="OUT", help="the new queue")
         add_release(action)
         add_force(action)
@@ -92,11 +108,14 @@ def _add_conversion(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    reading = Run(argparse.Namespace(paths=[args.path], release=args.release))
+    paths = args.paths if args.action == "merge" else [args.path]
+    reading = Run(argparse.Namespace(paths=paths, release=args.release))
     edit = _edit_of(args)
+    for note in staleness_notes(paths):
+        reading.report(note)
     try:
         tally = rewrite(
-            args.path,
+            paths,
             args.output,
             edit,
             release=args.release,
@@ -109,12 +128,17 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(edit, edits.Filter) and not edit.matched:
         complain("note: no message matched")
     _summarise(tally, args.output)
+    if isinstance(edit, edits.Merge):
+        complain(f"the inputs share {counted(edit.shared, 'message')}")
+    _warn(edit)
     return reading.status
 
 
 def _edit_of(args: argparse.Namespace) -> edits.Edit:
     if args.action == "repair":
         return edits.Repair()
+    if args.action == "merge":
+        return edits.Merge()
     if args.action == "convert":
         return edits.Convert(args.to_release, allow_loss=args.allow_loss)
     filters = filters_of(args)
@@ -129,6 +153,21 @@ def _edit_of(args: argparse.Namespace) -> edits.Edit:
 def _list_losses(edit: edits.Convert) -> None:
     for (type_, loss), count in sorted(edit.losses.items()):
         complain(f"lost in {edit.target}: {type_}: {loss}, in {counted(count, 'message')}")
+
+
+def _warn(edit: edits.Edit) -> None:
+    if count := edit.overlap.count:
+        complain(
+            f"warning: the joined files overlap in {counted(count, 'message')}, which would be "
+            "delivered twice: make the queue with `spool merge` instead"
+        )
+    counts: Counter[str] = Counter()
+    for harm in edit.effects.harms():
+        counts[harm.check] += 1
+        if counts[harm.check] <= _SHOWN_HARMS:
+            complain(f"warning: {harm.text}")
+    if hidden := sum(max(0, count - _SHOWN_HARMS) for count in counts.values()):
+        complain(f"{counted(hidden, 'more warning')}; `check --format jsonl` lists all")
 
 
 def _summarise(tally: Tally, output: str) -> None:

@@ -33,19 +33,48 @@ def refuse_overwriting(path: str, *, inputs: Iterable[str], force: bool) -> None
         raise OutputError(f"{path} exists: use --force to replace it")
 
 
+class Claim:
+    """A name, and what had it when the work began. Nothing else may be replaced or removed."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._found = _identity(path)
+
+    def verify(self) -> None:
+        if _identity(self.path) not in (None, self._found):
+            verb = "changed" if self._found else "appeared"
+            raise OutputError(f"{self.path} {verb} during the run, and is left as it is")
+
+    def give_to(self, finished: str, real_path: str) -> None:
+        """The caller removes the name `finished`, if it is still there."""
+        if self._found is None:
+            # Unlike a rename, a link fails if the name is taken. Not every file system has them.
+            with suppress(OSError):
+                return os.link(finished, real_path)
+        self.verify()
+        return os.replace(finished, real_path)
+
+
+def _identity(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
 @contextmanager
-def atomic_file(path: str, mode: int | None) -> Iterator[IO[bytes]]:
+def atomic_file(path: str, mode: int | None, claim: Claim | None = None) -> Iterator[IO[bytes]]:
     """A seekable file that is synced and takes its name when the block ends without an error.
 
-    `mode` is the input's, or None for a private file. `-` is standard output.
+    `mode` is the input's, or None for a private file. `-` is standard output. Give a `claim`
+    if the work began before this call.
     """
     try:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             yield from _copied_at_the_end(path)
         else:
-            yield from _renamed_at_the_end(
-                os.path.realpath(path), PRIVATE if mode is None else mode
-            )
+            yield from _renamed_at_the_end(claim or Claim(path), PRIVATE if mode is None else mode)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -81,7 +110,8 @@ def _copied_at_the_end(path: str) -> Iterator[IO[bytes]]:
                 shutil.copyfileobj(spool, device)
 
 
-def _renamed_at_the_end(path: str, mode: int) -> Iterator[IO[bytes]]:
+def _renamed_at_the_end(claim: Claim, mode: int) -> Iterator[IO[bytes]]:
+    path = os.path.realpath(claim.path)
     folder, name = os.path.split(path)
     temporary = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.partial")
     nameless = _nameless_file(folder)
@@ -96,7 +126,7 @@ def _renamed_at_the_end(path: str, mode: int) -> Iterator[IO[bytes]]:
             os.fsync(file.fileno())
             if nameless is not None:
                 _give_name(nameless, temporary)
-        os.replace(temporary, path)
+        claim.give_to(temporary, path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)

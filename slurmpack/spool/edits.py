@@ -1,17 +1,21 @@
-"""What `repair`, `filter` and `convert` each do with a whole message."""
+"""What `repair`, `filter`, `merge` and `convert` each do with a whole message."""
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from slurmpack.errors import SlurmpackError
+from slurmpack.protocol import payloads
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.record import Record
 from slurmpack.spool.conversion import OLDEST_CONVERTIBLE, converted
+from slurmpack.spool.effects import Effects
 from slurmpack.spool.loader import has_unknown_type
+from slurmpack.spool.merging import Message, Overlap, merged, message_of
 from slurmpack.wire.releases import Release
 
 
@@ -29,8 +33,27 @@ class Edit:
     target: Release | None = None
     """The release to write. None is that of the first message."""
 
+    def __init__(self) -> None:
+        self.effects = Effects()
+        """Those of the output."""
+        self.overlap = Overlap()
+
+    def begin_part(self) -> None:
+        """Hears that an input begins, or a file that was joined to it."""
+        self.overlap.begin_part()
+
     def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
         return Verdict(payload)
+
+    def keep(self, record: Record, payload: bytes) -> bool:
+        """Takes a message that is for the output. False if it comes with `held_back` instead."""
+        self.effects.take(record)
+        self.overlap.take(record)
+        return True
+
+    def held_back(self) -> Iterator[bytes]:
+        """The payloads to write once all is read."""
+        return iter(())
 
     def pass_over(self, offset: int, position: int) -> None:
         """Hears of a record that is left out whatever the edit, being garbled."""
@@ -44,6 +67,43 @@ class Repair(Edit):
         if has_unknown_type(record):
             return Verdict(None, "Slurm has no such type, so it would block the queue", True)
         return Verdict(payload)
+
+
+class Merge(Repair):
+    """Holds every message in memory, as slurmctld will."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._queues: list[list[Message]] = []
+        self._first: Record | None = None
+        self.shared = 0
+        """How many copies were dropped."""
+
+    def begin_part(self) -> None:
+        self._queues.append([])
+
+    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+        first = self._first = self._first or record
+        if record.release != first.release:
+            raise SlurmpackError(
+                f"nothing was written: {first.source} is of {first.release} and {record.source} "
+                f"of {record.release}: `spool convert` the older one first"
+            )
+        return super().apply(record, payload, position)
+
+    def keep(self, record: Record, payload: bytes) -> bool:
+        self._queues[-1].append(message_of(record, payload))
+        return False
+
+    def held_back(self) -> Iterator[bytes]:
+        messages = merged(self._queues)
+        self.shared = sum(map(len, self._queues)) - len(messages)
+        for position, message in enumerate(messages):
+            assert self._first
+            payload = payloads.parse(message.payload, self._first.release)
+            content = {"type": payload.type, "body": payload.decode(), "raw": payload.raw}
+            self.effects.take(dataclasses.replace(self._first, offset=position, **content))
+            yield message.payload
 
 
 def parse_positions(text: str) -> list[range]:
@@ -69,6 +129,7 @@ class Filter(Edit):
     def __init__(
         self, filters: Filters, positions: list[range], offsets: Iterable[int], *, drop: bool
     ) -> None:
+        super().__init__()
         self._filters, self._positions, self._drop = filters, positions, drop
         self._offsets = frozenset(offsets)
         self._unseen_offsets = set(self._offsets)
@@ -107,6 +168,7 @@ class Convert(Edit):
     target: Release
 
     def __init__(self, target: Release, *, allow_loss: bool) -> None:
+        super().__init__()
         self.target, self._allow_loss = _convertible(target), allow_loss
         self.losses: Counter[tuple[str, str]] = Counter()
         """How many messages of each type lose each thing."""

@@ -1,4 +1,4 @@
-"""The limits of slurmctld's own loader."""
+"""The limits of slurmctld's own loader, and of the slurmdbd behind it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from slurmpack.wire.releases import Release, V, accepted_by
 
 OLD_RECORD_LIMIT = 16_384
 OLD_LIMIT_LIFTED = "21.08.7"
+INDEXES_NEEDED_SINCE = "25.11.5"
 
 
 def stops_at(payload_size: int, loader: Release) -> bool:
@@ -30,6 +31,11 @@ def oversize_reason(payload_size: int, loader: Release) -> str:
 def releases_loaded_by(loader: Release) -> tuple[Release, ...]:
     """Until 16.05.9 slurmctld did not read the number in the version record."""
     return (loader,) if loader < V.v16_05 else accepted_by(loader)
+
+
+def needs_indexes(release: Release) -> bool:
+    """Whether its slurmdbd may ignore a job's completion that has no `db_index`."""
+    return release >= V.v25_11
 
 
 def has_unknown_type(record: Record) -> bool:

@@ -8,15 +8,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 from slurmpack.errors import OutputError
-from slurmpack.render.atomic import atomic_file, refuse_overwriting
+from slurmpack.protocol.queue import framed, version_in, version_payload
+from slurmpack.render.atomic import Claim, atomic_file, refuse_overwriting
 from slurmpack.render.jsonl import dumps
-from slurmpack.sources.queue_framing import Frame, Gap, framed, version_in, version_payload
+from slurmpack.sources.queue_framing import Frame, Gap
 from slurmpack.sources.stream import Input
 from slurmpack.wire.nodes import ByteOrder
 
 
 def side_files(path: str) -> tuple[str, str]:
     return f"{path}.left-out", f"{path}.left-out.jsonl"
+
+
+def claim_names(path: str) -> list[Claim]:
+    """Those of the queue and of the files beside it."""
+    return [Claim(each) for each in (path, *side_files(path))]
 
 
 def refuse_any_overwriting(path: str, *, inputs: list[str], force: bool) -> None:
@@ -29,10 +35,15 @@ def _is_file(path: str) -> bool:
 
 
 class QueueOutput:
-    def __init__(self, path: str, source: Input, stack: ExitStack) -> None:
-        self._path, self._source, self._stack = path, source, stack
+    def __init__(
+        self, claims: list[Claim], source: Input, mode: int | None, stack: ExitStack
+    ) -> None:
+        self.source = source
+        """The input that is being read. The first one gives the files their owner."""
+        self._claims, self._mode, self._stack = claims, mode, stack
+        self._path, self._owner = claims[0].path, _owner_of(source)
         self._files: list[IO[bytes]] = []
-        self._queue = self._opened(path)
+        self._queue = self._opened(claims[0])
         self._byte_order: ByteOrder | None = None
         self._saved_version: tuple[int, ByteOrder] | None = None
 
@@ -69,14 +80,16 @@ class QueueOutput:
         self._list(frame, reason)
 
     def flush(self) -> None:
-        """A full disk must show before the first file takes its name."""
+        """A full disk, or a name that was taken, must show before the first file gets its name."""
         for file in self._files:
             file.flush()
             os.fsync(file.fileno())
+        for claim in self._claims if _is_file(self._path) else ():
+            claim.verify()
 
     def _list(self, span: Frame | Gap, reason: str) -> None:
         saved, index = self._side_files()
-        entry = {"source": self._source.name, "offset": span.offset, "size": span.size}
+        entry = {"source": self.source.name, "offset": span.offset, "size": span.size}
         index.write(dumps(entry | {"saved_at": saved.tell() - span.size, "reason": reason}))
 
     def _side_files(self) -> list[IO[bytes]]:
@@ -85,26 +98,34 @@ class QueueOutput:
                 raise OutputError(
                     "what is left out is saved beside the output: name a file with -o"
                 )
-            for path in side_files(self._path):
-                self._opened(path)
+            for claim in self._claims[1:]:
+                self._opened(claim)
         return self._files[1:]
 
-    def _opened(self, path: str) -> IO[bytes]:
-        file = self._stack.enter_context(atomic_file(path, self._source.mode))
+    def _opened(self, claim: Claim) -> IO[bytes]:
+        file = self._stack.enter_context(atomic_file(claim.path, self._mode, claim))
         # slurmctld can't read a file of root's, and replaces it when it next stops.
-        if self._source.outermost.size is not None and self._source.name != "-":
+        if self._owner:
             with suppress(OSError):
-                status = os.stat(self._source.name)
-                os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                os.fchown(file.fileno(), *self._owner)
         self._files.append(file)
         return file
 
 
+def _owner_of(source: Input) -> tuple[int, int] | None:
+    if source.outermost.size is not None and source.name != "-":
+        with suppress(OSError):
+            status = os.stat(source.name)
+            return status.st_uid, status.st_gid
+    return None
+
+
 @contextmanager
-def queue_output(path: str, source: Input) -> Iterator[QueueOutput]:
+def queue_output(claims: list[Claim], source: Input, mode: int | None) -> Iterator[QueueOutput]:
     """The queue takes its name last, so it never exists without what it left out."""
+    path = claims[0].path
     with ExitStack() as stack:
-        output = QueueOutput(path, source, stack)
+        output = QueueOutput(claims, source, mode, stack)
         yield output
         output.flush()
     if _is_file(path) and not output.has_left_out:

@@ -1,11 +1,15 @@
-"""Reads one queue, and writes what an edit keeps of it as a queue that slurmctld loads whole."""
+"""Reads queues, and writes what an edit keeps of them as one that slurmctld loads whole."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
+from slurmpack.protocol.payloads import TYPE_BYTES
+from slurmpack.protocol.queue import FRAMING_BYTES, SIZE_BYTES, payload_size
+from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part, QueueFile
 from slurmpack.sources.queue_framing import Frame, Gap, is_meant_as_version
 from slurmpack.sources.recognition import Recognised, recognised_inputs
@@ -13,7 +17,9 @@ from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.stream import Input
 from slurmpack.spool import loader
 from slurmpack.spool.edits import Edit, Verdict
-from slurmpack.spool.output import QueueOutput, queue_output, refuse_any_overwriting
+from slurmpack.spool.job_rows import JOB_MESSAGES, STEP_MESSAGES, job_id_of
+from slurmpack.spool.output import QueueOutput, claim_names, queue_output, refuse_any_overwriting
+from slurmpack.spool.staleness import QUEUE_NAME
 from slurmpack.wire.releases import Release
 
 Report = Callable[[Problem], None]
@@ -30,48 +36,79 @@ class Tally:
 
 
 def rewrite(
-    path: str, output_path: str, edit: Edit, *, release: Release | None, force: bool, report: Report
+    paths: list[str],
+    output_path: str,
+    edit: Edit,
+    *,
+    release: Release | None,
+    force: bool,
+    report: Report,
 ) -> Tally:
     """Problems go to `report`. If it raises, nothing has been written."""
-    refuse_any_overwriting(output_path, inputs=[path], force=force)
-    inputs = _queues_in(path, release, report)
-    if (source := next(inputs, None)) is None:
-        raise UnreadableInputError(f"{path}: holds no queue with anything in it")
-    refuse_any_overwriting(output_path, inputs=[source.name], force=force)
-    with queue_output(output_path, source) as output:
-        tally = _Rewriter(source, release, edit, output, report).run()
-        if second := next(inputs, None):
-            raise SlurmpackError(f"{path} holds {source.name} and {second.name}: name one queue")
-        edit.finish(has_damage=bool(tally.skipped_bytes or tally.left_out or source.any_fault()))
+    claims = claim_names(output_path)
+    refuse_any_overwriting(output_path, inputs=paths, force=force)
+    tally, output, has_fault = Tally(release=edit.target), None, False
+    with ExitStack() as stack:
+        for source in (each for path in paths for each in _queue_in(path, release, report)):
+            refuse_any_overwriting(output_path, inputs=[source.name], force=force)
+            # One input's mode could lay open what another kept private.
+            mode = source.mode if len(paths) == 1 else None
+            output = output or stack.enter_context(queue_output(claims, source, mode))
+            output.source = source
+            _Rewriter(source, release, edit, output, tally, report).run()
+            has_fault |= bool(source.any_fault())
+        if output is None:
+            raise UnreadableInputError(f"{', '.join(paths)}: holds no queue with anything in it")
+        for payload in edit.held_back():
+            tally.written += 1
+            output.write(payload)
+        edit.finish(has_damage=bool(tally.skipped_bytes or tally.left_out or has_fault))
         tally.has_side_files = output.has_left_out
     return tally
 
 
-def _queues_in(path: str, release: Release | None, report: Report) -> Iterator[Input]:
+def _queue_in(path: str, release: Release | None, report: Report) -> Iterator[Input]:
+    """Yields at most one. A folder's empty `dbd.messages` is a queue with nothing to yield."""
+    found, has_empty_queue = None, False
     for item in recognised_inputs([path], Options(release)):
         if isinstance(item, UnreadableInputError):
             raise item
         if not isinstance(item, Recognised):
             report(item)
-        elif item.kind != "queue" and item.source.named:
-            raise UnreadableInputError(f"{path}: not a queue; it reads as: {item.kind}")
-        elif item.kind == "queue" and (item.source.named or item.source.peek(1)):
+        elif item.kind != "queue":
+            if item.source.named:
+                raise UnreadableInputError(f"{path}: not a queue; it reads as: {item.kind}")
+        elif not item.source.named and not item.source.peek(1):
+            has_empty_queue |= item.source.name.endswith(QUEUE_NAME)
+        elif found:
+            raise SlurmpackError(f"{path} holds {found} and {item.source.name}: name one queue")
+        else:
+            found = item.source.name
             yield item.source
+    if not found and not has_empty_queue:
+        raise UnreadableInputError(f"{path}: holds no queue with anything in it")
 
 
 class _Rewriter:
     def __init__(
-        self, source: Input, named: Release | None, edit: Edit, output: QueueOutput, report: Report
+        self,
+        source: Input,
+        named: Release | None,
+        edit: Edit,
+        output: QueueOutput,
+        tally: Tally,
+        report: Report,
     ) -> None:
         self._name, self._edit, self._output, self._report = source.name, edit, output, report
         self._queue = QueueFile(source, named, output.save_skipped)
         self._tracker = self._queue.tracker
-        self._tally = Tally(release=edit.target)
+        self._tally = tally
         self._first_frame: Frame | None = None
         self._position = 0
         self._other_releases: set[Release] = set()
 
-    def run(self) -> Tally:
+    def run(self) -> None:
+        self._edit.begin_part()
         for item in self._queue.parts():
             if isinstance(item, UnreadableInputError):
                 raise item
@@ -81,7 +118,6 @@ class _Rewriter:
                 self._report(item)
         if self._tracker.release:
             self._begin(self._tracker.release)
-        return self._tally
 
     def _take(self, span: Frame | Gap, reading: Record | DecodeError | None) -> None:
         if isinstance(reading, DecodeError):
@@ -90,6 +126,8 @@ class _Rewriter:
         if isinstance(span, Gap):
             self._tally.skipped_bytes += span.size
             self._output.save_gap(span, reason)
+            self._edit.effects.take_gap()
+            self._name_lost_message(span)
             return
         self._first_frame = self._first_frame or span
         if isinstance(reading, Record):
@@ -100,11 +138,25 @@ class _Rewriter:
             self._edit.pass_over(span.offset, self._position)
             self._take_garbled(span, reason)
         elif reading:
+            self._edit.begin_part()
             self._output.save_frame(span, reason, None)
+
+    def _name_lost_message(self, gap: Gap) -> None:
+        """If only its size or its magic number is damaged, the message can still be read."""
+        release = self._tracker.release
+        for size in (payload_size(gap.head, 0, gap.byte_order), gap.size - FRAMING_BYTES):
+            data = gap.head[SIZE_BYTES:][: max(size, 0)]
+            body = attempt_payload(data, release) if release and len(data) > TYPE_BYTES else None
+            if isinstance(body, JOB_MESSAGES):
+                subject = f"step {body.step_id}" if isinstance(body, STEP_MESSAGES) else None
+                text = f"the damaged record seems to be of {subject or f'job {job_id_of(body)}'}"
+                self._report(Note(text, self._name, gap.offset))
+                return
 
     def _take_garbled(self, frame: Frame, reason: str) -> None:
         self._require_known_release()
         self._tally.left_out += 1
+        self._edit.effects.take_gap()
         self._output.save_frame(frame, reason, self._version_read())
 
     def _take_message(self, frame: Frame, record: Record) -> None:
@@ -122,7 +174,7 @@ class _Rewriter:
             self._output.save_frame(frame, verdict.reason, self._version_read())
         if verdict.payload is None:
             self._tally.left_out += 1
-        else:
+        elif self._edit.keep(record, verdict.payload):
             self._tally.written += 1
             self._output.write(verdict.payload)
 

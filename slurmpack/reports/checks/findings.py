@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError
 from slurmpack.sources.record import Record
-
-Severity = Literal["error", "warning"]
+from slurmpack.spool.effects import Harm, Severity
 
 
 class Finding(NamedTuple):
@@ -35,6 +34,11 @@ def about(record: Record, severity: Severity, check: str, text: str, **details: 
     details = {"type": record.type, "release": record.release, **details}
     message = f"{record.type}: {text}"
     return Finding(severity, check, record.source, record.offset, message, details)
+
+
+def about_harm(harm: Harm) -> Finding:
+    subject = {"job_id": harm.job_id, "step": harm.step}
+    return about(harm.record, harm.severity, harm.check, harm.text, **subject)
 
 
 def damage(error: DecodeError, size: int | None = None) -> Finding:

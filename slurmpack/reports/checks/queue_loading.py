@@ -14,6 +14,8 @@ from slurmpack.sources.queue import Part
 from slurmpack.sources.queue_framing import FRAMING_BYTES, Frame, Gap, version_in
 from slurmpack.sources.record import Record
 from slurmpack.spool import loader as slurm
+from slurmpack.spool.effects import Severity
+from slurmpack.spool.job_rows import JOB_MESSAGES, has_index, job_id_of
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, V
 
@@ -34,6 +36,7 @@ class QueueLoading:
         self._blocked_at: int | None = None
         self._causes: dict[str, None] = {}
         self._written_by: Release | None = None
+        self._unindexed_jobs: set[int] = set()
 
     def take(self, part: Part, file_release: Release | None) -> Iterator[Finding]:
         span, reading = part
@@ -45,6 +48,9 @@ class QueueLoading:
         fate = self._follow(span, record, loader)
         if record and loader:
             yield from _record_findings(record, loader)
+            is_judged = slurm.needs_indexes(loader) and isinstance(record.body, JOB_MESSAGES)
+            if is_judged and not has_index(record.body):
+                self._unindexed_jobs.add(job_id_of(record.body))
             if not slurm.has_unknown_type(record):
                 self._fates[fate] += 1
 
@@ -60,6 +66,20 @@ class QueueLoading:
         elif self._written_by < loader == V.v16_05:
             text = "before 16.05.9, slurmctld drops every message of an older release"
             yield Finding("warning", "upgrade-window", self._source, None, text)
+        if self._unindexed_jobs:
+            yield self._unindexed(loader)
+
+    def _unindexed(self, loader: Release) -> Finding:
+        jobs = sorted(self._unindexed_jobs)
+        text = (
+            f"the messages of {counted(len(jobs), 'job')} have no db_index, and slurmdbd from "
+            f"{slurm.INDEXES_NEEDED_SINCE} never ends such a job: "
+            f"`spool convert --to-release {loader}` gives them one"
+        )
+        # A queue doesn't tell the maintenance release.
+        severity: Severity = "warning" if loader == V.v25_11 else "error"
+        details = {"for_release": loader, "jobs": jobs}
+        return Finding(severity, "no-index", self._source, None, text, details)
 
     def _follow(self, span: Frame | Gap, record: Record | None, loader: Release | None) -> _Fate:
         if self._stopped_at is not None or span.offset < self._next_offset:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from slurmpack.errors import DecodeError, UnreadableInputError
-from slurmpack.reports.checks.findings import Finding, about, damage
+from slurmpack.reports.checks.findings import Finding, about, about_harm, damage
 from slurmpack.reports.checks.plausibility import Plausibility
 from slurmpack.reports.checks.queue_loading import QueueLoading
 from slurmpack.sources.files import Source
@@ -15,6 +15,7 @@ from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.stream import Input
+from slurmpack.spool.effects import Effects, Harm
 from slurmpack.wire.releases import Release, V
 
 
@@ -24,7 +25,9 @@ def check(
     """The filters choose the records whose accounting is judged. Damage is always reported."""
     plausibility = Plausibility()
     for event in _events(sources, options, for_release):
-        if isinstance(event, Record):
+        if isinstance(event, Harm):
+            yield from [about_harm(event)] if filters.accepts(event.record) else ()
+        elif isinstance(event, Record):
             # Both learn from every record, so neither may be skipped.
             is_chosen, findings = filters.accepts(event), list(plausibility.findings(event))
             yield from findings if is_chosen else ()
@@ -34,7 +37,7 @@ def check(
 
 def _events(
     sources: Iterable[Source], options: Options, for_release: Release | None
-) -> Iterator[Event | Finding]:
+) -> Iterator[Event | Finding | Harm]:
     readers = Readers(options)
     for item in recognised_inputs(sources, options):
         if not isinstance(item, Recognised):
@@ -50,20 +53,24 @@ def _events(
 
 def _queue_events(
     source: Input, named_release: Release | None, for_release: Release | None
-) -> Iterator[Event | Finding]:
+) -> Iterator[Event | Finding | Harm]:
     queue, loading = QueueFile(source, named_release), QueueLoading(source.name, for_release)
+    effects = Effects()
     for item in queue.parts():
         if not isinstance(item, Part):
             yield item
             continue
         if isinstance(item.reading, DecodeError):
+            effects.take_gap()
             yield damage(item.reading, item.span.size)
         elif item.reading:
+            effects.take(item.reading)
             yield item.reading
         yield from loading.take(item, queue.tracker.release)
     # A release that slurmpack doesn't know has a loader that it doesn't know.
     if queue.tracker.foreign_version is None:
         yield from loading.findings()
+    yield from effects.harms()
 
 
 def _with_archive_loading(events: Iterator[Event], loader: Release) -> Iterator[Event | Finding]:

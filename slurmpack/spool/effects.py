@@ -1,0 +1,267 @@
+"""What a queue would do to the database: messages that undo others, or that lack their partner.
+
+slurmdbd applies each message as it comes. A step's start clears its end, a suspension flips a
+running total, and a completion changes only a row that is there.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from slurmpack.messages.dbd.cluster_events import DbdFlushJobs, DbdNodeState
+from slurmpack.messages.dbd.job_events import (
+    DbdJobComplete,
+    DbdJobStart,
+    DbdJobSuspend,
+    DbdStepComplete,
+    DbdStepStart,
+)
+from slurmpack.messages.states import JOB_STATE_BASE, JobState
+from slurmpack.sources.record import Record
+from slurmpack.spool.job_rows import (
+    JOB_MESSAGES,
+    SMALLEST_SLUID,
+    START_WAS_RECORDED,
+    JobRows,
+    Row,
+    StepKey,
+    ends_by_resize,
+    has_index,
+    job_id_of,
+)
+from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP
+
+Severity = Literal["error", "warning"]
+
+
+class _Kind(NamedTuple):
+    """An error spoils what the database has right. A warning is about something missing."""
+
+    severity: Severity
+    check: str
+    text: str
+
+
+_STEP_RESTARTED = _Kind(
+    "error",
+    "start-after-end",
+    "{subject} starts after its completion, which sets it back to RUNNING",
+)
+_STEP_REPEATED = _Kind(
+    "warning", "start-after-end", "{subject} starts after its completion, and ends again"
+)
+_START_ERASED = _Kind(
+    "error",
+    "start-after-end",
+    "{subject} is sent as pending after it ran, which erases its start time",
+)
+_SUSPENSION_REPEATED = _Kind(
+    "error", "repeated-suspension", "{subject} is {} again, which makes its suspended time wrong"
+)
+_NEVER_SUSPENDED = _Kind(
+    "warning",
+    "unpaired-suspension",
+    "{subject} is resumed, never suspended: its times will be wrong",
+)
+_NEVER_RESUMED = _Kind(
+    "warning", "unpaired-suspension", "{subject} ends and is never resumed: its times will be wrong"
+)
+_STEP_WITHOUT_END = _Kind("warning", "step-without-end", "job {} ends, and {subject} never does")
+_STEP_WITHOUT_START = _Kind(
+    "warning", "step-without-start", "{subject} ends and never starts, so it won't be stored"
+)
+_JOB_WITHOUT_END = _Kind(
+    "warning", "job-without-end", "{subject} never ends, although its batch step does"
+)
+_JOB_WITHOUT_START = _Kind(
+    "warning",
+    "job-without-start",
+    "{subject} lacks its first start message, so it may not be stored",
+)
+_JOB_WITHOUT_START_TIME = _Kind(
+    "warning",
+    "job-without-start",
+    "{subject} runs a step, and no start message gives its start time",
+)
+_OLD_NODE_EVENT = _Kind(
+    "error", "old-node-event", "{subject} gets an old event again, which closes its current one"
+)
+_OLD_FLUSH = _Kind(
+    "error", "old-flush", "{subject} is flushed late, which cancels the jobs begun since"
+)
+
+
+class Harm(NamedTuple):
+    severity: Severity
+    check: str
+    text: str
+    record: Record
+    job_id: int | None
+    step: str | None
+
+
+@dataclass(slots=True)
+class _Run:
+    is_inserted: bool = False
+    has_start_time: bool = False
+    has_run: bool = False
+    has_batch_start: bool = False
+    has_ended: bool = False
+    suspension: Record | None = None
+    """The latest message, which can be a resume."""
+
+
+class Effects:
+    """Takes one queue's records in order. A later one can put right an earlier one's harm."""
+
+    def __init__(self) -> None:
+        self._rows = JobRows()
+        self._runs: dict[Row, _Run] = {}
+        self._open_steps: dict[StepKey, Record] = {}
+        self._ended_steps: set[int] = set()
+        """Hashes of their keys, which take a third of the memory."""
+        self._harms: dict[tuple[_Kind, object], Harm] = {}
+        self._node_events: set[bytes] = set()
+        self._node_times: dict[str | None, int] = {}
+        self._first_step_time: int | None = None
+        """What happened after this is in the queue, unless it was lost."""
+        self._latest_step_time = 0
+        self._has_gap = False
+
+    def take_gap(self) -> None:
+        """Hears that something is missing at this point."""
+        self._has_gap = True
+
+    def take(self, record: Record) -> None:
+        body = record.body
+        if isinstance(body, JOB_MESSAGES):
+            self._take_job_message(record)
+        elif isinstance(body, DbdNodeState):
+            self._take_node_event(record, body)
+        elif isinstance(body, DbdFlushJobs):
+            if body.event_time < self._latest_step_time:
+                self._add(_OLD_FLUSH, record.offset, record)
+            self._open_steps.clear()
+
+    def harms(self) -> list[Harm]:
+        """In the queue's order."""
+        for key, start in self._open_steps.items():
+            if self._runs[key.run].has_ended:
+                self._add(_STEP_WITHOUT_END, key, start, key.run.job_id)
+        for row, run in self._runs.items():
+            if run.has_ended and run.suspension and _suspends(run.suspension.body):
+                self._add(_NEVER_RESUMED, row, run.suspension)
+        return sorted(self._harms.values(), key=lambda harm: harm.record.offset)
+
+    def _take_job_message(self, record: Record) -> None:
+        body = record.body
+        row = self._rows.row_of(body)
+        first = self._rows.run_of(row)
+        run = self._runs.get(first) or self._runs.setdefault(first, _Run())
+        if isinstance(body, DbdStepStart):
+            self._start_step(record, self._rows.step_key(row, body), run)
+        elif isinstance(body, DbdStepComplete):
+            self._end_step(record, self._rows.step_key(row, body), run, is_resized=row != first)
+        elif isinstance(body, DbdJobStart):
+            self._start_job(record, first, run)
+        elif isinstance(body, DbdJobSuspend):
+            self._suspend(record, first, run)
+        elif isinstance(body, DbdJobComplete) and not ends_by_resize(body):
+            run.has_ended = True
+            self._withdraw(_JOB_WITHOUT_END, first)
+        is_new = self._first_step_time is not None and first.submit_time > self._first_step_time
+        if is_new and not run.is_inserted and _queues_every_start(record):
+            self._add(_JOB_WITHOUT_START, first, record)
+
+    def _start_step(self, record: Record, key: StepKey, run: _Run) -> None:
+        time = record.body.start_time
+        self._first_step_time = self._first_step_time or time
+        self._latest_step_time = max(self._latest_step_time, time)
+        run.has_run = True
+        run.has_batch_start |= key.number == BATCH_STEP
+        if run.is_inserted and not run.has_start_time and _queues_every_start(record):
+            self._add(_JOB_WITHOUT_START_TIME, key.run, record, is_about_job=True)
+        if hash(key) in self._ended_steps:
+            self._withdraw(_STEP_WITHOUT_START, key)
+            self._withdraw(_STEP_REPEATED, key)
+            self._add(_STEP_RESTARTED, key, record)
+        else:
+            self._open_steps[key] = record
+
+    def _end_step(self, record: Record, key: StepKey, run: _Run, *, is_resized: bool) -> None:
+        if self._open_steps.pop(key, None):
+            if key.number == BATCH_STEP and not run.has_ended:
+                self._add(_JOB_WITHOUT_END, key.run, record, is_about_job=True)
+        elif restart := self._withdraw(_STEP_RESTARTED, key):
+            self._add(_STEP_REPEATED, key, restart.record)
+        elif hash(key) not in self._ended_steps:
+            # After a resize, a completion gives the time of the resize as its start.
+            is_recent = not is_resized and self._began_in_the_queue(record.body.start_time)
+            if is_recent or (run.has_batch_start and key.number != EXTERN_STEP):
+                self._add(_STEP_WITHOUT_START, key, record)
+        self._ended_steps.add(hash(key))
+
+    def _began_in_the_queue(self, start_time: int) -> bool:
+        """Within the queue's first second it is uncertain, and counts only after damage."""
+        first = self._first_step_time
+        return first is not None and (start_time > first or (start_time == first and self._has_gap))
+
+    def _start_job(self, record: Record, row: Row, run: _Run) -> None:
+        job = record.body
+        if not (job.db_flags or 0) & START_WAS_RECORDED:
+            run.is_inserted = True
+            self._withdraw(_JOB_WITHOUT_START, row)
+        if job.start_time:
+            run.has_start_time = True
+            run.has_run |= job.job_state & JOB_STATE_BASE != JobState.PENDING
+            self._withdraw(_START_ERASED, row)
+            self._withdraw(_JOB_WITHOUT_START_TIME, row)
+        elif run.has_run:
+            self._add(_START_ERASED, row, record)
+
+    def _suspend(self, record: Record, row: Row, run: _Run) -> None:
+        now, before = record.body, run.suspension and run.suspension.body
+        run.suspension = record
+        if before and (
+            _suspends(now) == _suspends(before) or now.suspend_time < before.suspend_time
+        ):
+            verb = "suspended" if _suspends(now) else "resumed"
+            self._add(_SUSPENSION_REPEATED, row, record, verb)
+        elif not before and not _suspends(now) and run.has_batch_start:
+            self._add(_NEVER_SUSPENDED, row, record)
+
+    def _take_node_event(self, record: Record, event: DbdNodeState) -> None:
+        latest = self._node_times.get(event.hostlist, 0)
+        if event.event_time < latest and record.raw in self._node_events:
+            self._add(_OLD_NODE_EVENT, event.hostlist, record)
+        self._node_times[event.hostlist] = max(latest, event.event_time)
+        self._node_events.add(record.raw)
+
+    def _add(
+        self, kind: _Kind, key: object, record: Record, *words: object, is_about_job: bool = False
+    ) -> None:
+        """Only the first of its kind for each key is kept."""
+        body, job_id, step = record.body, None, None
+        if isinstance(body, JOB_MESSAGES):
+            job_id = job_id_of(body)
+            step = str(body.step_id) if hasattr(body, "step_id") and not is_about_job else None
+            subject = f"step {step}" if step else f"job {job_id}"
+        else:
+            subject = f"node {body.hostlist}" if isinstance(body, DbdNodeState) else "the cluster"
+        text = kind.text.format(*words, subject=subject)
+        harm = Harm(kind.severity, kind.check, text, record, job_id, step)
+        self._harms.setdefault((kind, key), harm)
+
+    def _withdraw(self, kind: _Kind, key: object) -> Harm | None:
+        return self._harms.pop((kind, key), None)
+
+
+def _suspends(message: DbdJobSuspend) -> bool:
+    """With any other state, such as CANCELLED, it ends the suspension."""
+    return message.job_state & JOB_STATE_BASE == JobState.SUSPENDED
+
+
+def _queues_every_start(record: Record) -> bool:
+    """A slurmctld that chooses indexes does. Older ones send most starts past the queue."""
+    return has_index(record.body) and record.body.db_index >= SMALLEST_SLUID
