@@ -28,6 +28,7 @@ from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.plurals import counted
 from slurmpack.spool import edits
+from slurmpack.spool.arrivals import Arrivals
 from slurmpack.spool.output import side_files
 from slurmpack.spool.rewriting import Tally, rewrite
 from slurmpack.spool.staleness import staleness_notes
@@ -55,8 +56,10 @@ example:
 """,
     "convert": """Rewrite a queue for another release, from 18.08 on, as Slurm would.
 
+Given the state folder, it adds the job starts that wait in job_state.
+
 example:
-  slurmpack spool convert dbd.messages --to-release 25.05 -o converted
+  slurmpack spool convert state-copy/ --to-release 26.05 -o converted
 """,
 }
 
@@ -130,6 +133,8 @@ def run(args: argparse.Namespace) -> int:
     _summarise(tally, args.output)
     if isinstance(edit, edits.Merge):
         complain(f"the inputs share {counted(edit.shared, 'message')}")
+    elif isinstance(edit, edits.Convert):
+        _list_additions(edit.arrivals)
     _warn(edit)
     return reading.status
 
@@ -153,6 +158,18 @@ def _edit_of(args: argparse.Namespace) -> edits.Edit:
 def _list_losses(edit: edits.Convert) -> None:
     for (type_, loss), count in sorted(edit.losses.items()):
         complain(f"lost in {edit.target}: {type_}: {loss}, in {counted(count, 'message')}")
+
+
+def _list_additions(arrivals: Arrivals) -> None:
+    if arrivals.indexed:
+        complain(f"gave a db_index to {counted(arrivals.indexed, 'job')}")
+    if arrivals.from_job_state:
+        complain(f"added {counted(arrivals.from_job_state, 'job start')} from job_state")
+    if arrivals.bare:
+        complain(
+            f"warning: added {counted(arrivals.bare, 'job start')} with no name, uid, partition "
+            "or time limit. Those are in job_state: convert the state folder, if you have it"
+        )
 
 
 def _warn(edit: edits.Edit) -> None:

@@ -8,13 +8,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import EncodeError
-from slurmpack.messages.catalog import optional_codec
+from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.dbd.cluster_events import DbdNodeState, ReservationRec
 from slurmpack.messages.dbd.job_events import DbdJobStart, DbdStepStart
 from slurmpack.messages.dbd.jobs import DbdModifyJob, SelectedStep
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.states import JobState
+from slurmpack.protocol.payloads import payload_of
 from slurmpack.sources.record import Record
+from slurmpack.spool.job_rows import SMALLEST_SLUID, START_WAS_RECORDED, has_index
 from slurmpack.spool.kangaroo import kangaroo_twelve
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import Release, V
@@ -25,10 +27,8 @@ OLDEST_CONVERTIBLE = V.v18_08
 
 # Slurm leaves every other field that an older release didn't send zero or NULL.
 _DEFAULTS = {(StepId, "step_het_comp"): NO_VAL, (DbdStepStart, "state"): int(JobState.RUNNING)}
-_START_WAS_RECORDED = 1 << 4
 _HASH_PLUGIN_K12 = 2
 _NODE_UPDATE = 3
-_SMALLEST_SLUID = 1 << 52
 
 
 class Converted(NamedTuple):
@@ -60,6 +60,12 @@ def converted(record: Record, target: Release) -> Converted:
         return Converted(None, (f"the whole message ({error})",))
 
 
+def job_start_in(job: DbdJobStart, source: Release, target: Release) -> bytes:
+    """The payload of a start that was made for the queue, and so can't lose anything of it."""
+    job = _adapted_job_start(job, source, target)
+    return payload_of(_carried(job, codec_for(DbdJobStart, target).layout), target).build()
+
+
 @cache
 def _has_same_layout(type_: str, *releases: Release) -> bool:
     codecs = (optional_codec(type_, release) for release in releases)
@@ -86,8 +92,8 @@ def _adapted(body: Any, source: Release, target: Release) -> Any:
 def _adapted_job_start(job: DbdJobStart, source: Release, target: Release) -> DbdJobStart:
     if source < V.v22_05 <= target:
         job = dataclasses.replace(job, env_hash=_hash(job.env), script_hash=_hash(job.script))
-    if source < V.v24_11 <= target and job.db_index not in (0, NO_VAL64):
-        job = dataclasses.replace(job, db_flags=(job.db_flags or 0) | _START_WAS_RECORDED)
+    if source < V.v24_11 <= target and has_index(job):
+        job = dataclasses.replace(job, db_flags=(job.db_flags or 0) | START_WAS_RECORDED)
     return job
 
 
@@ -126,7 +132,7 @@ def _with_usable_index(body: Any) -> Any:
     it has, and store nothing. Given 0, it finds the job by its id and submit time.
     """
     index = known64(getattr(body, "db_index", None))
-    if index and index >= _SMALLEST_SLUID:
+    if index and index >= SMALLEST_SLUID:
         return dataclasses.replace(body, db_index=0)
     return body
 

@@ -6,17 +6,21 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 from slurmpack.errors import SlurmpackError
 from slurmpack.protocol import payloads
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.record import Record
+from slurmpack.spool.arrivals import Arrivals
 from slurmpack.spool.conversion import OLDEST_CONVERTIBLE, converted
 from slurmpack.spool.effects import Effects
 from slurmpack.spool.loader import has_unknown_type
 from slurmpack.spool.merging import Message, Overlap, merged, message_of
 from slurmpack.wire.releases import Release
+
+_HELD_IN_MEMORY = 16 << 20
 
 
 class Verdict(NamedTuple):
@@ -32,11 +36,15 @@ class Edit:
 
     target: Release | None = None
     """The release to write. None is that of the first message."""
+    reads_job_state = False
 
     def __init__(self) -> None:
         self.effects = Effects()
         """Those of the output."""
         self.overlap = Overlap()
+
+    def take_saved_job(self, record: Record) -> None:
+        """Takes a row of the `job_state` beside the queue, if `reads_job_state`."""
 
     def begin_part(self) -> None:
         """Hears that an input begins, or a file that was joined to it."""
@@ -60,6 +68,9 @@ class Edit:
 
     def finish(self, *, has_damage: bool) -> None:
         """Raises if the output must not be written."""
+
+    def close(self) -> None:
+        """Frees what it holds on disk."""
 
 
 class Repair(Edit):
@@ -166,12 +177,18 @@ class Filter(Edit):
 
 class Convert(Edit):
     target: Release
+    reads_job_state = True
 
     def __init__(self, target: Release, *, allow_loss: bool) -> None:
         super().__init__()
         self.target, self._allow_loss = _convertible(target), allow_loss
         self.losses: Counter[tuple[str, str]] = Counter()
         """How many messages of each type lose each thing."""
+        self._scratch = SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115 - `close` closes it
+        self.arrivals = Arrivals(target, self._scratch)
+
+    def take_saved_job(self, record: Record) -> None:
+        self.arrivals.take_saved_job(record)
 
     def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
         if _convertible(record.release) == self.target:
@@ -179,6 +196,24 @@ class Convert(Edit):
         new_payload, losses = converted(record, self.target)
         self.losses.update((record.type, loss) for loss in losses)
         return Verdict(new_payload, f"loses {', '.join(losses)}" if losses else None)
+
+    def keep(self, record: Record, payload: bytes) -> bool:
+        super().keep(record, payload)
+        self.arrivals.take_message(record, payload)
+        return False
+
+    def held_back(self) -> Iterator[bytes]:
+        arrivals = self.arrivals
+        yield from arrivals.queue()
+        if arrivals.unplaced:
+            loss = "the end of a resized job's earlier size, whose row is unknown"
+            self.losses["DBD_JOB_COMPLETE", loss] = arrivals.unplaced
+        if arrivals.bare and arrivals.may_be_stored_already:
+            loss = "the name, uid and earlier steps of a job that the database may hold already"
+            self.losses["DBD_JOB_START", loss] = arrivals.bare
+
+    def close(self) -> None:
+        self._scratch.close()
 
     def finish(self, *, has_damage: bool) -> None:
         if (self.losses or has_damage) and not self._allow_loss:

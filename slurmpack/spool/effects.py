@@ -152,7 +152,14 @@ class Effects:
         for row, run in self._runs.items():
             if run.has_ended and run.suspension and _suspends(run.suspension.body):
                 self._add(_NEVER_RESUMED, row, run.suspension)
-        return sorted(self._harms.values(), key=lambda harm: harm.record.offset)
+        # With no job's end in it and no damage, the queue was filtered or made by a program.
+        expects_ends = self._has_gap or any(run.has_ended for run in self._runs.values())
+        harms = (
+            harm
+            for (kind, _), harm in self._harms.items()
+            if expects_ends or kind is not _JOB_WITHOUT_END
+        )
+        return sorted(harms, key=lambda harm: harm.record.offset)
 
     def _take_job_message(self, record: Record) -> None:
         body = record.body

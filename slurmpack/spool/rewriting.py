@@ -49,6 +49,7 @@ def rewrite(
     refuse_any_overwriting(output_path, inputs=paths, force=force)
     tally, output, has_fault = Tally(release=edit.target), None, False
     with ExitStack() as stack:
+        stack.callback(edit.close)
         for source in (each for path in paths for each in _queue_in(path, release, report)):
             refuse_any_overwriting(output_path, inputs=[source.name], force=force)
             # One input's mode could lay open what another kept private.

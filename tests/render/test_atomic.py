@@ -76,3 +76,17 @@ def test_a_file_with_content_needs_force(tmp_path):
     refuse_overwriting(str(tmp_path / "out"), inputs=[], force=True)
     with pytest.raises(OutputError, match="--force"):
         refuse_overwriting(str(tmp_path / "out"), inputs=[], force=False)
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+@pytest.mark.parametrize("before", [None, b"old"])
+def test_what_another_program_wrote_meanwhile_is_kept(tmp_path, monkeypatch, before, has_links):
+    path = tmp_path / "out"
+    if before:
+        path.write_bytes(before)
+    if not has_links:
+        monkeypatch.delattr(os, "O_TMPFILE")
+        monkeypatch.setattr(os, "link", lambda *_: os.stat(tmp_path / "no links here"))
+    with pytest.raises(OutputError, match="during the run"), atomic_file(str(path), None):
+        path.write_bytes(b"theirs")
+    assert (os.listdir(tmp_path), path.read_bytes()) == (["out"], b"theirs")

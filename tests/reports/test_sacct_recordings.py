@@ -69,7 +69,7 @@ def test_a_queue_alone_shows_all_its_jobs_and_steps(name, cli):
     has_starts = name >= "24.11"
     assert {bool(row["UID"]) for row in rows if "." not in row["JobIDRaw"]} == {has_starts}
     notes = cli("sacct", queue).err.splitlines()
-    assert ["a queue holds no job starts" in note for note in notes] == [True] * (not has_starts)
+    assert ["most starts wait in job_state" in note for note in notes] == [True] * (not has_starts)
     expected = {row.get("JobIDRaw", row["JobID"]): row for row in real(name)}
     for row in rows:
         # Once restarted, slurmctld sent that completion again, without the user.

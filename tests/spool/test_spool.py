@@ -12,6 +12,8 @@ import tarfile
 
 import pytest
 
+from slurmpack.cli.main import main
+from slurmpack.spool.edits import Repair
 from tests.queues import (
     bodies_of,
     frame,
@@ -279,3 +281,18 @@ def test_a_kill_leaves_no_output(tmp_path):
         repair.stdin.flush()
         repair.send_signal(signal.SIGKILL)
     assert [name for name in os.listdir(tmp_path) if not name.endswith(".partial")] == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--force"]])
+@pytest.mark.parametrize("junk", [b"", b"junk"])
+@pytest.mark.parametrize("name", ["out", "out.left-out"])
+def test_a_file_that_appears_during_the_run_is_kept(spool, monkeypatch, name, junk, flags):
+    def begin_part(_):
+        with open(name, "wb") as file:
+            file.write(b"slurmctld's own")
+
+    monkeypatch.setattr(Repair, "begin_part", begin_part)
+    with open("in", "wb") as file:
+        file.write(b"".join(real_frames("22.05")) + junk)
+    assert main(["spool", "repair", "in", "-o", "out", *flags]) == 2
+    assert (sorted(os.listdir()), content(name)) == (["in", name], b"slurmctld's own")

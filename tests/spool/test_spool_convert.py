@@ -60,15 +60,17 @@ def vector_frame(release, type_):
 
 @each_capture(since="18.08")
 def test_an_upgrade_loses_nothing_and_can_be_undone(convert, name):
-    outcome, upgraded = convert(real_frames(name), "26.05")
-    assert (outcome.status, upgraded[0]) == (0, real_frames("26.05")[0])
+    # For a later release, the jobs of an old queue would get indexes and starts.
+    target = "25.05" if name < "24.11" else "26.05"
+    outcome, upgraded = convert(real_frames(name), target)
+    assert (outcome.status, upgraded[0]) == (0, real_frames(target)[0])
     outcome, restored = convert(upgraded, name[:5])
     assert (outcome.status, restored) == (0, real_frames(name))
 
 
 def test_steps_get_slurms_ids_and_defaults(convert):
     old, new = bodies_of(real_frames("18.08")), bodies_of(convert(real_frames("18.08"), "26.05")[1])
-    start = new[0]
+    start = new[1]
     assert (str(start.step_id), start.step_id.sluid) == (str(old[0].step_id), 0)
     assert (start.step_id.step_het_comp, start.state, start.time_limit) == (NO_VAL, 1, 0)
     usage = [[body.jobacct for body in bodies if hasattr(body, "jobacct")] for bodies in (old, new)]

@@ -20,7 +20,7 @@ from slurmpack.wire.releases import V
 T = TypeVar("T")
 _NOTES = {
     "queued": "{} job(s) have no start message, so cells such as JobName, UID and Timelimit are "
-    "empty: up to 24.05 a queue holds no job starts",
+    "empty: up to 24.05, most starts wait in job_state and not in the queue",
     "undescribed": "{} job(s) have no start message in the input, so cells such as JobName, UID "
     "and Timelimit are empty",
     "orphaned": "the archived steps of {} job(s) show ? as job id: add their job archive",
