@@ -7,15 +7,17 @@ import random
 import re
 import tarfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import dpkt
 
 import slurmpack
 from fuzz.targets import message_types
+from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.jsonl import json_line
 from slurmpack.sources.queue_framing import framed, version_payload
-from tests.recordings import capture, capture_names
+from tests.recordings import busy, busy_names, capture, capture_names
 
 
 def _one_of_each_type(*patterns: str) -> Iterator[slurmpack.Record]:
@@ -44,6 +46,19 @@ def queue() -> Iterator[bytes]:
 def archive() -> Iterator[bytes]:
     for name in capture_names():
         yield from (path.read_bytes()[:2000] for path in capture(name).glob("archive/*"))
+
+
+def state(name: str) -> Iterator[bytes]:
+    """Of `job_state`, single jobs with the most parts: steps, GRES, an array, a dependency."""
+    for recording in busy_names():
+        data = (busy(recording) / "state" / name).read_bytes()
+        if name != "job_state":
+            yield data
+            continue
+        records = list(slurmpack.read(io.BytesIO(data)))
+        jobs = {record.body.name: record.raw for record in records}
+        for chosen in (["still-running"], ["waiting", "never"]):
+            yield data[: records[0].offset] + b"".join(jobs[job] for job in chosen)
 
 
 def capture_files() -> Iterator[bytes]:
@@ -112,6 +127,7 @@ SEEDS = {
     "capture": capture_files,
     "trace": trace,
     "container": container,
+    **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,
     "encode": encode,
 }

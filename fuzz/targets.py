@@ -5,12 +5,13 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from functools import cache
+from functools import cache, partial
 
 import slurmpack
 from slurmpack.cli.main import build_parser
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
+from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.explain import explain
 from slurmpack.render.jsonl import json_line
 from slurmpack.render.text import every_field
@@ -43,9 +44,9 @@ def message(data: bytes) -> None:
     assert all(map(str.isprintable, (*every_field(record, True), *explain(record, False))))
 
 
-def _commands(data: bytes, *commands: str) -> None:
+def _commands(data: bytes, *commands: str, name: str = "input") -> None:
     """Each command's `IN` is a file that holds the data."""
-    path = os.path.join(_scratch.name, "input")
+    path = os.path.join(_scratch.name, name)
     with open(path, "wb") as file:
         file.write(data)
     output = io.TextIOWrapper(io.BytesIO(), "utf-8")
@@ -60,6 +61,13 @@ def file(data: bytes) -> None:
     """Any kind of input. The seeds decide which reader is explored."""
     others = ("check IN", "sacct IN -P", "stats IN", "timeline IN", "decode IN --format jsonl")
     _commands(data, "decode IN", others[len(data) % len(others)])
+
+
+def state(name: str, data: bytes) -> None:
+    """A state file under its own name, and now and then under one that doesn't tell."""
+    others = ("check IN", "sacct IN -P -o ALL", "timeline IN", "decode IN --explain --show-secrets")
+    shown = name if len(data) % 7 else "input"
+    _commands(data, "decode IN --format jsonl", others[len(data) % len(others)], name=shown)
 
 
 def encode(data: bytes) -> None:
@@ -93,6 +101,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "capture": file,
     "trace": file,
     "container": file,
+    **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,
     "encode": encode,
 }

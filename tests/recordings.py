@@ -54,10 +54,13 @@ def each_capture(holding="dbd.messages", since="14.03"):
     return pytest.mark.parametrize("name", capture_names(holding, since))
 
 
+def busy_names(holding="munge.key"):
+    return sorted(path.parent.name for path in _ROOT.glob(f"busy/*/{holding}"))
+
+
 def each_busy(holding="munge.key"):
     """Like `each_capture`. In `fixtures/`, only some busy recordings hold `cluster.pcap.gz`."""
-    names = sorted(path.parent.name for path in _ROOT.glob(f"busy/*/{holding}"))
-    return pytest.mark.parametrize("name", names)
+    return pytest.mark.parametrize("name", busy_names(holding))
 
 
 def expected_rows(name, file, recording=capture):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.plurals import counted
-from slurmpack.sources.filters import Filters, parse_jobs, parse_types
+from slurmpack.sources.filters import Filters, parse_jobs, parse_types, spelled_out
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.wire.releases import as_release
@@ -123,7 +123,8 @@ def filters_of(args: argparse.Namespace) -> Filters:
 
 def options_of(args: argparse.Namespace) -> Options:
     types = set(getattr(args, "type", ()))
-    options = Options(args.release, types.pop() if len(types) == 1 else None)
+    only = str(types.pop()) if len(types) == 1 else None
+    options = Options(args.release, only, state_files=spelled_out(getattr(args, "type", ())))
     if getattr(args, "munge_key", None) is None:
         return options
     from slurmpack.sources.munge import MungeKey

@@ -1,4 +1,4 @@
-"""Print the messages of queues, archives, packet captures, traces and hex dumps.
+"""Print the messages of queues, archives, state files, packet captures, traces and hex dumps.
 
 examples:
   slurmpack decode dbd.messages --job 12

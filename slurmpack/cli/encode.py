@@ -1,4 +1,4 @@
-"""Turn decode's JSON Lines back into the queue or archive file that they came from.
+"""Turn decode's JSON Lines back into the queue, archive or state file that they came from.
 
 If any line is refused, nothing is written.
 

@@ -19,9 +19,7 @@ TYPES = ("job_state", "last_tres", "assoc_mgr_state", "assoc_usage", "qos_usage"
 """The files whose rows are declared. Each name is also the type of its rows."""
 CLUSTER_FILE = "clustername"
 MARKER = b"\0\0\0\x11PROTOCOL_VERSION\0"
-LONGEST_HEADER = 64
-LIST_END = bytes(4)
-"""What follows the rows of `last_tres`: a return code that Slurm leaves at 0."""
+SIGNATURE_BYTES = len(MARKER) + 2
 
 _CODES = {
     "protocol_version": "H",
@@ -53,6 +51,11 @@ class Header(NamedTuple):
         if self.protocol_version == self.release.protocol_version:
             del file["protocol_version"]
         return file
+
+    @property
+    def ending(self) -> bytes:
+        """What follows the rows. In `last_tres`, a return code that Slurm leaves at 0."""
+        return bytes(4 if self.type == "last_tres" else 0)
 
     def packed(self) -> bytes:
         values = (struct.pack(f">{_CODES[n]}", getattr(self, n)) for n in fields_of(self.type))

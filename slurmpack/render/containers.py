@@ -11,12 +11,15 @@ from typing import IO
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import NUMBER_TABLES
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.protocol import queue
+from slurmpack.protocol import queue, state
 from slurmpack.protocol.archive import LONGEST_CLUSTER_NAME, Header
 from slurmpack.protocol.payloads import typed
 from slurmpack.render.json_values import from_json
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
+
+_LOCAL_JOB_ID = (1 << 26) - 1
+"""In a federation, the bits above these name the cluster."""
 
 
 def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
@@ -31,8 +34,10 @@ def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
         _write_queue(first, alike, output)
     elif first.channel == "archive":
         _write_archive(first, alike, output)
+    elif first.channel == "state":
+        _write_state_file(first, alike, output)
     else:
-        raise _refusal(first, "only the records of a queue or an archive make a file")
+        raise _refusal(first, "only the records of a queue, an archive or a state file make a file")
 
 
 def _refusal(record: Record, reason: str, field: str | None = None) -> EncodeError:
@@ -91,6 +96,39 @@ def _write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) 
     output.seek(start)
     output.write(header._replace(row_count=count).packed())
     output.seek(end)
+
+
+def _write_state_file(first: Record, records: Iterable[Record], output: IO[bytes]) -> None:
+    """`records` starts with `first`, which gives the header."""
+    header, count, highest_job_id = _state_header_of(first), 0, 0
+    start = output.tell()
+    output.write(header.packed())
+    for record in records:
+        if record.type != first.type:
+            reason = f"one state file holds one type, and this one's is {first.type}"
+            raise _refusal(record, f"{reason}; pick one with `decode --type`")
+        if record.body is None:
+            raise _refusal(record, "a state file's row needs a body", "body")
+        output.write(record.raw)
+        count += 1
+        highest_job_id = max(highest_job_id, getattr(record.body, "job_id", 0) & _LOCAL_JOB_ID)
+    output.write(header.ending)
+    if "job_id_sequence" not in (first.file or {}):
+        header = header._replace(job_id_sequence=highest_job_id + 1)
+    end = output.tell()
+    output.seek(start)
+    output.write(header._replace(row_count=count).packed())
+    output.seek(end)
+
+
+def _state_header_of(record: Record) -> state.Header:
+    defaults = {"protocol_version": record.release.protocol_version, "written": int(time.time())}
+    given = {**defaults, **(record.file or {})}
+    values = {name: given.get(name, 0) for name in state.fields_of(record.type)}
+    for name, value in values.items():
+        if not state.fits(name, value):
+            raise _refusal(record, "needs a whole number that the header can hold", f"file.{name}")
+    return state.Header(record.type, record.release, **values)
 
 
 def _header_of(record: Record) -> Header:

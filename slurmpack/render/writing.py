@@ -1,4 +1,4 @@
-"""`write`: messages or records to a queue or an archive."""
+"""`write`: messages or records to a queue, an archive or a state file."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def write(
     *,
     cluster: str | None = None,
 ) -> None:
-    """Write dbd messages as a queue, or one table's rows as an archive.
+    """Write dbd messages as a queue, one table's rows as an archive, or a state file's rows.
 
     `messages` are bodies, or Records, which bring their release and their archive's cluster.
     Nothing is converted. If any is refused, nothing is written and an existing file stays.

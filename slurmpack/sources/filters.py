@@ -22,6 +22,15 @@ class JobSelector(NamedTuple):
     step_id: int | None = None
 
 
+class _MatchedName(str):
+    """The name of a type that a pattern chose."""
+
+
+def spelled_out(names: Iterable[str]) -> frozenset[str]:
+    """Those of `parse_types` that no pattern stood for. Only these ask for a state file."""
+    return frozenset(name for name in names if not isinstance(name, _MatchedName))
+
+
 def parse_types(text: str) -> set[str]:
     """Names in any letter case, or patterns with `*`, separated by commas."""
     names = set()
@@ -31,7 +40,7 @@ def parse_types(text: str) -> set[str]:
         if exact or re.fullmatch(r"UNKNOWN_\d+", word.upper()):
             names.add(exact or word.upper())
         elif found := {name for name in all_names() if fnmatchcase(name.upper(), word.upper())}:
-            names |= found
+            names.update(map(_MatchedName, found))
         else:
             raise unknown_name(word)
     return names

@@ -1,13 +1,14 @@
-"""Which release wrote dbd messages that have lost their version."""
+"""Which release to read by: from a file's header, or from dbd messages that state none."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from slurmpack.errors import UnknownReleaseError, UnreadableInputError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import Table, type_name
-from slurmpack.wire.releases import RELEASES, Release
+from slurmpack.wire.releases import RELEASES, Release, as_release
 
 
 class Inference(NamedTuple):
@@ -15,6 +16,19 @@ class Inference(NamedTuple):
     """Those whose layouts fit the most messages, oldest first. Empty if none fits any."""
     agree: bool
     """Whether they all read the same values."""
+
+
+def stated_release(version: int, named: Release | None, what: str) -> tuple[Release, str | None]:
+    """The release for a header's version, and a remark. `what` starts any error."""
+    try:
+        release = as_release(version)
+    except UnknownReleaseError as error:
+        if named:
+            return named, f"{error}; read as {named}, so values may be wrong"
+        hint = "name a release with --release to read it by that release's layouts"
+        raise UnreadableInputError(f"{what}, but {error}; {hint}") from None
+    is_overruled = named and named != release
+    return release, f"the file says {release}, so --release is not used" if is_overruled else None
 
 
 def attempt_payload(payload: bytes, release: Release, table: Table = "dbd_types") -> Any:

@@ -11,7 +11,7 @@ from slurmpack.errors import DamagedInputError, DecodeError, UnknownTypeError, U
 from slurmpack.messages.catalog import find
 from slurmpack.plurals import counted
 from slurmpack.sources.files import Source, as_sources
-from slurmpack.sources.filters import parse_types
+from slurmpack.sources.filters import parse_types, spelled_out
 from slurmpack.sources.recognition import Kind, Recognised, module_of, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.sources.stream import Input
@@ -122,12 +122,14 @@ def read(
 
         key = MungeKey(munge_key) if isinstance(munge_key, bytes) else MungeKey.load(munge_key)
         options = options._replace(munge_key=key)
-    found = events(as_sources(source), options)
-    if types is not None:
-        wanted = [types] if isinstance(types, str | type) else list(types)
-        names = {name for each in wanted if isinstance(each, str) for name in parse_types(each)}
-        found = _only(found, names, {_name_of(cls) for cls in wanted if not isinstance(cls, str)})
-    return _records(found, Problems(on_damage))
+    if types is None:
+        return _records(events(as_sources(source), options), Problems(on_damage))
+    wanted = [types] if isinstance(types, str | type) else list(types)
+    names = [name for each in wanted if isinstance(each, str) for name in parse_types(each)]
+    class_names = {_name_of(cls) for cls in wanted if not isinstance(cls, str)}
+    asked = spelled_out(names) | class_names
+    found = events(as_sources(source), options._replace(state_files=asked))
+    return _records(_only(found, set(names), class_names), Problems(on_damage))
 
 
 def _name_of(cls: type) -> str:

@@ -1,4 +1,4 @@
-"""Unwraps each input and finds its kind. Content decides what is read, never the name."""
+"""Unwraps each input and finds its kind. Content decides; a name helps only with state files."""
 
 from __future__ import annotations
 
@@ -13,18 +13,22 @@ from slurmpack.plurals import counted
 from slurmpack.sources import compression, files, lookalikes, queue, tarballs
 from slurmpack.sources.capture.rotation import oldest_first
 from slurmpack.sources.record import Note, Options, Problem
+from slurmpack.sources.state import identity
 from slurmpack.sources.stream import Input
 
-Kind = Literal["queue", "capture", "archive", "strace", "stepd_stream", "message"]
+Kind = Literal["queue", "capture", "archive", "state", "strace", "stepd_stream", "message"]
 
 _LISTED_NAMES = 3
 _FOREIGN = {
-    rb"\0\0\0\x11PROTOCOL_VERSION\0|\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
-    rb"[\x1b-\x40]\0\0\0\0\0[\x50-\xff]": "another of slurmctld's state files",
+    rb"\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
     rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "JSON Lines from `decode`, which `encode` reads",
     rb"PK\x03\x04": "a zip file: unpack it first",
     rb"PAR1": "a Parquet file",
 }
+
+
+_Skipped = str | identity.Identity
+"""A file in a folder or tarball: the name of an unrelated one, or a state file not asked for."""
 
 
 class Recognised(NamedTuple):
@@ -46,15 +50,21 @@ def recognised_inputs(
     """Each input must be read before the next is asked for."""
     for source in oldest_first(sources):
         skipped: list[str] = []
+        state_files: list[identity.Identity] = []
         is_fruitful = False
         for item in _unwrap_each(files.opened(source, oldest_first), options):
             if isinstance(item, str):
                 skipped.append(item)
+            elif isinstance(item, identity.Identity):
+                state_files.append(item)
             else:
                 is_fruitful = True
                 yield item
+        yield from identity.notes_on(state_files, source, options)
         names = ", ".join(skipped[:_LISTED_NAMES]) + ", ..." * (len(skipped) > _LISTED_NAMES)
-        if not is_fruitful:
+        if not is_fruitful and any(found.is_readable for found in state_files):
+            yield UnreadableInputError(f"{source}: holds state files, but no queue")
+        elif not is_fruitful:
             seen = f" (it has {names})" if skipped else ""
             yield UnreadableInputError(f"{source}: holds nothing that slurmpack reads{seen}")
         elif skipped:
@@ -63,8 +73,7 @@ def recognised_inputs(
 
 def _unwrap_each(
     inputs: Iterable[Input | Problem | str], options: Options
-) -> Iterator[Recognised | Problem | str]:
-    """A bare name is that of an unrelated file in a folder or tarball."""
+) -> Iterator[Recognised | Problem | _Skipped]:
     for source in inputs:
         if isinstance(source, Input):
             yield from _unwrap(source, options)
@@ -72,17 +81,24 @@ def _unwrap_each(
             yield source
 
 
-def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | str]:
+def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | _Skipped]:
     if source.depth > limits.NESTING.value:
         yield UnreadableInputError(f"{source.name}: {limits.NESTING.refusal()}")
     elif (content := compression.unpacked(source)) is not None:
         yield from _unwrap(_inside(source, content), options)
     elif lookalikes.is_emptied_archive(source):
         yield UnreadableInputError(f"{source.name}: named like an archive, but empty")
-    elif kind := _binary_kind(source):
+    elif (kind := _binary_kind(source)) and (source.peek(1) or not identity.is_named_so(source)):
         yield Recognised(kind, source)
     elif tarballs.is_tarball(source):
         yield from _unwrap_each(tarballs.members(source), options)
+    elif found := identity.identify(source, options):
+        if found.is_read(source, options):
+            yield Recognised("state", source)
+        elif source.named:
+            yield UnreadableInputError(f"{source.name}: {identity.refusal(found)}")
+        else:
+            yield found
     elif module_of("strace").recognises(source):
         yield Recognised("strace", source)
     elif (content := _dumped_bytes(source)) is not None:

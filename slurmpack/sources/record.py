@@ -128,11 +128,13 @@ Event = Record | Problem
 
 
 class Options(NamedTuple):
-    """What the user said about input that doesn't describe itself."""
+    """What the user said about input that doesn't describe itself, or is not read unasked."""
 
     release: Release | None = None
     message_type: str | None = None
     munge_key: MungeKey | None = None
+    state_files: frozenset[str] = frozenset()
+    """The state files to read from folders and tarballs, by their names, such as `job_state`."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

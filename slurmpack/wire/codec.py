@@ -69,6 +69,13 @@ class Codec(Generic[T]):
             return None
         return value if end == len(data) else None
 
+    def attempt_from(self, data: bytes, position: int) -> tuple[T, int] | None:
+        """As `decode_from`, but None in place of an error."""
+        try:
+            return self._decoder(data, position)
+        except _REFUSALS:
+            return None
+
     def encode(self, value: T) -> bytes:
         try:
             return self._encoder(value)

@@ -24,7 +24,10 @@ class LastTres(TresRec):
 
 @message("assoc_mgr_state", channel="state", since=V.v22_05)
 class AssocMgrState:
-    """dump_assoc_mgr_state: one whole list. `msg_type` says which, and the others are None."""
+    """One whole list: users, resources, QOS, wckeys or associations. dump_assoc_mgr_state.
+
+    `msg_type` says which, and the others are None.
+    """
 
     msg_type: int = wire(U16, means=Enum(_LIST_NAMES))
     user_list: list[UserRec | None] | None = wire(When("msg_type", List(USER_REC), among=[_USERS]))

@@ -10,7 +10,7 @@ from slurmpack.wire import V
 
 @message("job_state", channel="state", since=V.v22_05, event_time="last_event_time")
 class JobState(JobRecord):
-    """job_mgr_dump_job_state: a job that is pending or running, or ended within MinJobAge."""
+    """A job that is pending or running, or ended within MinJobAge. job_mgr_dump_job_state."""
 
     @property
     def is_pending(self) -> bool:

@@ -1,0 +1,199 @@
+"""A state file's rows, up to the first that is damaged. Rows have no length to skip one by."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from slurmpack import limits
+from slurmpack.errors import (
+    DecodeError,
+    TruncatedError,
+    UnreadableInputError,
+)
+from slurmpack.messages.catalog import codec_for
+from slurmpack.plurals import counted
+from slurmpack.protocol import state
+from slurmpack.protocol.state import OLDEST_RELEASE, Header
+from slurmpack.protocol.versions import nearest_release
+from slurmpack.sources.inference import stated_release
+from slurmpack.sources.record import Event, Note, Record
+from slurmpack.sources.stream import CHUNK, Input
+from slurmpack.wire.codec import Codec
+from slurmpack.wire.reference import Span
+from slurmpack.wire.releases import Release
+
+_NOUNS = {"job_state": "job", "assoc_mgr_state": "list"}
+_ZEROS = bytes(32)
+"""No row starts with so many. They are what a crash leaves in place of blocks never written."""
+_KEPT_AFTER_FAULT = 256
+
+
+class StateFile:
+    """Iterate once for the events. The attributes then say how far the reading got."""
+
+    def __init__(self, source: Input, type_: str, named_release: Release | None) -> None:
+        self._source, self.type, self._named_release = source, type_, named_release
+        self.noun = _NOUNS.get(type_, "row")
+        self.header: Header | None = None
+        self.rows = 0
+        self.last_job_id: int | None = None
+        self.damaged_job_id: int | None = None
+        self.unread_bytes = 0
+
+    def __iter__(self) -> Iterator[Event]:
+        source, start = self._source, 0
+        try:
+            header = self.header = state.parse_header(self.type, source.read, self._release_of)
+            if remark := self._release_and_remark(header.protocol_version)[1]:
+                yield Note(remark, source.name)
+            codec, file = codec_for(self.type, header.release), header.file
+            while self._has_another_row(header):
+                start = source.position
+                body, raw = self._next_row(codec)
+                self.rows += 1
+                self.last_job_id = getattr(body, "job_id", None)
+                yield Record(
+                    type=self.type,
+                    channel="state",
+                    release=header.release,
+                    source=source.name,
+                    offset=start,
+                    body=body,
+                    raw=raw,
+                    file=file,
+                )
+            start = source.position
+            self._read_the_end(header)
+        except UnreadableInputError as error:
+            yield error
+        except DecodeError as error:
+            yield self._placed(error, start)
+        else:
+            if not self.rows:
+                yield Note(f"the file has no {self.noun}s", source.name)
+
+    def _release_of(self, version: int) -> Release:
+        return self._release_and_remark(version)[0]
+
+    def _release_and_remark(self, version: int) -> tuple[Release, str | None]:
+        name = self._source.name
+        if version >= OLDEST_RELEASE.protocol_version:
+            release, remark = stated_release(version, self._named_release, f"{name}: a state file")
+        else:
+            release, remark = nearest_release(version), None
+        if release < OLDEST_RELEASE:
+            raise UnreadableInputError(
+                f"{name}: a state file of {release}; slurmpack reads them from {OLDEST_RELEASE}"
+            )
+        return release, remark
+
+    def _has_another_row(self, header: Header) -> bool:
+        if header.row_count is None:
+            return bool(self._source.peek(1))
+        return self.rows < header.row_count
+
+    def _next_row(self, codec: Codec[Any]) -> tuple[Any, bytes]:
+        """Looks further ahead until the row fits. An error's offset counts from the row's start."""
+        size = 1 << 12
+        while True:
+            data = self._source.peek(size + len(_ZEROS))
+            may_go_on = len(data) > size and size < limits.MESSAGE_BYTES.value
+            if found := codec.attempt_from(data, 0):
+                body, end = found
+                if end <= size or not may_go_on:
+                    break
+            elif not may_go_on or (size >= CHUNK and not _is_cut(_fault_in(data, codec))):
+                raise self._described(_fault_in(data, codec), data, codec)
+            size *= 4
+        if fault := _implausibility(self.type, body, data[end:]):
+            raise self._described(fault, data, codec)
+        return body, self._source.read(end)
+
+    def _described(self, error: DecodeError, data: bytes, codec: Codec[Any]) -> DecodeError:
+        if data.startswith(_ZEROS) or (not data.strip(b"\0") and len(data) > 8):
+            reason = f"zeros in place of a {self.noun}"
+            if self.rows:
+                reason += (
+                    f", which may also have replaced the last fields of the {self.noun} before"
+                )
+            return DecodeError(reason)
+        if _is_cut(error) and len(data) > limits.MESSAGE_BYTES.value:
+            field, error = error.field, limits.MESSAGE_BYTES.refusal()
+            error.field = field
+        error.raw = data[: (error.offset or 0) + _KEPT_AFTER_FAULT]
+        if self.type == "job_state":
+            self.damaged_job_id = _job_id_in(data[:CHUNK], codec)
+        return error
+
+    def _read_the_end(self, header: Header) -> None:
+        end = self._source.peek(len(header.ending) + 1)
+        if len(end) < len(header.ending):
+            raise TruncatedError("cut off after the last row", field="return_code")
+        if end != header.ending:
+            raise DecodeError("the file should end here, with a 0", field="return_code")
+        self._source.read(len(end))
+
+    def _placed(self, error: DecodeError, start: int) -> DecodeError:
+        """`start` is that of the header or row that failed."""
+        while self._source.read_some():
+            pass
+        self.unread_bytes = self._source.position - start
+        error.source, error.record_offset = self._source.name, start
+        error.offset = start + (error.offset or 0)
+        error.type, error.release = self.type, self.header and self.header.release
+        if not self._source.position:
+            error.reason, error.field = "the file is empty", None
+        else:
+            error.reason += f"; {self._extent()}"
+        return error
+
+    def _extent(self) -> str:
+        before = counted(self.rows, f"whole {self.noun}")
+        if self.last_job_id is not None:
+            before += f" (the last is {self.last_job_id})"
+        place = "" if self.damaged_job_id is None else f"in job {self.damaged_job_id}, "
+        return f"{place}after {before}; {counted(self.unread_bytes, 'byte')} left unread"
+
+
+def starts_with_a_row(source: Input, type_: str, named_release: Release | None) -> bool:
+    """Whether the input, read as that type, gives a row. Nothing is consumed."""
+    start = Input(source.name, [source.peek(1 << 24)])
+    events = StateFile(start, type_, named_release)
+    return isinstance(next((e for e in events if not isinstance(e, Note)), None), Record)
+
+
+def _fault_in(data: bytes, codec: Codec[Any]) -> DecodeError:
+    try:
+        codec.decode_from(data, 0)
+    except DecodeError as error:
+        return error
+    raise AssertionError("the row is sound")
+
+
+def _is_cut(error: DecodeError) -> bool:
+    return isinstance(error, TruncatedError)
+
+
+def _job_id_in(data: bytes, codec: Codec[Any]) -> int | None:
+    """That of a damaged job, if the fields up to it are there."""
+    spans: list[Span] = []
+    with suppress(DecodeError):
+        codec.schema.parse(data, spans=spans)
+    return next((span.value or None for span in spans if span.path == "step_id.job_id"), None)
+
+
+def _implausibility(type_: str, row: Any, following: bytes) -> DecodeError | None:
+    """Zeros and shifted bytes can fit a layout."""
+    if type_ == "job_state":
+        is_sound = {"step_id.job_id": row.job_id}
+        # Slurm sets these TRES, which come near the end, for every job.
+        if row.tres_req_str is None and following and not following[:12].strip(b"\0"):
+            return DecodeError("zeros in place of the rest of the job")
+    elif type_ == "assoc_mgr_state":
+        is_sound = {"msg_type": row.has_known_type}
+    else:
+        is_sound = {"id": row.id, "type": type_ != "last_tres" or row.type}
+    field = next((name for name, is_so in is_sound.items() if not is_so), None)
+    return DecodeError("Slurm never saves such a value", field=field) if field else None
