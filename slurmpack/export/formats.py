@@ -50,6 +50,7 @@ class ParquetPart:
             write_statistics=plain,
             compression=_compression(sample),
             write_batch_size=_VALUES_AT_ONCE,
+            write_page_index=False,  # It would keep `join_parquet` from copying.
         )
 
     def write(self, rows: pa.Table) -> None:
@@ -70,7 +71,7 @@ def _is_repetitive(sample: pa.ChunkedArray) -> bool:
 
 
 def _compression(sample: pa.Table) -> str | dict[str, str]:
-    """Text of random digits takes Snappy the longest, and shrinks the least."""
+    """Leaves text such as usage strings uncompressed: Snappy is slow on it, and saves little."""
     if any(map(pa.types.is_nested, sample.schema.types)):
         return "snappy"  # A choice by column would have to name every leaf.
     return {name: "none" if _is_noisy(sample[name]) else "snappy" for name in sample.schema.names}
@@ -163,7 +164,7 @@ def _concatenate(paths: Sequence[str], output: IO[bytes]) -> None:
 
 
 def _for_text(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """These formats have no timestamps, and nowhere else to put the version."""
+    """For CSV and JSON Lines: timestamps become text, and the format version becomes a column."""
     columns: dict[str, Any] = {}
     for name, values in zip(rows.schema.names, rows.columns, strict=True):
         if pa.types.is_timestamp(values.type):
