@@ -1,6 +1,6 @@
 """Write a table for each record type, and tidy `jobs` and `steps` tables, into a folder.
 
-After a failure or an interruption, the same command resumes.
+After a failure or an interruption, the same command resumes. --force starts afresh.
 
 examples:
   slurmpack export /var/spool/slurm/archive -o tables
@@ -65,11 +65,11 @@ def run(args: argparse.Namespace) -> int:
         export.run(partial(workers.in_processes, count), force=args.force)
     else:
         export.run(workers.in_this_process, force=args.force)
-    # With no records to give, this tells what the time filter left out.
+    # Reading nothing still prints the note on what the time filter left out.
     list(reading.records(()))
     return reading.status
 
 
 def _cores() -> int:
-    """Those that this process may use, which in a Slurm job is not all."""
+    """The cores that this process may use. In a Slurm job they are not all of the node's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

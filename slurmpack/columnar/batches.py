@@ -16,8 +16,11 @@ from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Kind, Recognised
 from slurmpack.sources.record import Event, Options, Problem, Record
+from slurmpack.sources.stream import Input
 
 LOCK_STEP_KINDS: tuple[Kind, ...] = ("queue", "archive")
+SMALL_BYTES = 1 << 15
+"""Lock step takes milliseconds to start on each file, so smaller files are decoded as usual."""
 
 
 def batches(
@@ -48,7 +51,7 @@ def columnar_events(
     for item in inputs:
         if not isinstance(item, Recognised):
             yield item
-        elif item.kind not in in_lock_step:
+        elif item.kind not in in_lock_step or _is_small(item.source):
             yield from readers.read(*item)
         elif item.kind == "queue":
             yield from queue_batches(item.source, options.release, show_secrets)
@@ -57,6 +60,10 @@ def columnar_events(
 
             yield from archive_batches(item.source, options.release, show_secrets)
     yield from readers.finish()
+
+
+def _is_small(source: Input) -> bool:
+    return len(source.peek(SMALL_BYTES)) < SMALL_BYTES
 
 
 def accepted(batch: Batch, filters: Filters) -> Iterator[Batch]:

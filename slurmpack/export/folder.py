@@ -15,6 +15,7 @@ from typing import Any
 
 from slurmpack.columnar.schemas import TIDY_TABLES
 from slurmpack.errors import OutputError
+from slurmpack.export.inputs import Fingerprint
 from slurmpack.export.tasks import Result
 from slurmpack.jobs.tidy.spill import Chunk
 from slurmpack.messages.catalog import is_name
@@ -22,7 +23,9 @@ from slurmpack.render.atomic import refuse_overwriting, sync_folder
 from slurmpack.sources.record import Note
 
 WORK = ".slurmpack-unfinished"
-_PUBLISHED = "published"
+_REPLACEABLE = "replaceable"
+"""Lists the tables that a second run may replace without --force, and what it must read then."""
+_LOCK = "lock"
 _REMOVED_AT_ONCE = 4
 
 
@@ -31,21 +34,30 @@ class Folder:
         self.path, self._suffix = path, f".{format_}"
         self.work = os.path.join(os.path.realpath(path), WORK)
         self._finished: dict[str, Result] = {}
+        self._finished_members: list[str] = []
+        self._stamps_at_start: dict[str, list[int]] = {}
+        self._is_forced = False
 
     @contextmanager
-    def opened(self, fingerprints: Sequence[str], inputs: list[str], force: bool) -> Iterator[None]:
+    def opened(
+        self, fingerprints: Sequence[Fingerprint], inputs: list[str], force: bool
+    ) -> Iterator[None]:
         """Whatever ends the block, the work is kept only if some of it can be used again."""
         if os.path.lexists(self.path) and not os.path.isdir(self.path):
             raise OutputError(f"{self.path} is not a folder")
-        published = self._load(_PUBLISHED) or {"shares": [], "files": {}}
-        own = published["files"] if set(published["shares"]) <= set(fingerprints) else {}
-        for name in self._tables():
-            path = os.path.join(self.path, name)
-            refuse_overwriting(path, inputs=inputs, force=force or own.get(name) == _stamp(path))
+        members = {member for each in fingerprints for member in each.members}
+        saved = self._load(_REPLACEABLE)
+        replaceable = saved["files"] if saved and members.issuperset(saved["inputs"]) else {}
+        self._is_forced, self._stamps_at_start = force, self._table_stamps()
+        for name, stamp in self._stamps_at_start.items():
+            may_replace = force or replaceable.get(name) == stamp
+            refuse_overwriting(os.path.join(self.path, name), inputs=inputs, force=may_replace)
         is_new = not os.path.exists(self.path)
         os.makedirs(self.work, 0o700, exist_ok=True)
         with self._locked():
             try:
+                if force:
+                    self._start_afresh(members)
                 yield
             finally:
                 self._clear_unneeded()
@@ -53,9 +65,18 @@ class Folder:
                     with suppress(OSError):
                         os.rmdir(self.path)
 
+    def _start_afresh(self, members: set[str]) -> None:
+        for entry in os.scandir(self.work):
+            if entry.is_dir():
+                shutil.rmtree(entry.path)
+            elif entry.name != _LOCK:
+                os.unlink(entry.path)
+        # If this run is interrupted, the next resumes without --force and may replace these.
+        self._save(_REPLACEABLE, {"inputs": sorted(members), "files": self._stamps_at_start})
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with open(os.path.join(self.work, "lock"), "w") as lock:
+        with open(os.path.join(self.work, _LOCK), "w") as lock:
             try:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
@@ -64,26 +85,33 @@ class Folder:
                 pass  # Some cluster file systems have no locks.
             yield
 
-    def _tables(self) -> list[str]:
+    def tables(self) -> list[str]:
         """The files here that an export in this format could have written."""
         names = os.listdir(self.path) if os.path.isdir(self.path) else []
         stems = (name.removesuffix(self._suffix) for name in names if name.endswith(self._suffix))
         return sorted(stem + self._suffix for stem in stems if _is_table(stem))
 
-    def earlier_result(self, fingerprint: str) -> Result | None:
-        saved = self._load(fingerprint)
+    def _table_stamps(self) -> dict[str, list[int]]:
+        return {name: _stamp(os.path.join(self.path, name)) for name in self.tables()}
+
+    def earlier_result(self, fingerprint: Fingerprint) -> Result | None:
+        saved = self._load(fingerprint.whole)
         if not saved or any(_stamp(path) != stamp for path, stamp in saved["files"].items()):
             return None
         parts, chunks, notes, undated = saved["result"]
         chunks = [Chunk._make((*facts, tuple(place))) for *facts, place in chunks]
         result = Result(parts, chunks, [Note(*note) for note in notes], undated)
-        self._finished[fingerprint] = result
+        self._count_as_finished(fingerprint, result)
         return result
 
-    def remember(self, fingerprint: str, result: Result) -> None:
+    def remember(self, fingerprint: Fingerprint, result: Result) -> None:
         stamps = {path: _stamp(path) for path in _files_of(result)}
-        self._save(fingerprint, {"result": result, "files": stamps})
-        self._finished[fingerprint] = result
+        self._save(fingerprint.whole, {"result": result, "files": stamps})
+        self._count_as_finished(fingerprint, result)
+
+    def _count_as_finished(self, fingerprint: Fingerprint, result: Result) -> None:
+        self._finished[fingerprint.whole] = result
+        self._finished_members += fingerprint.members
 
     @property
     def can_resume(self) -> bool:
@@ -96,10 +124,14 @@ class Folder:
         return os.path.join(self.work, table + self._suffix)
 
     def publish(self, tables: Iterable[str]) -> None:
-        """Puts the staged tables in place of all earlier ones, which they must not mix with."""
+        """Moves the staged tables in, and removes other tables, which came from other input."""
+        for name, stamp in self._table_stamps().items():
+            if not self._is_forced and self._stamps_at_start.get(name) != stamp:
+                path = os.path.join(self.path, name)
+                raise OutputError(f"{path} appeared during the run: move it, and run again")
         files = {table + self._suffix: _stamp(self.staged(table)) for table in tables}
-        self._save(_PUBLISHED, {"shares": list(self._finished), "files": files})
-        for name in self._tables():
+        self._save(_REPLACEABLE, {"inputs": self._finished_members, "files": files})
+        for name in self.tables():
             if name not in files:
                 os.unlink(os.path.join(self.path, name))
         for name in files:
@@ -107,7 +139,7 @@ class Folder:
         sync_folder(self.path)
 
     def _clear_unneeded(self) -> None:
-        needed = {f"{name}.json" for name in (*self._finished, _PUBLISHED)}
+        needed = {f"{name}.json" for name in (*self._finished, _REPLACEABLE)}
         for result in self._finished.values():
             needed.update(os.path.basename(os.path.dirname(path)) for path in _files_of(result))
         unneeded = [e.path for e in os.scandir(self.work) if e.is_dir() and e.name not in needed]
@@ -123,7 +155,7 @@ class Folder:
         return None
 
     def _save(self, name: str, value: object) -> None:
-        # One that is cut short isn't JSON, and so counts as missing.
+        # This need not be atomic: a file that is cut short isn't JSON, so `_load` ignores it.
         with open(os.path.join(self.work, f"{name}.json"), "w") as file:
             file.write(json.dumps(value))
 

@@ -1,4 +1,4 @@
-"""Shares the input out: each queue and each archive is read by itself."""
+"""Divides the input into shares, each of which one task reads from start to end."""
 
 from __future__ import annotations
 
@@ -11,15 +11,22 @@ from typing import Any, NamedTuple, cast
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.sources import archive, queue
-from slurmpack.sources.files import files_under, single_file
+from slurmpack.sources.files import failure_to_open, files_under, is_inside, single_file
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Options, Problem
 
+_SMALL_BYTES = 1 << 20
+_WORTH_BUNDLING = 32
+"""With no more small files than this, each is its own share, and so is resumed by itself."""
+_BUNDLE_FILES, _BUNDLE_BYTES = 500, 16 << 20
+
 
 class OneFile(NamedTuple):
+    """A queue or an archive, which needs no other file to be understood."""
+
     name: str
     path: str
-    """Good in any working folder."""
+    """Absolute, since a worker may have another working folder."""
 
     @property
     def files(self) -> list[str]:
@@ -32,6 +39,24 @@ class OneFile(NamedTuple):
                 yield from recognised_inputs([file], options)
         except OSError as error:
             yield UnreadableInputError(f"{self.name}: {error.strerror}")
+
+
+class Bundle(NamedTuple):
+    """Consecutive small files, for which a share each would cost more than reading them."""
+
+    members: list[OneFile]
+
+    @property
+    def name(self) -> str:
+        return f"{self.members[0].name} to {self.members[-1].name}"
+
+    @property
+    def files(self) -> list[str]:
+        return [member.path for member in self.members]
+
+    def inputs(self, options: Options) -> Iterator[Recognised | Problem]:
+        for member in self.members:
+            yield from member.inputs(options)
 
 
 class TheRest(NamedTuple):
@@ -56,7 +81,28 @@ class TheRest(NamedTuple):
                 yield item
 
 
-Share = OneFile | TheRest
+Share = OneFile | Bundle | TheRest
+
+
+def refuse_missing(paths: Sequence[str]) -> None:
+    for path in (path for path in paths if path != "-"):
+        try:
+            # Opening a pipe would disturb its writer.
+            if stat.S_ISFIFO(os.stat(path).st_mode):
+                continue
+            os.close(os.open(path, os.O_RDONLY))
+        except OSError as error:
+            raise failure_to_open(path, error) from None
+
+
+def first_without_input(paths: Sequence[str], options: Options) -> str | None:
+    """A file or folder that holds nothing to read, such as the mount point of a missing disk."""
+    for path in paths:
+        if path != "-" and (os.path.isfile(path) or os.path.isdir(path)):
+            found = recognised_inputs([path], options)
+            if not any(isinstance(item, Recognised) for item in found):
+                return path
+    return None
 
 
 def shares_of(paths: Sequence[str], *, can_split: bool, output: str) -> list[Share]:
@@ -70,17 +116,29 @@ def shares_of(paths: Sequence[str], *, can_split: bool, output: str) -> list[Sha
                 others.append(path)
             elif can_split and _stands_alone(file):
                 alone.append(OneFile(file, os.path.realpath(file)))
-            elif file == path or not _is_inside(file, output) or _is_inside(path, output):
+            elif file == path or not is_inside(file, output) or is_inside(path, output):
                 others.append(file)
         if others or not found:
             other_paths.append(path)
             other_files += others
     rest = TheRest(other_paths, other_files, frozenset(file.name for file in alone))
-    return [*alone, rest] if other_paths else [*alone]
+    return [*_bundled(alone), *([rest] if other_paths else [])]
 
 
-def _is_inside(path: str, folder: str) -> bool:
-    return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder) + os.sep)
+def _bundled(files: list[OneFile]) -> list[Share]:
+    sizes = [size_of(file) for file in files]
+    if sum(size < _SMALL_BYTES for size in sizes) <= _WORTH_BUNDLING:
+        return [*files]
+    groups: list[list[OneFile]] = []
+    room = 0
+    for file, size in zip(files, sizes, strict=True):
+        taken = size if size < _SMALL_BYTES else _BUNDLE_BYTES
+        if taken >= room or len(groups[-1]) == _BUNDLE_FILES:
+            groups.append([])
+            room = _BUNDLE_BYTES
+        groups[-1].append(file)
+        room -= taken
+    return [Bundle(group) if len(group) > 1 else group[0] for group in groups]
 
 
 def _stands_alone(path: str) -> bool:
@@ -103,17 +161,35 @@ def size_of(share: Share) -> int:
     return sum(status.st_size for status in map(_status, share.files) if status)
 
 
-def fingerprint(share: Share, settings: object) -> str:
-    """Changes when a file does. A stream's is never the same twice."""
-    facts: list[object] = [share.name, settings]
-    for path in share.files:
-        status = None if path == "-" else _status(path)
-        facts.append((path, status.st_size, status.st_mtime_ns) if status else os.urandom(8))
+class Fingerprint(NamedTuple):
+    """Tells whether an earlier run read the same files with the same settings."""
+
+    whole: str
+    members: list[str]
+    """One for each file of a bundle, whose neighbours may differ in the next run."""
+
+
+def fingerprint(share: Share, settings: object) -> Fingerprint:
+    parts = share.members if isinstance(share, Bundle) else [share]
+    members = [_digest([part.name, settings, *map(_version, part.files)]) for part in parts]
+    return Fingerprint(_digest(members), members)
+
+
+def _version(path: str) -> object:
+    """Changes when the file does. A stream's is never the same twice."""
+    status = None if path == "-" else _status(path)
+    # `cp -p` and rsync set the time of modification, but nothing can set the time of change.
+    return (
+        (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else os.urandom(8)
+    )
+
+
+def _digest(facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
 def output_mode(shares: Sequence[Share], group: int) -> int:
-    """Lets nobody read who can't read all the input. `group` is that of the output."""
+    """Permissions that admit only those who can read every input. `group` is the output's."""
     umask = os.umask(0)
     os.umask(umask)
     mode = 0o666 & ~umask

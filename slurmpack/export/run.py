@@ -15,14 +15,14 @@ from slurmpack import __version__
 from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
 from slurmpack.export import inputs
 from slurmpack.export.folder import Folder
-from slurmpack.export.inputs import OneFile, Share
+from slurmpack.export.inputs import Share, TheRest
 from slurmpack.export.tasks import (
     Result,
     Settings,
-    join_parts,
     make_tidy,
     merge_parts,
     read_share,
+    stage_table,
 )
 from slurmpack.export.workers import Runner, Tasks, in_this_process
 from slurmpack.jobs import tidy
@@ -30,6 +30,7 @@ from slurmpack.jobs.tidy.modelled import tidy_rows
 from slurmpack.sources.record import Note, Problem
 
 _SECONDS_BEFORE_PROGRESS = 1
+_AGAIN = "the same command again, with no --force,"
 
 
 class Export:
@@ -40,9 +41,10 @@ class Export:
         settings: Settings,
         report: Callable[[Problem], object],
     ) -> None:
-        self._settings, self._report = settings, report
+        inputs.refuse_missing(paths)
+        self._paths, self._settings, self._report = paths, settings, report
         self._folder = Folder(output, settings.format)
-        # Archived steps are tied to a job id by rows of other files.
+        # The job filter knows an archived step only by its job's row, which is in another file.
         self.shares = inputs.shares_of(paths, can_split=not settings.filters.jobs, output=output)
         choices = _choices(settings)
         self._fingerprints = [inputs.fingerprint(share, choices) for share in self.shares]
@@ -50,6 +52,8 @@ class Export:
     def run(self, runner: Runner, *, force: bool) -> None:
         folder = self._folder
         files = [file for share in self.shares for file in share.files]
+        if force and folder.tables():
+            self._refuse_fruitless_path()
         with folder.opened(self._fingerprints, files, force):
             results = self._read(runner)
             is_clean = all(result.is_clean for result in results)
@@ -59,7 +63,13 @@ class Export:
             if is_clean:
                 folder.forget()
             elif folder.can_resume:
-                self._report(Note("the same command again will read only the files that failed"))
+                self._report(Note(f"{_AGAIN} will read only the files that failed"))
+
+    def _refuse_fruitless_path(self) -> None:
+        """It is probably a mistake, which would replace good tables with partial ones."""
+        if path := inputs.first_without_input(self._paths, self._settings.options):
+            kept = f"so the tables in {self._folder.path} are left as they are"
+            raise UnreadableInputError(f"{path}: holds nothing that slurmpack reads, {kept}")
 
     def _read(self, runner: Runner) -> list[Result]:
         earlier = enumerate(map(self._folder.earlier_result, self._fingerprints))
@@ -85,10 +95,12 @@ class Export:
     def _outcomes(
         self, runner: Runner, sizes: dict[int, int], advance: Callable[[int], object]
     ) -> Iterator[tuple[int, Any]]:
+        """Workers take the largest shares first. `TheRest` may need our standard input."""
+
         def task(index: int) -> partial[Result]:
             return partial(read_share, self._folder.work, self.shares[index], self._settings)
 
-        away = [i for i in sizes if isinstance(self.shares[i], OneFile)]
+        away = [i for i in sizes if not isinstance(self.shares[i], TheRest)]
         away = [] if runner is in_this_process else sorted(away, key=lambda i: -sizes[i])
         for place, outcome in runner([task(index) for index in away]):
             advance(sizes[away[place]])
@@ -98,7 +110,7 @@ class Export:
             yield here[place], outcome
 
     def _merge_and_tidy(self, runner: Runner, read: list[Result]) -> list[Result]:
-        """The record tables come first, so that they reach the disk while the rest is made."""
+        """Merges the record tables first, so the disk writes them while the tidy ones are made."""
         work, format_ = self._folder.work, self._settings.format
 
         def making(tasks: Sequence[tidy.Task]) -> Tasks:
@@ -117,13 +129,13 @@ class Export:
         folder, format_ = self._folder, self._settings.format
         parts = dict(_parts_by_table(results))
         mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
-        joins = [partial(join_parts, parts[t], format_, folder.staged(t), mode) for t in parts]
+        joins = [partial(stage_table, parts[t], format_, folder.staged(t), mode) for t in parts]
         _all(runner, "writing", joins)
         folder.publish(parts)
 
 
 def _parts_by_table(results: list[Result]) -> list[tuple[str, list[str]]]:
-    """The largest first."""
+    """Each table with the files of its parts, the largest table first."""
     parts = defaultdict(list)
     for table, path in chain.from_iterable(result.parts.items() for result in results):
         parts[table].append(path)
@@ -157,7 +169,7 @@ def _all(runner: Runner, label: str, tasks: Tasks) -> list[Any]:
     with _progress(label, len(tasks), " parts") as bar:
         for index, outcome in runner(tasks):
             if isinstance(outcome, Exception):
-                reason = f"{_reason(outcome)}; the same command again will resume"
+                reason = f"{_reason(outcome)}; {_AGAIN} will resume"
                 raise OutputError(f"{label} failed: {reason}") from outcome
             results[index] = outcome
             bar.update(1)

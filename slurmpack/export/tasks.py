@@ -87,7 +87,8 @@ class _Output:
 
 @contextmanager
 def _output(work_folder: str, format_: str) -> Iterator[_Output]:
-    # Once a block this large has been freed, glibc reuses smaller ones instead of unmapping them.
+    # Freeing one large allocation raises glibc's threshold for returning memory to the kernel.
+    # The decoder's arrays are then reused, not mapped afresh for every block.
     np.empty(30 << 20, np.uint8)
     with _writing_in(work_folder), ExitStack() as files:
         output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
@@ -124,14 +125,14 @@ def read_share(
             elif len(problems) >= _KEPT_PROBLEMS and isinstance(item, DecodeError):
                 untold += 1
             else:
-                problems.append(_light(item))
+                problems.append(_without_bytes(item))
     if untold:
         problems.append(DecodeError(f"{untold} more faults; `check` lists all", source=share.name))
     return Result(output.paths, output.spill.chunks, problems, filters.undated)
 
 
-def _light(problem: Problem) -> Problem:
-    """Without the input's bytes, which a traceback would keep too."""
+def _without_bytes(problem: Problem) -> Problem:
+    """A copy with neither the input's bytes nor a traceback, which would keep them alive."""
     if isinstance(problem, DecodeError):
         problem = copy.copy(problem)
         problem.raw = None
@@ -163,7 +164,7 @@ def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
 
 
 def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str) -> Result:
-    """Makes one part of them, and doesn't wait for the disk."""
+    """Joins a table's parts into one, and starts to write it to the disk without waiting."""
     path = paths[0]
     with _writing_in(work_folder):
         if len(paths) > 1:
@@ -175,7 +176,8 @@ def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str
     return Result({table: path}, [], [])
 
 
-def join_parts(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
+def stage_table(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
+    """Makes a table's final file from its parts, and waits until it is on the disk."""
     if len(paths) > 1 or not link_whole_file(paths[0], destination, mode):
         with atomic_file(destination, mode) as output:
             FORMATS[format_].join(paths, output)

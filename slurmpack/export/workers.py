@@ -34,7 +34,8 @@ def in_processes(count: int, tasks: Tasks) -> Outcomes:
         return
     from concurrent.futures import BrokenExecutor
 
-    # One death, as for lack of memory, ends a whole pool. Each task that was lost gets its own.
+    # If one worker dies, as for lack of memory, the pool fails every unfinished task. Those are
+    # run again one at a time, so that only the guilty one fails.
     lost = []
     for index, outcome in _in_a_pool(count, tasks):
         if isinstance(outcome, BrokenExecutor):
@@ -52,14 +53,33 @@ def _in_a_pool(count: int, tasks: Tasks) -> Outcomes:
 
     # A forked worker has nothing to import.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-    die_quietly = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    pool = ProcessPoolExecutor(min(count, len(tasks)), context, die_quietly)
+    other_children = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(min(count, len(tasks)), context, _prepare_worker)
     try:
         futures = {pool.submit(task): index for index, task in enumerate(tasks)}
         for future in as_completed(futures):
             yield futures[future], future.exception() or future.result()
+    except BaseException:
+        # Otherwise the shutdown would wait for tasks whose results nobody wants.
+        for worker in set(multiprocessing.active_children()) - other_children:
+            worker.kill()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    """A worker ends quietly on Ctrl-C, and with its parent, even one that was sent SIGKILL."""
+    import multiprocessing
+    import threading
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 @contextmanager

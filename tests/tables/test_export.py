@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -201,8 +202,11 @@ def test_a_file_system_without_links_gets_the_same_tables(cli, inputs, out, monk
 
 
 def test_a_table_changed_after_a_failed_run_is_not_resumed_from(cli, inputs, out):
-    assert cli("export", inputs, inputs / "absent", "-o", out).status == 2
+    (inputs / "link").symlink_to("absent")
+    assert cli("export", inputs, "-o", out).status == 2
+    (inputs / "link").unlink()
     (out / "DBD_STEP_COMPLETE.parquet").write_text("changed in place")
+    assert "--force" in cli("export", inputs, "-o", out).err
     assert cli("export", inputs, "-o", out, "--force").status == 0
     assert contents(out) == dict(slurmpack.read_tables(inputs))
 
@@ -254,15 +258,103 @@ def test_a_failed_file_is_named_and_a_second_run_reads_only_that(cli, inputs, ou
 
 
 def test_an_interrupted_run_shows_no_table_and_resumes(cli, inputs, out, monkeypatch):
+    assert interrupted(cli, monkeypatch, inputs, "-o", out)
+    assert not contents(out)
+    assert "resuming: 5 file(s)" in cli("export", inputs, "-o", out).err
+    assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
+def interrupted(cli, monkeypatch, *arguments):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(tasks, "atomic_file", interrupt)
-        assert cli("export", inputs, "-o", out, "--jobs", 1).status == 130
-    assert not contents(out)
+        patch.setattr(tasks, "link_whole_file", interrupt)
+        return cli("export", *arguments, "--jobs", 1).status == 130
+
+
+def test_force_starts_afresh_and_can_be_resumed(cli, inputs, out, monkeypatch):
+    assert interrupted(cli, monkeypatch, inputs, "-o", out)
+    assert cli("export", inputs, "-o", out, "--force", "--jobs", 1) == (0, "", "")
+    assert interrupted(cli, monkeypatch, inputs, "-o", out, "--force")
+    assert "use --force" in cli("export", inputs / "dbd.messages", "-o", out).err
     assert "resuming: 5 file(s)" in cli("export", inputs, "-o", out).err
     assert contents(out) == dict(slurmpack.read_tables(inputs))
+
+
+def test_a_file_that_changed_but_kept_its_time_is_read_again(cli, inputs, out, monkeypatch):
+    assert interrupted(cli, monkeypatch, inputs, "-o", out)
+    path = inputs / "22.05-job_table"
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"long\0", b"tall\0"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "resuming: 4 file(s)" in cli("export", inputs, "-o", out).err
+    assert "tall" in contents(out)["jobs"]["name"].to_pylist()
+
+
+@pytest.mark.parametrize("mistake", ["typo", "dangling", "unmounted", "notes.txt"])
+def test_a_mistaken_path_does_not_cost_good_tables(cli, inputs, out, tmp_path, mistake):
+    (tmp_path / "dangling").symlink_to("typo")
+    (tmp_path / "unmounted").mkdir()
+    (tmp_path / "notes.txt").write_text("not an archive")
+    out.mkdir()
+    (out / "jobs.parquet").write_text("good")
+    outcome = cli("export", inputs, tmp_path / mistake, "-o", out, "--force")
+    assert (outcome.status, f"{mistake}: " in outcome.err) == (2, True)
+    assert [path.read_text() for path in out.iterdir()] == ["good"]
+
+
+def test_a_missing_path_is_refused_before_any_work(cli, inputs, out):
+    assert cli("export", inputs, inputs / "typo", "-o", out).status == 2
+    assert not out.exists()
+
+
+@pytest.mark.parametrize("name", ["jobs.parquet", "job_table.parquet"])
+def test_a_table_that_appears_during_the_run_is_kept(cli, inputs, out, monkeypatch, name):
+    batches = tasks.batches
+    monkeypatch.setattr(tasks, "batches", lambda *a: (out / name).write_text("x") and batches(*a))
+    outcome = cli("export", inputs / "dbd.messages", "-o", out)
+    assert (outcome.status, "appeared during the run" in outcome.err) == (2, True)
+    assert (out / name).read_text() == "x"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_workers_end_with_their_parent(ending):
+    program = """if True:
+        import os, signal, time
+        from slurmpack.export.workers import in_processes
+        def task():
+            os.write(1, b"working\\n")
+            time.sleep(60)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        list(in_processes(2, [task, task]))
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        assert [parent.stdout.readline() for _ in range(2)] == [b"working\n"] * 2
+        parent.send_signal(ending)
+        # The pipe ends only when no process holds it.
+        assert parent.communicate(timeout=30)[0] == b""
+
+
+def test_many_small_files_are_read_in_bundles(cli, tmp_path, out, monkeypatch):
+    monkeypatch.setattr("slurmpack.export.inputs._BUNDLE_FILES", 12)
+    monkeypatch.setattr("slurmpack.columnar.batches.SMALL_BYTES", 2000)
+    (folder := tmp_path / "small").mkdir()
+    steps = archived("step_table")
+    for number, step in enumerate(steps):
+        (folder / f"steps-{number}").write_bytes(archive_of("step_table", [step]))
+    (folder / "steps-3b").write_bytes(archive_of("step_table", steps))
+    (folder / "steps-20b").write_bytes(archive_of("step_table", steps)[:-9])
+    first = cli("export", folder, "-o", out, "--jobs", 2)
+    assert (first.status, "steps-20b: offset" in first.err) == (1, True)
+    assert pq.read_metadata(out / "step_table.parquet").num_row_groups == 3
+    (folder / "steps-20b").unlink()
+    second = cli("export", folder, "-o", out, "--jobs", 1)
+    assert (second.status, "resuming: 12 file(s)" in second.err) == (0, True)
+    monkeypatch.undo()
+    assert contents(out) == dict(slurmpack.read_tables(folder))
 
 
 def test_a_worker_that_dies_costs_only_its_file(cli, inputs, out, monkeypatch):
