@@ -5,6 +5,7 @@ It prints nothing if all is well. Any error or warning gives exit status 1.
 examples:
   slurmpack check dbd.messages
   slurmpack check dbd.messages --for-release 25.05
+  slurmpack check /var/spool/slurmctld --for-release 25.05
   slurmpack check archive/ --format json
 """
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--for-release",
         type=release_argument,
         metavar="RELEASE",
-        help="that of the daemon that will load the queue or archive; default: the file's own",
+        help="that of the daemon that will load the files; default: the file's own",
     )
     parser.add_argument("--format", choices=tuple(_WRITERS), default="text", help="default: text")
     add_filters(parser)

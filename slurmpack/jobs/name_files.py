@@ -1,4 +1,4 @@
-"""The files of `--names`: listings by sacctmgr and getent, in one file or several."""
+"""The files of `--names`: listings by sacctmgr and getent, and slurmctld's state files."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.names import Names
+from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.sacctmgr import Listing
+from slurmpack.protocol.state import OLDEST_RELEASE
 from slurmpack.sources.files import single_file
-from slurmpack.sources.record import Note, Problem
+from slurmpack.sources.reading import Readers
+from slurmpack.sources.recognition import Recognised, recognised_inputs
+from slurmpack.sources.record import Note, Options, Problem, Record
+from slurmpack.sources.state.identity import identify
+from slurmpack.sources.tarballs import is_tarball
 
 _LONGEST_HEADER = 4096
 # A listing that was copied from a terminal comes with its command, and the next prompt.
@@ -27,7 +32,8 @@ def read_names(paths: Iterable[str], report: Callable[[Problem], object]) -> Nam
     """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
     names = Names()
     for path in paths:
-        _learn_listings(names, path, report)
+        learn = _learn_state if _holds_state(path) else _learn_listings
+        learn(names, path, report)
     return names
 
 
@@ -43,6 +49,38 @@ def is_listing(path: str) -> bool:
     for _, line, following in _contents(start.splitlines()):
         return bool(_getent_entry(line) or Listing.headed_by(line, following))
     return False
+
+
+def _holds_state(path: str) -> bool:
+    """Whether it is a folder, a tarball or a state file."""
+    if path == "-" or not os.path.isfile(path):
+        return os.path.isdir(path)
+    with single_file(path) as source:
+        return is_tarball(source) or identify(source, Options()) is not None
+
+
+def _learn_state(names: Names, path: str, report: Callable[[Problem], object]) -> None:
+    """Only names are taken. A queue or saved jobs beside them are not input."""
+    options, has_names = Options(state_files=frozenset(NAMING_FILES)), False
+    readers = Readers(options)
+    for item in recognised_inputs([path], options):
+        if not isinstance(item, Recognised):
+            # Such as a file that only SlurmUser may read.
+            if not isinstance(item, Note) and any(name in str(item) for name in NAMING_FILES):
+                report(item)
+            continue
+        found = identify(item.source, options) if item.kind == "state" else None
+        for event in readers.read(*item) if found and found.type in NAMING_FILES else ():
+            if isinstance(event, Record):
+                names.learn(event, None, is_supplied=True)
+                has_names = True
+            else:
+                report(event)
+    if not has_names:
+        raise SlurmpackError(
+            f"{path}: has no names: they are in the state files {', '.join(NAMING_FILES)}, "
+            f"from {OLDEST_RELEASE}"
+        )
 
 
 def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]) -> None:

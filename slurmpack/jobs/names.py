@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.tres import BUILT_IN_NAMES
+from slurmpack.protocol.state import CLUSTER_FILE, cluster_name_in
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import known32
 
+NAMING_FILES = ("assoc_mgr_state", "last_tres", CLUSTER_FILE)
+"""The state files that hold names."""
 NAMING_TYPES = (
     "ACCOUNTING_UPDATE_MSG",
     "DBD_ADD_RESV",
@@ -22,6 +25,7 @@ NAMING_TYPES = (
     "DBD_MODIFY_RESV",
     "RESPONSE_JOB_STEP_STAT",
     "resv_table",
+    *NAMING_FILES,
 )
 _SUPPLIED = float("inf")
 _ByIdAndCluster = dict[int, dict[str | None, str]]
@@ -46,14 +50,14 @@ class Names:
         self.uids: dict[int, str] = {0: "root"}
         self.gids: dict[int, str] = {0: "root"}
         self.clusters: set[str] = set()
-        """Those that `--names` mentions."""
+        """Those that `--names` or a state folder mentions."""
         self._accounts: _ByIdAndCluster = {}
         self._users: _ByIdAndCluster = {}
         self._reservations: _ByIdAndCluster = {}
         self._times: dict[object, float] = {}
 
     def cluster(self, stated: str | None) -> str | None:
-        """A queue states no cluster. If `--names` mentions only one, it is that one's."""
+        """A queue states no cluster. If only one is mentioned, it is that one's."""
         return stated or (next(iter(self.clusters)) if len(self.clusters) == 1 else None)
 
     def association(self, cluster: str | None, id_assoc: int | None) -> Association | None:
@@ -138,18 +142,25 @@ class Names:
         names = set(by_cluster.values())
         return names.pop() if len(names) == 1 else None
 
-    def learn(self, record: Record, cluster: str | None) -> None:
-        """From a record of one of NAMING_TYPES."""
+    def learn(self, record: Record, cluster: str | None, *, is_supplied: bool = False) -> None:
+        """From a record of one of NAMING_TYPES. `is_supplied` if it comes from `--names`."""
         time = record.event_time or 0
+        if record.channel == "state":
+            time = (record.file or {}).get("written", 0)
+            if name := _saved_cluster(record):
+                self.name_cluster(name)
+        time = _SUPPLIED if is_supplied else time
         for item in _items(record):
             kind = type(item).__name__
-            if kind == "TresRec" and _is_id(item.id) and item.type:
+            if kind in ("TresRec", "LastTres") and _is_id(item.id) and item.type:
                 self.name_tres(item.id, item.full_name, time)
             elif kind.startswith("QosRec") and _is_id(item.id) and item.name:
                 self.name_qos(item.id, item.name, time)
             elif kind == "AssocRec" and _is_id(item.id) and item.acct and item.user:
                 association = Association(item.acct, item.user)
                 self.name_association(item.cluster, item.id, association, time)
+            elif kind == "UserRec" and known32(item.uid) is not None and item.name:
+                self.name_uid(item.uid, item.name, time)
             elif kind == "JobRec" and _is_id(item.associd) and item.account and item.user:
                 association = Association(item.account, item.user)
                 self.name_association(item.cluster, item.associd, association, time)
@@ -163,8 +174,17 @@ def _is_id(number: int) -> bool:
     return bool(known32(number))
 
 
+def _saved_cluster(record: Record) -> str | None:
+    if record.type == CLUSTER_FILE:
+        return cluster_name_in(record.raw)
+    associations = getattr(record.body, "assoc_list", None)
+    return associations[0].cluster if associations else None
+
+
 def _items(record: Record) -> Iterable[Any]:
     body = record.body
+    if record.type == "assoc_mgr_state":
+        return body.user_list or body.qos_list or body.assoc_list or ()
     if body is None:
         # Older releases have no schema for this reply, but its layout has never changed.
         is_tres = record.type == "DBD_GOT_TRES"
@@ -176,4 +196,4 @@ def _items(record: Record) -> Iterable[Any]:
         return (body.jobacct and body.jobacct.tres_list) or ()
     if record.type.startswith("DBD_GOT"):
         return body.my_list or ()
-    return (body if record.channel == "archive" else body.rec,)
+    return (body if record.channel in ("archive", "state") else body.rec,)

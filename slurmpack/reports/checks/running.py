@@ -8,6 +8,7 @@ from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.reports.checks.findings import Finding, about, about_harm, damage
 from slurmpack.reports.checks.plausibility import Plausibility
 from slurmpack.reports.checks.queue_loading import QueueLoading
+from slurmpack.reports.checks.state_loading import CHECKED_FILES, StateLoading
 from slurmpack.sources.files import Source
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.queue import Part, QueueFile
@@ -38,17 +39,21 @@ def check(
 def _events(
     sources: Iterable[Source], options: Options, for_release: Release | None
 ) -> Iterator[Event | Finding | Harm]:
-    readers = Readers(options)
+    options = options._replace(state_files=options.state_files | CHECKED_FILES)
+    readers, state_loading = Readers(options), StateLoading(options, for_release)
     for item in recognised_inputs(sources, options):
         if not isinstance(item, Recognised):
             yield item
         elif item.kind == "queue":
             yield from _queue_events(item.source, options.release, for_release)
+        elif item.kind == "state":
+            yield from state_loading.read(item.source)
         elif item.kind == "archive" and for_release:
             yield from _with_archive_loading(readers.read(*item), for_release)
         else:
             yield from readers.read(*item)
     yield from readers.finish()
+    yield from state_loading.findings()
 
 
 def _queue_events(

@@ -20,7 +20,8 @@ from slurmpack.wire.releases import V
 T = TypeVar("T")
 _NOTES = {
     "queued": "{} job(s) have no start message, so cells such as JobName, UID and Timelimit are "
-    "empty: up to 24.05, most starts wait in job_state and not in the queue",
+    "empty: up to 24.05, most starts wait in job_state and not in the queue; "
+    "from 22.05, name the whole state folder to add them",
     "undescribed": "{} job(s) have no start message in the input, so cells such as JobName, UID "
     "and Timelimit are empty",
     "orphaned": "the archived steps of {} job(s) show ? as job id: add their job archive",
@@ -118,7 +119,10 @@ class Report:
         if self._context.has_zeroed_cpu_time:
             yield "-X leaves out the steps' CPU time, as in sacct: drop -X to see a job's"
         if unnamed := self._context.unnamed:
-            yield f"some {' and '.join(sorted(unnamed))} ids have no name in the input; see --names"
+            kinds = " and ".join(sorted(unnamed))
+            is_hinted = unnamed != {"group"} and not self._index.names.clusters
+            hint = ", which takes slurmctld's state folder" * is_hinted
+            yield f"some {kinds} ids have no name in the input; see --names{hint}"
 
     def _each(self, render: Callable[[Line], T]) -> Iterator[T]:
         context = self._context

@@ -80,8 +80,9 @@ def identify(source: Input, options: Options) -> Identity | None:
     has_marker = source.peek(len(state.MARKER)) == state.MARKER
     possible = [type_ for type_ in TYPES if bool(state.marker_of(type_)) == has_marker]
     hinted = [type_ for type_ in possible if type_ in stem]
-    if source.named and len(options.state_files) == 1:
-        hinted = hinted or [type_ for type_ in possible if type_ in options.state_files]
+    if source.named and not hinted:
+        asked = [options.message_type] if options.message_type else options.state_files
+        hinted = [type_ for type_ in possible if [type_] == list(asked)]
     found = hinted[0] if hinted else _by_content(source, possible, options)
     return Identity(found, name, copy, is_too_old)
 
