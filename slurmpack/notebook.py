@@ -55,7 +55,7 @@ def _print_message(message: object, printer: Any, is_cycle: bool) -> None:
 
 
 def _magic(line: str) -> Any:
-    """%slurmpack [--raw] sacct|stats|timeline PATH... [FLAGS]
+    """%slurmpack [--raw] sacct|report|stats|timeline PATH... [FLAGS]
 
     Returns the command's rows as a pandas DataFrame, or with --raw its text.
     `%slurmpack COMMAND --help` lists the flags.
@@ -142,6 +142,15 @@ def _sacct(args: argparse.Namespace, reading: Run) -> _Rows:
     return typed_rows(args, reading)
 
 
+def _report(args: argparse.Namespace, reading: Run) -> _Rows:
+    from slurmpack.cli import report
+    from slurmpack.reports.usage.forms import flat_table
+
+    usage, rows = report.added_up(args, reading)
+    report.finish(args, reading, usage, rows)
+    return flat_table(usage.by, rows)
+
+
 def _stats(args: argparse.Namespace, reading: Run) -> _Rows:
     from slurmpack.cli import stats
     from slurmpack.reports.statistics import report
@@ -173,6 +182,7 @@ def _timeline(args: argparse.Namespace, reading: Run) -> _Rows:
 
 _ROW_MAKERS: dict[str, Callable[[argparse.Namespace, Run], _Rows]] = {
     "sacct": _sacct,
+    "report": _report,
     "stats": _stats,
     "timeline": _timeline,
 }

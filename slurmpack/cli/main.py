@@ -27,6 +27,7 @@ COMMANDS = {
     "stats": "count, size and reply time by type, host, release and user",
     "timeline": "merge many sources in time order",
     "sacct": "jobs and steps as sacct prints them, with no database",
+    "report": "usage, efficiency and waiting, by period, account or user",
     "export": "write tables as Parquet, CSV or JSON Lines",
     "spool": "repair, filter, merge or convert a dbd.messages queue",
     "stepd": "talk to a slurmstepd, or be one",

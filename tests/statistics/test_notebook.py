@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import slurmpack
-from tests.recordings import REPOSITORY, capture, expected_rows
+from tests.recordings import CASES, REPOSITORY, busy, capture, expected_rows
 
 QUEUE = capture("26.05") / "dbd.messages"
 TRAFFIC = f"{capture('26.05')}/cluster.pcap.gz {capture('26.05')}/drain.pcap"
@@ -44,6 +44,17 @@ def test_in_an_ipython_of_its_own(tmp_path):
     command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "-c", program]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert output.split()[-1].endswith(str(sum(1 for _ in slurmpack.read(QUEUE))))
+
+
+def test_report_is_a_frame_and_names_are_expanded_like_paths(magic):
+    frame = magic(f"report {busy('26.05')}/archive/*job_table* --by user --names {CASES}/assoc.t*")
+    assert list(frame["user"]) == ["user1", "user2"]
+    assert frame["allocated_seconds.cpu"][1] == 271_590 + 283_595  # sreport's two months.
+    assert frame["cpu_efficiency"].isna().all()
+
+
+def test_sacct_json_is_text(magic):
+    assert json.loads(magic(f"sacct {QUEUE} --json -j 1012"))["jobs"][0]["job_id"] == 1012
 
 
 def test_sacct_has_real_saccts_values_as_real_types(magic):

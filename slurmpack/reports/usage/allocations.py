@@ -1,0 +1,70 @@
+"""What a usage report needs of each job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from slurmpack.jobs import Job, JobIndex, Selection
+from slurmpack.jobs.words import STATES
+from slurmpack.messages import tres
+from slurmpack.messages.tres_texts import count_in
+
+
+class Allocation(NamedTuple):
+    """One row of the job table, under the names of the tidy `jobs` table. Times are seconds."""
+
+    cluster: str | None
+    job_id: int | None
+    assoc_id: int | None
+    uid: int | None
+    account: str | None
+    partition: str | None
+    qos_id: int | None
+    wckey: str | None
+    state: str | None
+    submit_time: int | None
+    eligible_time: int | None
+    start_time: int | None
+    end_time: int | None
+    suspended_seconds: int | None
+    suspensions: list[tuple[int, int | None]] | None
+    tres_alloc: str | None
+    cpu_seconds: float | None
+    """What its steps consumed."""
+    peak_memory_bytes: int | None
+
+
+def allocations(index: JobIndex) -> Iterator[Allocation]:
+    for job, _, _ in index.select(Selection(duplicates=True)):
+        yield allocation_of(job)
+
+
+def allocation_of(job: Job) -> Allocation:
+    measured = [s for s in job.steps if s.user_sec is not None]
+    peaks = [p for s in job.steps if (p := count_in(s.tres_usage_in_tot, tres.MEM)) is not None]
+    return Allocation(
+        job.cluster,
+        job.id_job,
+        job.id_assoc,
+        job.id_user,
+        job.account,
+        job.partition,
+        job.id_qos,
+        job.wckey,
+        None if job.state is None else STATES.get(job.state, (str(job.state),))[0],
+        job.time_submit,
+        job.time_eligible,
+        job.time_start,
+        job.time_end,
+        job.time_suspended,
+        job.suspensions,
+        job.tres_alloc,
+        sum(
+            (s.user_sec or 0) + (s.sys_sec or 0) + ((s.user_usec or 0) + (s.sys_usec or 0)) / 1e6
+            for s in measured
+        )
+        if measured
+        else None,
+        max(peaks, default=None),
+    )

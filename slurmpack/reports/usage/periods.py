@@ -1,0 +1,60 @@
+"""Months, weeks and days in the zone of TZ."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+UNITS = ("month", "week", "day")
+
+
+class Period(NamedTuple):
+    start: int
+    end: int
+    """The start of the next."""
+    label: str
+    """ISO 8601: `2026-09`, `2026-W40` or `2026-09-30`. Labels sort as their periods do."""
+
+
+class Calendar:
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+        # Those met so far, in order. Working one out costs more than the rest of a job.
+        self._starts: list[int] = []
+        self._periods: list[Period] = []
+
+    def period_at(self, time: int) -> Period:
+        place = bisect_right(self._starts, time)
+        if place and time < (period := self._periods[place - 1]).end:
+            return period
+        day = date.fromtimestamp(time)
+        # Where clocks go back across midnight, a time can read as the day before its period.
+        while (period := self._period_of(day)).end <= time:
+            day += timedelta(days=1)
+        self._starts.insert(place, period.start)
+        self._periods.insert(place, period)
+        return period
+
+    def periods(self, start: int, end: int) -> Iterator[Period]:
+        """Those that hold any second from `start` up to `end`, and at least the first."""
+        yield (period := self.period_at(start))
+        while period.end < end:
+            yield (period := self.period_at(period.end))
+
+    def _period_of(self, day: date) -> Period:
+        if self._unit == "month":
+            first = day.replace(day=1)
+            after, label = (first + timedelta(days=31)).replace(day=1), f"{first:%Y-%m}"
+        elif self._unit == "week":
+            year, week, weekday = day.isocalendar()
+            first = day - timedelta(days=weekday - 1)
+            after, label = first + timedelta(days=7), f"{year}-W{week:02}"
+        else:
+            first, after, label = day, day + timedelta(days=1), day.isoformat()
+        return Period(_midnight(first), _midnight(after), label)
+
+
+def _midnight(day: date) -> int:
+    return int(datetime(day.year, day.month, day.day).timestamp())
