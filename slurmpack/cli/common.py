@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
+from slurmpack.cli.names import add_names
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.plurals import counted
 from slurmpack.sources.filters import Filters, parse_jobs, parse_types, spelled_out
@@ -98,6 +99,13 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filters")
     add_type_filters(group)
     add_list(group, "--job", parse_jobs, "only these jobs or steps, such as 12,14.batch")
+    add_list(
+        group,
+        "--user",
+        lambda text: [word.strip() for word in text.split(",")],
+        "only traffic that these uids or names sent, and stored records of their jobs",
+    )
+    add_names(parser)
     for flag, meaning in {
         "--since": "from this time, such as 2026-03-01T14:30, now-2hours or epoch seconds",
         "--until": "up to and including this time",
@@ -112,7 +120,13 @@ def filters_of(args: argparse.Namespace) -> Filters:
         )
     if args.since is not None and args.until is not None and args.since > args.until:
         raise SlurmpackError("--since is later than --until")
+    users = None
+    if args.user:
+        from slurmpack.cli.users import user_filter
+
+        users = user_filter(args.user, args.names)
     return Filters(
+        users=users,
         types=args.type,
         excluded_types=args.exclude_type,
         jobs=args.job,
@@ -154,6 +168,8 @@ class Run:
                 yield event
         if undated := self.filters.undated:
             self.report(Note(f"the time filter left out {counted(undated, 'record')} with no time"))
+        for note in self.filters.users.notes() if self.filters.users else ():
+            self.report(note)
 
     def report(self, problem: Problem) -> None:
         complain(f"note: {problem}" if isinstance(problem, Note) else problem)

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from slurmpack.cli.common import Run
     from slurmpack.jobs.names import Names
+    from slurmpack.sources.record import Problem
+
+
+class _Reading(Protocol):
+    paths: list[str]
+
+    def report(self, problem: Problem) -> None: ...
 
 
 def add_names(parser: argparse.ArgumentParser) -> None:
+    if parser.get_default("names") is not None:
+        return  # The filters bring it too.
     parser.add_argument(
         "--names",
         action="append",
@@ -21,7 +29,7 @@ def add_names(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def supplied_names(args: argparse.Namespace, reading: Run) -> Names:
+def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
     """Those of `--names`, and of listings among the paths, which leave `reading.paths`."""
     from slurmpack.jobs.name_files import is_listing, read_names
 

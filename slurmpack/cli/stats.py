@@ -108,7 +108,7 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
 
 def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
     size = sum(os.path.getsize(path) for path in reading.paths if os.path.isfile(path))
-    if size > _WORTH_LOADING_TABLES and not reading.filters.jobs:
+    if size > _WORTH_LOADING_TABLES and not reading.filters.needs_order:
         with suppress(ImportError):
             from slurmpack.reports.statistics.columnar import uncounted_events
 

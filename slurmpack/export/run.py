@@ -44,8 +44,10 @@ class Export:
         inputs.refuse_missing(paths)
         self._paths, self._settings, self._report = paths, settings, report
         self._folder = Folder(output, settings.format)
-        # The job filter knows an archived step only by its job's row, which is in another file.
-        self.shares = inputs.shares_of(paths, can_split=not settings.filters.jobs, output=output)
+        # A filter knows an archived step only by its job's row, which is in another file.
+        self.shares = inputs.shares_of(
+            paths, can_split=not settings.filters.needs_order, output=output
+        )
         choices = _choices(settings)
         self._fingerprints = [inputs.fingerprint(share, choices) for share in self.shares]
 
@@ -147,7 +149,7 @@ def _choices(settings: Settings) -> object:
     filters = settings.filters
     lists = (sorted(map(str, s)) for s in (filters.types, filters.excluded_types, filters.jobs))
     output = __version__, settings.format, settings.show_secrets
-    return output, settings.options, *lists, filters.since, filters.until
+    return output, settings.options, *lists, filters.since, filters.until, filters.users
 
 
 def _as_result(outcome: Result | Exception, share: Share) -> Result:

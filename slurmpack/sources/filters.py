@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from slurmpack.messages.catalog import all_names, is_name, unknown_name
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.sources.record import Record
+from slurmpack.sources.users import UserFilter
 from slurmpack.wire.declare import fields_meaning
 from slurmpack.wire.meanings import M
 from slurmpack.wire.sentinels import NO_VAL
@@ -96,9 +97,11 @@ class Filters:
         jobs: Iterable[JobSelector] = (),
         since: float | None = None,
         until: float | None = None,
+        users: UserFilter | None = None,
     ) -> None:
         self.types, self.excluded_types = frozenset(types), frozenset(excluded_types)
         self.jobs, self.since, self.until = frozenset(jobs), since, until
+        self.users = users
         self.undated = 0
         """How many records a time filter left out for having no time."""
         self._job_ids = {selector.job_id for selector in self.jobs}
@@ -106,14 +109,20 @@ class Filters:
         self._archived: dict[tuple[object, int], int] = {}
 
     @property
+    def needs_order(self) -> bool:
+        """Whether a record is judged by those before it, so that all must pass one by one."""
+        return bool(self.jobs or self.users)
+
+    @property
     def needs_bodies(self) -> bool:
-        return bool(self.jobs) or self.since is not None or self.until is not None
+        return self.needs_order or self.since is not None or self.until is not None
 
     def accepts_type(self, name: str) -> bool:
         return (not self.types or name in self.types) and name not in self.excluded_types
 
     def accepts(self, record: Record) -> bool:
-        if self.jobs and not self._accepts_job(record):
+        is_theirs = not self.users or self.users.accepts(record)
+        if (self.jobs and not self._accepts_job(record)) or not is_theirs:
             return False
         return self.accepts_type(record.type) and self._accepts_time(record)
 

@@ -10,15 +10,13 @@ from slurmpack.reports.statistics.dimensions import (
     PERSON_COLUMNS,
     Association,
     OwnerOfJob,
-    has_sender,
-    job_of,
-    owner_of,
     reader_of,
 )
 from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
 from slurmpack.sources.record import Event, Record
+from slurmpack.sources.users import has_sender, job_of, owner_of
 
 Grouping = tuple[str, ...]
 Key = tuple[Any, ...]

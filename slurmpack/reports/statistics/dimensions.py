@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from slurmpack.sources.record import Record
-from slurmpack.wire.sentinels import known32
+from slurmpack.sources.users import has_sender, job_of, owner_of
 
 DIMENSIONS = ("type", "client", "server", "release", "user", "owner", "job", "interval")
 PERSON_COLUMNS = {"user": ("uid", "assoc_id"), "owner": ("owner_uid", "owner_assoc_id")}
@@ -50,21 +50,6 @@ def host_of(endpoint: str) -> str:
     return endpoint.rpartition(":")[0].strip("[]") or endpoint
 
 
-def owner_of(body: object) -> tuple[int | None, int | None]:
-    """The uid and the association of the job that a body is about."""
-    association = getattr(body, "assoc_id", None) or getattr(body, "id_assoc", None)
-    uid = getattr(body, "uid", getattr(body, "id_user", None))
-    return (
-        known32(uid) if isinstance(uid, int) else None,
-        known32(association) if isinstance(association, int) else None,
-    )
-
-
-def has_sender(record: Record) -> bool:
-    """A message in a queue or an archive has none."""
-    return record.sender is not None or record.channel == "rpc"
-
-
 def _user(record: Record) -> object:
     return record.uid if has_sender(record) else _owner(record)
 
@@ -76,13 +61,6 @@ def _owner(record: Record) -> object:
     if uid is not None:
         return uid
     return Association(association) if association else None
-
-
-def job_of(record: Record) -> int | None:
-    body = record.body
-    holder = record.step_id or getattr(body, "step_id", None) or body
-    job_id = getattr(holder, "job_id", None) or getattr(body, "id_job", None)
-    return known32(job_id) if isinstance(job_id, int) else None
 
 
 def _interval(seconds: int, record: Record) -> int | None:

@@ -16,6 +16,7 @@ from slurmpack.reports.statistics.counter import Statistics
 from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.report import Row, Table
+from slurmpack.sources.users import WHY_HIDDEN
 from slurmpack.terminal import printable
 
 _MOST_JOB_RANGES = 200
@@ -58,10 +59,8 @@ def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[st
             yield ""
             yield from _table(table, columns)
         if "user" in table.by and statistics.hidden_senders:
-            yield (
-                f"(the sender of {counted(statistics.hidden_senders, 'message')} is hidden: "
-                "MUNGE needs --munge-key, and a persistent connection needs its handshake)"
-            )
+            hidden = counted(statistics.hidden_senders, "message")
+            yield f"(the sender of {hidden} is hidden: {WHY_HIDDEN})"
     if replies and any(table.by == ("type",) for table in tables):
         yield ""
         rows = ((row["type"], row["count"], byte_size(row["bytes"])) for row in replies)
