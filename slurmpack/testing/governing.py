@@ -53,7 +53,7 @@ def reads_as_absent(node: nodes.Flagged, value: Any) -> bool:
             return False
         field = first.fields[0]
         first, value = field.node, getattr(value, field.name)
-    return encoder_for(first)(value).startswith(node.absent)
+    return node.sees_none(encoder_for(first)(value))
 
 
 def state_size(node: nodes.Sized, value: Any, scope: Scope) -> None:

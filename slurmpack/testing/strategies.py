@@ -74,8 +74,14 @@ def _drawn(draw: st.DrawFn, node: nodes.Node, scope: Scope, demands: Demands = (
         case nodes.Sized(item):
             state_size(node, value := _drawn(draw, item, scope, demands), scope)
             return value
-        case nodes.Flagged(item):
-            value = None if draw(st.booleans()) else _drawn(draw, item, scope, demands)
+        case nodes.Flagged(item, lookahead=lookahead):
+            # Only a marker in the fields that follow could stand for None.
+            is_needed = lookahead is not None and not lookahead.means_present
+            value = (
+                None
+                if not is_needed and draw(st.booleans())
+                else _drawn(draw, item, scope, demands)
+            )
             return None if reads_as_absent(node, value) else value
         case nodes.Choice():
             return _drawn(draw, scope.branch(node), scope, demands)

@@ -210,6 +210,11 @@ class _DecoderWriter(FunctionWriter):
 
     def _flagged(self, node: nodes.Flagged) -> str:
         value = self.variable()
+        if node.lookahead:
+            with self.block(f"if {self.constant(node.lookahead.sees_item)}(data, pos)"):
+                self._later(f"{value} = {self.read(node.item)}")
+            self.line(f"else: {value} = None")
+            return value
         if not node.present:
             with self.block(f"if data[pos:pos + {len(node.absent)}] == {node.absent!r}"):
                 self.line(f"{value}, pos = None, pos + {len(node.absent)}")

@@ -121,6 +121,10 @@ class _EncoderWriter(FunctionWriter):
             if node.present:
                 self._literal(node.present)
                 self.write(node.item, value)
+            elif node.lookahead:
+                data = self._apart(node.item, value)
+                self._require(f"{self.constant(node.lookahead.sees_item)}({data})")
+                self.line(f"add({data})")
             else:
                 self._write_unlike(node.absent, node.item, value)
 

@@ -100,15 +100,35 @@ class Sized:
 
 
 @dataclass(frozen=True)
+class Lookahead:
+    """Whether an item is there, told by the bytes `at` a distance ahead. They are not consumed."""
+
+    marker: bytes
+    at: int
+    means_present: bool
+
+    def sees_item(self, data: bytes, position: int = 0) -> bool:
+        return data.startswith(self.marker, position + self.at) == self.means_present
+
+
+@dataclass(frozen=True)
 class Flagged:
     """The bytes `present` and the item, or the bytes `absent` for None.
 
-    Where `present` is empty, an item must not start with `absent`.
+    Where `present` is empty, an item must not start with `absent`. With `lookahead` both are
+    empty, and what follows None must not look like an item.
     """
 
     item: Node
     absent: bytes = b"\0"
     present: bytes = b"\1"
+    lookahead: Lookahead | None = None
+
+    def sees_none(self, data: bytes) -> bool:
+        """Whether these bytes, flag included, would be read as None."""
+        return (
+            not self.lookahead.sees_item(data) if self.lookahead else data.startswith(self.absent)
+        )
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,22 @@ def Maybe(item: Kind[T], *, absent: bytes = b"\0", present: bytes = b"\1") -> Wi
     return WireType(lambda release: nodes.Flagged(node_of(item, release), absent, present), item)
 
 
+def _foreseen(item: Kind[T], lookahead: nodes.Lookahead) -> WireType[T | None]:
+    return WireType(
+        lambda release: nodes.Flagged(node_of(item, release), b"", b"", lookahead), item
+    )
+
+
+def IfNext(marker: bytes, item: Kind[T], *, at: int = 0) -> WireType[T | None]:
+    """An item that nothing announces, known by having `marker` at its offset `at`."""
+    return _foreseen(item, nodes.Lookahead(marker, at, means_present=True))
+
+
+def UnlessNext(marker: bytes, item: Kind[T], *, at: int = 0) -> WireType[T | None]:
+    """An item that nothing announces, and is missing if `marker` comes `at` bytes ahead."""
+    return _foreseen(item, nodes.Lookahead(marker, at, means_present=False))
+
+
 def nullable(cls: type[T], *, since: Release) -> WireType[T | None]:
     """A record that gained a presence byte. Before that, NULL was a record full of filler."""
     return varying(Maybe(cls), before={since: cls})

@@ -357,9 +357,15 @@ class _Flagged(_Part):
     def __init__(self, node: nodes.Flagged) -> None:
         super().__init__()
         self.absent, self.present, self.item = node.absent, node.present, construct_for(node.item)
+        self.node = node
 
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         start = stream.tell()
+        if lookahead := self.node.lookahead:
+            ahead = stream.read(lookahead.at + len(lookahead.marker))
+            stream.seek(start)
+            is_there = lookahead.sees_item(ahead)
+            return self.item._parsereport(stream, context, path) if is_there else None
         _require_bytes(stream, len(self.present), "cut off:", start)
         if (flag := stream.read(len(self.absent))) == self.absent:
             return None
@@ -376,8 +382,9 @@ class _Flagged(_Part):
             return None
         item = io.BytesIO()
         self.item._build(obj, item, context, path)
-        if (data := self.present + item.getvalue()).startswith(self.absent):
-            raise BuildError(f"starts with {self.absent.hex()}, and so would be read as None")
+        if self.node.sees_none(data := self.present + item.getvalue()):
+            start = self.absent or data[:8]
+            raise BuildError(f"starts with {start.hex()}, and so would be read as None")
         stream.write(data)
         return obj
 

@@ -1,5 +1,7 @@
 """Properties of every distinct layout, on generated messages."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,6 +27,16 @@ def outcome(parse, data):
         return DecodeError
 
 
+def size_before_unannounced_part(codec, message):
+    """The body's size, less that of a last part that is known only by what it looks like."""
+    unannounced = {
+        field.name: None
+        for field in codec.layout.fields
+        if (lookahead := getattr(field.node, "lookahead", None)) and lookahead.means_present
+    }
+    return len(codec.encode(dataclasses.replace(message, **unannounced)))
+
+
 @pytest.mark.parametrize(("name", "release"), distinct_layouts())
 def test_layout_round_trips_and_both_decoders_agree(name, release):
     codec = codec_for(name, release)
@@ -36,9 +48,11 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
         assert codec.schema.build(message) == body
         assert codec.attempt(body) == codec.schema.parse(body) == message
 
-        assert [size for size in range(len(body)) if codec.attempt(body[:size])] == []
+        # Cut inside a part that nothing announces, a body can be a whole one without that part.
+        sizes = range(size_before_unannounced_part(codec, message))
+        assert [size for size in sizes if codec.attempt(body[:size])] == []
         assert codec.attempt(body + b"\0") is None
-        for size in random.sample(range(len(body)), min(len(body), 3)):
+        for size in random.sample(sizes, min(len(sizes), 3)):
             with pytest.raises(TruncatedError):
                 codec.decode(body[:size])
 

@@ -38,6 +38,7 @@ from slurmpack.wire import (
     wire,
 )
 from slurmpack.wire.codec import Codec
+from slurmpack.wire.primitives import IfNext, UnlessNext
 
 
 @record
@@ -203,3 +204,24 @@ def test_a_marker_ends_a_list_that_has_no_count():
         codec.decode(b"\0\1\0")
     with pytest.raises(EncodeError, match="item 1 starts with 0000, which ends the list"):
         codec.encode(Listing(items=[1, 0], after=9))
+
+
+@record
+class Unannounced:
+    small: int | None = wire(IfNext(b"\0", U16))
+    plain: int | None = wire(UnlessNext(b"t", U16, at=1))
+    rest: bytes = wire(Bytes(REST))
+
+
+@pytest.mark.parametrize(
+    ("data", "small", "plain", "rest"),
+    [(b"\0\1\2\3x", 1, 0x203, b"x"), (b"\2\3", None, 0x203, b""), (b"\0\1at", 1, None, b"at")],
+)
+def test_the_bytes_ahead_tell_whether_an_item_is_there(data, small, plain, rest):
+    codec = Codec(Unannounced, V.v26_05, "unannounced")
+    value = Unannounced(small=small, plain=plain, rest=rest)
+    assert codec.decode(data) == codec.schema.parse(data) == value
+    assert codec.encode(value) == codec.schema.build(value) == data
+    value.small = 256
+    with pytest.raises(EncodeError, match="small: starts with 0100, and so would be read as None"):
+        codec.encode(value)

@@ -22,14 +22,14 @@ from slurmpack.wire import (
     wire,
 )
 
-_MAGIC = bytes.fromhex("438a34d4")
+GRES_MAGIC = bytes.fromhex("438a34d4")
 
 
 @record
 class GresJobState:
     """One resource that a job asks for or holds. gres_job_state_pack."""
 
-    _magic = filler(_MAGIC)
+    _magic = filler(GRES_MAGIC)
     plugin_id: int = wire(U32)
     cpus_per_gres: int = wire(U16)
     flags: int = wire(U16)
@@ -60,7 +60,7 @@ class GresJobState:
 class GresStepState:
     """One resource that a step asks for or holds. gres_step_state_pack."""
 
-    _magic = filler(_MAGIC)
+    _magic = filler(GRES_MAGIC)
     plugin_id: int = wire(U32)
     cpus_per_gres: int = wire(U16)
     flags: int = wire(U16)
@@ -93,7 +93,7 @@ class GresTopology:
 class GresNodeState:
     """One resource of a node. gres_node_state_pack."""
 
-    _magic = filler(_MAGIC)
+    _magic = filler(GRES_MAGIC)
     plugin_id: int = wire(U32)
     config_flags: int | None = gated(U32, since=V.v23_02)
     gres_cnt_avail: int = wire(U64)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.rpc.gres_state import STEP_GRES, GresStepState
 from slurmpack.messages.rpc.plugin_data import SWITCH_STEPINFO, SelectJobinfo, SwitchStepinfo
+from slurmpack.messages.rpc.step_creation import RequestJobStepCreate
 from slurmpack.messages.rpc.step_layout import STEP_LAYOUT, StepLayout
 from slurmpack.messages.states import JOB_STATE
 from slurmpack.wire import (
@@ -93,4 +94,4 @@ class StepRecord:
     tres_per_task: str | None = wire(Str, means=M.free_text)
     jobacct: JobacctInfo | None = wire(Maybe(JobacctInfo))
     memory_allocated: list[int] = wire(Array(U64))
-    _no_step_req = filler(b"\0", since=V.v26_05)
+    step_req: RequestJobStepCreate | None = gated(Maybe(RequestJobStepCreate), since=V.v26_05)
