@@ -98,6 +98,10 @@ def _archived(table):
     return [record.body for record in slurmpack.read(path)]
 
 
+def archive_header(table, row_count):
+    return Header(RELEASE, RELEASE.protocol_version, _EPOCH, table, "lab", row_count).packed()
+
+
 def _write_archive(path, table, rows, row_count, first_job, rows_per_job):
     """Encoding every row would take minutes, so one round is encoded and its digits rewritten."""
     encoded = list(map(codec_for(table, RELEASE).encode, islice(rows, _ROWS_PER_ROUND)))
@@ -107,9 +111,7 @@ def _write_archive(path, table, rows, row_count, first_job, rows_per_job):
     noise, random = np.array(noise), np.random.default_rng(first_job)
     counters = [(_Counters(data, 8), 1), (_Counters(data, 10), _SECONDS_PER_JOB)]
     with open(path, "wb") as file:
-        file.write(
-            Header(RELEASE, RELEASE.protocol_version, _EPOCH, table, "lab", row_count).packed()
-        )
+        file.write(archive_header(table, row_count))
         for done in range(0, row_count, _ROWS_PER_ROUND):
             digits[noise] = random.integers(ord("0"), ord("9") + 1, len(noise), np.uint8)
             for counter, step in counters:
