@@ -94,8 +94,7 @@ def merged(args: argparse.Namespace, reading: Run) -> Iterator[View]:
             reading.report(note)
         view = View(args, reading, timeline, hosts)
         yield view
-    if view.model and not chart.draw(view.model, args.plot):
-        text = f"the chart has the first {chart.MOST_BARS} jobs and steps; filters choose others"
+    if view.model and (text := chart.draw(view.model, args.plot)):
         reading.report(Note(text))
 
 

@@ -2,6 +2,7 @@ import gzip
 import re
 import tarfile
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime, timezone
 from itertools import pairwise
 
@@ -211,6 +212,45 @@ def test_the_chart_names_jobs_and_steps_as_they_are_written(cli, tmp_path):
     chart = (tmp_path / "jobs.svg").read_text()
     for words in ("$x^{$  1012", "solve  1012.0", "1013.batch", "FAILED", "suspended"):
         assert words in chart
+
+
+def test_a_chart_leaves_out_steps_before_it_grows_too_tall(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("slurmpack.reports.timeline.chart._MOST_BARS_IF_BRIEF", 15)
+    status, _, err = cli(
+        "timeline", capture("26.05") / "dbd.messages", "--plot", tmp_path / "c.svg"
+    )
+    chart = (tmp_path / "c.svg").read_text()
+    assert (status, "the chart leaves out" in err) == (0, True)
+    assert ("  1012<" in chart, "1013.batch" in chart) == (True, False)
+
+
+def test_the_chart_of_a_month_counts_its_jobs(cli, tmp_path, monkeypatch):
+    from matplotlib.axes import Axes
+
+    from tests.tables.support import archive_of, archived
+
+    first, hours, job = 1_772_323_200, range(30 * 24), archived("job_table")[0]
+    jobs = [
+        replace(
+            job, id_job=hour + 1, job_db_inx=hour + 1, state=5 if hour % 6 == 0 else 3,
+            time_submit=(submit := first + 3600 * hour), time_start=submit + 900,
+            time_end=submit + 2700,
+        )
+        for hour in hours
+    ]  # fmt: skip
+    (tmp_path / "month").write_bytes(archive_of("job_table", jobs))
+    drawn, stairs = {}, Axes.stairs
+
+    def spy(axes, tops, edges, **style):
+        drawn[style["label"]] = set(tops - style["baseline"])
+        stairs(axes, tops, edges, **style)
+
+    monkeypatch.setattr(Axes, "stairs", spy)
+    status, _, err = cli("timeline", tmp_path / "month", "--plot", tmp_path / "month.png")
+    assert (status, "720 jobs are too many for a bar each" in err) == (0, True)
+    assert drawn == {"running": {0.5}, "waiting": {0.25}, "COMPLETED": {5}, "FAILED": {1}}
+    height = int.from_bytes((tmp_path / "month.png").read_bytes()[20:24], "big")
+    assert height < 1000
 
 
 def test_no_chart_is_written_without_jobs(cli, incident, tmp_path):

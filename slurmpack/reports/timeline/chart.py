@@ -3,46 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmpack.errors import OutputError
 from slurmpack.jobs import Job, Model
 from slurmpack.messages.states import job_state_name
+from slurmpack.plurals import counted
 from slurmpack.render import plots
+from slurmpack.reports.timeline.overview import (
+    OPEN,
+    SUSPENDED,
+    WAITING,
+    Phase,
+    colour_of,
+    draw_overview,
+)
 from slurmpack.wire.step_ids import StepId
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_BARS = 300
-_COLOURS = {
-    "waiting": "0.85", "suspended": "gold", "end not seen": "C0", "COMPLETED": "C2",
-    "CANCELLED": "C1", "FAILED": "C3", "TIMEOUT": "C4", "OUT_OF_MEMORY": "C6",
-}  # fmt: skip
-_OTHER_COLOUR = "C5"
+_MOST_BARS = 80
+_MOST_BARS_IF_BRIEF, _BRIEF_SECONDS = 300, 3600
+"""A taller chart is worth scrolling only if its bars are more than specks."""
+_ADVICE = "--job, --since and --until choose fewer"
 
 
 class _Bar(NamedTuple):
     name: str
     is_job: bool
-    parts: list[tuple[str, int, int]]
-    """Each a kind, a start and an end. A later one is drawn over an earlier."""
+    parts: list[Phase]
+    """A later one is drawn over an earlier."""
 
 
-def draw(model: Model, path: str) -> bool:
-    """Returns whether all jobs and steps fitted."""
-    every = (bar for job in model.jobs() for bar in _bars(job, model.latest_time) if bar.parts)
-    bars = list(islice(every, MOST_BARS))
+def draw(model: Model, path: str) -> str | None:
+    """Draws as much detail as can be read. Returns a note if that is not every job and step."""
+    bars = [bar for job in model.jobs() for bar in _bars(job, model.latest_time) if bar.parts]
     if not bars:
         raise OutputError(f"{path} is not written: no record tells when a job or a step ran")
-    is_whole = next(every, None) is None
+    phases = [part for bar in bars for part in bar.parts]
+    is_brief = max(p.end for p in phases) - min(p.start for p in phases) <= _BRIEF_SECONDS
+    if len(bars) <= (_MOST_BARS_IF_BRIEF if is_brief else _MOST_BARS):
+        _save_bars(bars, "Jobs and steps", path)
+        return None
+    jobs = [bar for bar in bars if bar.is_job]
+    if 1 < len(jobs) <= _MOST_BARS:
+        _save_bars(jobs, "Jobs, without their steps", path)
+        return f"the chart leaves out {counted(len(bars) - len(jobs), 'step')}; {_ADVICE}"
+    shown, noun = (jobs, "job") if len(jobs) > 1 else ([b for b in bars if not b.is_job], "step")
+    what = counted(len(shown), noun)
+    draw_overview([part for bar in shown for part in bar.parts], what, path)
+    return f"{what} are too many for a bar each, so the chart counts them; {_ADVICE}"
+
+
+def _save_bars(bars: list[_Bar], title: str, path: str) -> None:
     with plots.saved_figure(path, 13, 1.8 + 0.2 * len(bars)) as figure:
         axes = figure.subplots()
-        axes.set_title("Jobs and steps" + ("" if is_whole else f" (the first {MOST_BARS})"))
+        axes.set_title(title)
         _draw_bars(axes, bars)
         figure.legend(loc="outside right upper", frameon=False)
-    return is_whole
 
 
 def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
@@ -50,7 +69,7 @@ def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
     for place, bar in enumerate(bars):
         for kind, start, end in bar.parts:
             left, right = plots.time_position(start), plots.time_position(end)
-            colour = _COLOURS.get(kind, _OTHER_COLOUR)
+            colour = colour_of(kind)
             # The edge keeps in sight what began and ended within one second.
             style = {"color": colour, "edgecolor": colour, "linewidth": 2}
             name = None if kind in labelled else kind
@@ -68,17 +87,19 @@ def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
 
 
 def _bars(job: Job, latest: int) -> Iterator[_Bar]:
-    def drawable(*parts: tuple[str, int | None, int | None]) -> list[tuple[str, int, int]]:
-        closed = ((kind, start, end or max(start, latest)) for kind, start, end in parts if start)
+    def drawable(*parts: tuple[str, int | None, int | None]) -> list[Phase]:
+        closed = (
+            Phase(kind, start, end or max(start, latest)) for kind, start, end in parts if start
+        )
         return [part for part in closed if all(map(plots.is_date, part[1:]))]
 
     def outcome(state: int | None, end: int | None) -> str:
-        return job_state_name(state, job.release) if end and state else "end not seen"
+        return job_state_name(state, job.release) if end and state else OPEN
 
     parts = drawable(
-        ("waiting", job.time_submit, job.time_start or job.time_end),
+        (WAITING, job.time_submit, job.time_start or job.time_end),
         (outcome(job.state, job.time_end), job.time_start or job.time_end, job.time_end),
-        *(("suspended", start, end or job.time_end) for start, end in job.suspensions),
+        *((SUSPENDED, start, end or job.time_end) for start, end in job.suspensions),
     )
     if not (job.is_described or job.time_start or job.time_end):
         parts = []  # Only its steps were seen, so it is not known to be waiting.
