@@ -28,7 +28,9 @@ def batches(
 ) -> Iterator[Batch | Problem]:
     gatherer = Gatherer(show_secrets)
     # The job filter learns from each record for the next (an array's members), so it needs records.
-    found = columnar_events(inputs, options, show_secrets, () if filters.needs_order else LOCK_STEP_KINDS)
+    found = columnar_events(
+        inputs, options, show_secrets, () if filters.needs_order else LOCK_STEP_KINDS
+    )
     for item in found:
         if isinstance(item, Record):
             yield from gatherer.add(item) if filters.accepts(item) else ()

@@ -24,7 +24,12 @@ def counts_in(text: str | None) -> Mapping[int, int]:
 
 
 def count_in(text: str | None, tres_id: int) -> int | None:
-    return known64(counts_in(text).get(tres_id))
+    """Reads only that entry, because a text of usage is long and seldom comes again."""
+    _, found, rest = f",{text}".rpartition(f",{tres_id}=")
+    try:
+        return known64(int(rest.partition(",")[0]) & INFINITE64) if found else None
+    except ValueError:
+        return None
 
 
 def scaled(

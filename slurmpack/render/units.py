@@ -6,6 +6,8 @@ import time
 
 _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _YEAR_10000 = 253_402_214_400
+# Looking these up is several times as fast as a format such as `:02`.
+_TWO_DIGITS = tuple(f"{number:02}" for number in range(60))
 
 
 def local_time(epoch: float) -> str:
@@ -19,10 +21,11 @@ def local_time(epoch: float) -> str:
 
 def duration(seconds: int) -> str:
     """As Slurm spells it: `[days-]HH:MM:SS`."""
-    minutes, second = divmod(abs(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    days, hour = divmod(hours, 24)
-    return f"{'-' * (seconds < 0)}{f'{days}-' if days else ''}{hour:02}:{minute:02}:{second:02}"
+    if seconds < 0:
+        return f"-{duration(-seconds)}"
+    hour, minute, second = seconds // 3600 % 24, seconds // 60 % 60, seconds % 60
+    clock = f"{_TWO_DIGITS[hour]}:{_TWO_DIGITS[minute]}:{_TWO_DIGITS[second]}"
+    return clock if seconds < 86400 else f"{seconds // 86400}-{clock}"
 
 
 def cpu_time(seconds: float) -> str:

@@ -80,7 +80,7 @@ class Layout:
     ) -> None:
         """With no delimiter, the columns have fixed widths."""
         self.columns, self.delimiter = columns, delimiter
-        self.ends_with_delimiter = ends_with_delimiter
+        self._ending = (delimiter or "") if ends_with_delimiter else ""
         self._template = "".join(f"%{column.width}s " for column in columns)
         self._length = sum(abs(column.width) + 1 for column in columns)
 
@@ -94,7 +94,7 @@ class Layout:
 
     def joined(self, cells: Sequence[str]) -> str:
         if self.delimiter is not None:
-            return self.delimiter.join(cells) + self.delimiter * self.ends_with_delimiter
+            return self.delimiter.join(cells) + self._ending
         padded = self._template % tuple(cells)
         if len(padded) == self._length:
             return padded

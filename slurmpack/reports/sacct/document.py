@@ -100,7 +100,7 @@ def _job(line: Line, steps: list[Line]) -> _Object:
             line.wait_status(job.derived_ec, is_due=bool(job.time_end))
         ),
         "time": {
-            "elapsed": line.elapsed(),
+            "elapsed": line.elapsed,
             "eligible": job.time_eligible or 0,
             "end": line.end or 0,
             "planned": _optional(line.planned()),
@@ -165,7 +165,7 @@ def _step(line: Line) -> _Object:
     governor = NO_VAL if step.req_cpufreq_gov is None else step.req_cpufreq_gov
     return {
         "time": {
-            "elapsed": line.elapsed(),
+            "elapsed": line.elapsed,
             "end": _optional(line.end or 0),
             "start": _optional(line.start or 0),
             **_used_time(line),
@@ -234,7 +234,7 @@ def _used_time(line: Line) -> _Object:
     if line.step and limit is None and line.step.is_described and line.step.release >= "25.05":
         limit = INFINITE
     return {
-        "suspended": line.suspended(),
+        "suspended": line.suspended,
         "system": total("sys"),
         "limit": _optional(limit),
         "total": total("user", "sys"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from slurmpack.jobs.words import reason
@@ -36,16 +37,20 @@ def _step(column: str) -> Getter:
 
 def _own(column: str) -> Getter:
     """The job's on its line, and the step's on its."""
-    return lambda line: getattr(line.row, column)
+    return attrgetter(f"row.{column}")
 
 
 def _shared(column: str) -> Getter:
     """The job's, on every line."""
-    return lambda line: getattr(line.job, column)
+    return attrgetter(f"job.{column}")
 
 
 def _either(on_job: Getter, on_step: Getter = lambda _: None) -> Getter:
     return lambda line: on_step(line) if line.step else on_job(line)
+
+
+def _name(line: Line) -> str | None:
+    return line.step.step_name if line.step else line.job.job_name
 
 
 def _spelled(value: Getter, spell: Callable[[Any], Any]) -> Getter:
@@ -86,7 +91,7 @@ def _average_frequency(line: Line) -> float | None:
 def _resource(name: str, kind: Kind, column: str, tres_id: int, *widths: int) -> Iterator[Field]:
     """A value, and with three widths also the node and the task where it was seen."""
     column = f"tres_usage_{column}"
-    yield Field(name, widths[0], kind, partial(Line.usage, column=column, tres_id=tres_id))
+    yield Field(name, widths[0], kind, lambda line: line.usage(column, tres_id))
     if widths[1:]:
         node = partial(Line.usage_node, column=f"{column}_nodeid", tres_id=tres_id)
         task = partial(Line.usage_task, column=f"{column}_taskid", tres_id=tres_id)
@@ -128,8 +133,8 @@ FIELDS = (
     Field("CPUTimeRAW", 10, f.NUMBER, Line.cpu_seconds),
     Field("DBIndex", -21, f.NUMBER, _shared("job_db_inx")),
     Field("DerivedExitCode", 15, f.TEXT, _either(_derived_exit_code)),
-    Field("Elapsed", 10, f.SECONDS, Line.elapsed),
-    Field("ElapsedRaw", 10, f.NUMBER, Line.elapsed),
+    Field("Elapsed", 10, f.SECONDS, attrgetter("elapsed")),
+    Field("ElapsedRaw", 10, f.NUMBER, attrgetter("elapsed")),
     Field(
         "Eligible",
         19,
@@ -156,7 +161,7 @@ FIELDS = (
         f.TEXT,
         lambda line: spelling.raw_job_id(line.job) + spelling.step_suffix(line.step),
     ),
-    Field("JobName", 10, f.TEXT, _either(_job("job_name"), _step("step_name"))),
+    Field("JobName", 10, f.TEXT, _name),
     Field("Layout", 9, f.TEXT, _spelled(_step("task_dist"), spelling.layout)),
     Field("Licenses", 10, f.TEXT, _job("licenses")),
     *_resource("MaxDiskRead", f.DISK, "in_max", tres.FS_DISK, 12, 15, 15),
@@ -207,7 +212,7 @@ FIELDS = (
     Field("StdOut", 20, f.TEXT, lambda line: line.stream("std_out")),
     Field("Submit", 19, f.MOMENT, _either(_job("time_submit"), Line.start_time)),
     Field("SubmitLine", 20, f.TEXT, _own("submit_line")),
-    Field("Suspended", 10, f.SECONDS, Line.suspended),
+    Field("Suspended", 10, f.SECONDS, attrgetter("suspended")),
     Field("SystemComment", 15, f.TEXT, _job("system_comment")),
     Field("SystemCPU", 10, f.MICROSECONDS, partial(Line.cpu_time, user=False)),
     Field("Timelimit", 10, f.MINUTES, Line.timelimit),

@@ -50,7 +50,7 @@ def _cpu_time(microseconds: int, _: Style) -> str:
     seconds, milliseconds = divmod(microseconds // 1000, 1000)
     if seconds >= 3600 or not milliseconds:
         return duration(seconds)
-    return f"{seconds // 60:02}:{seconds % 60:02}.{milliseconds:03}"
+    return f"{duration(seconds).removeprefix('00:')}.{milliseconds:03}"
 
 
 def _disk(size: int, style: Style) -> str:

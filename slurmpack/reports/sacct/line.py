@@ -21,9 +21,10 @@ from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL64, known32, known64
 
 UNKNOWN = Placeholder("Unknown")
+_REMEMBERED_ALLOCATIONS = 4096
 
 
-@dataclass
+@dataclass(slots=True)
 class Context:
     names: Names
     style: Style
@@ -36,24 +37,33 @@ class Context:
     unnamed: set[str] = field(default_factory=set)
     """The kinds of id that were shown as numbers."""
     has_zeroed_cpu_time: bool = False
+    # What is slow to spell, and comes again on the following lines.
+    last_job: Job | None = None
+    last_job_id: str = ""
+    allocations: dict[str, str | None] = field(default_factory=dict)
 
 
 class Line:
-    __slots__ = ("context", "end", "job", "row", "start", "state", "step", "steps", "timing")
+    __slots__ = (
+        "context", "elapsed", "end", "job", "row", "start", "state", "step", "steps", "suspended"
+    )  # fmt: skip
 
     def __init__(self, context: Context, job: Job, steps: list[Step], step: Step | None) -> None:
         """`steps` are those of the job that are shown, and `step` is None on the job's own line."""
         self.context, self.job, self.steps, self.step = context, job, steps, step
         self.row = step or job
         if step:
-            self.timing = step_timing(step, job, context.now, context.window)
+            timing = step_timing(step, job, context.now, context.window)
         else:
-            self.timing = job_timing(job, context.now, context.window)
-        self.start, self.end, self.state, _, _ = self.timing
+            timing = job_timing(job, context.now, context.window)
+        self.start, self.end, self.state, self.suspended, self.elapsed = timing
 
     def job_id(self) -> str:
-        job_id = spelling.job_id(self.job, self.context.style.longest_task_list)
-        return job_id + spelling.step_suffix(self.step)
+        context = self.context
+        if context.last_job is not self.job:
+            context.last_job = self.job
+            context.last_job_id = spelling.job_id(self.job, context.style.longest_task_list)
+        return context.last_job_id + spelling.step_suffix(self.step)
 
     @property
     def never_ran(self) -> bool:
@@ -66,12 +76,6 @@ class Line:
 
     def or_unknown(self, time: int | None) -> int | Placeholder | None:
         return time or (UNKNOWN if self.row.is_described else None)
-
-    def suspended(self) -> int | None:
-        return self.timing.suspended
-
-    def elapsed(self) -> int | None:
-        return self.timing.elapsed
 
     def planned(self, *, per_cpu: bool = False) -> int | None:
         job = self.job
@@ -100,7 +104,7 @@ class Line:
         return count
 
     def cpu_seconds(self) -> int | None:
-        elapsed, cpus = self.elapsed(), self.cpus()
+        elapsed, cpus = self.elapsed, self.cpus()
         return None if elapsed is None or cpus is None else elapsed * cpus
 
     def nodes(self, *, or_requested: bool = False) -> int | None:
@@ -135,11 +139,13 @@ class Line:
             return None
         if not self.context.shows_steps:
             return Placeholder(duration(0))
-        return sum(
-            user * ((step.user_sec or 0) * 1_000_000 + (step.user_usec or 0))
-            + system * ((step.sys_sec or 0) * 1_000_000 + (step.sys_usec or 0))
-            for step in steps
-        )
+        total = 0
+        for step in steps:
+            if user:
+                total += (step.user_sec or 0) * 1_000_000 + (step.user_usec or 0)
+            if system:
+                total += (step.sys_sec or 0) * 1_000_000 + (step.sys_usec or 0)
+        return total
 
     def energy(self) -> int | None:
         if self.step:
@@ -213,7 +219,18 @@ class Line:
 
     def tres_list(self, column: str) -> str | None:
         """The `name=value` list of a column of allocations, usage, nodes or tasks."""
-        text: str | None = getattr(self.row, column, None)
+        if not (text := getattr(self.row, column, None)):
+            return None
+        if column.startswith("tres_usage"):
+            return self._spelled_tres(column, text)
+        known = self.context.allocations
+        if text not in known:
+            if len(known) > _REMEMBERED_ALLOCATIONS:
+                known.clear()
+            known[text] = self._spelled_tres(column, text)
+        return known[text]
+
+    def _spelled_tres(self, column: str, text: str) -> str | None:
         entries = []
         for id_, count in counts_in(text).items():
             if count != NO_VAL64:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -37,11 +36,12 @@ class Calendar:
         self._periods.insert(place, period)
         return period
 
-    def periods(self, start: int, end: int) -> Iterator[Period]:
+    def periods(self, start: int, end: int) -> list[Period]:
         """Those that hold any second from `start` up to `end`, and at least the first."""
-        yield (period := self.period_at(start))
-        while period.end < end:
-            yield (period := self.period_at(period.end))
+        found = [self.period_at(start)]
+        while (following := found[-1].end) < end:
+            found.append(self.period_at(following))
+        return found
 
     def _period_of(self, day: date) -> Period:
         if self._unit == "month":

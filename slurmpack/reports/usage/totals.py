@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from slurmpack.jobs.names import Names
 from slurmpack.messages import tres
-from slurmpack.messages.tres_texts import count_in
 from slurmpack.render.plots import is_date
 from slurmpack.reports.usage import periods
 from slurmpack.reports.usage.allocations import Allocation
-from slurmpack.reports.usage.clipping import Clip, allocated_seconds, clipped, time_held
+from slurmpack.reports.usage.clipping import Clip, clipped, resources_of, time_held, times_seconds
 
 GROUPINGS = ("cluster", "account", "user", "partition", "qos", "wckey", "state")
 KEYS = (*periods.UNITS, *GROUPINGS)
@@ -23,6 +23,13 @@ Row = dict[str, Any]
 _Group = tuple[str | None, ...]
 _MIB = 1 << 20
 _FOREVER = 1 << 62
+_ALL_TIME = [periods.Period(0, _FOREVER, "")]
+_FIELDS = {
+    "account": ("account", "cluster", "assoc_id"),
+    "user": ("cluster", "assoc_id", "uid"),
+    "qos": ("qos_id",),
+}
+"""What a key's name depends on, where that is not just the field of the same name."""
 _FIRST_TRES = ("cpu", "gres/gpu", "billing", "node", "mem")
 _NOTES = {
     "orphaned": "left out the steps of {} job(s) that are not in the input: add their job archive",
@@ -64,6 +71,30 @@ class _Totals:
         self.cpu_used = self.cpu_held = self.memory_used = self.memory_held = 0.0
         self.waits = array("q")
 
+    def add(
+        self,
+        clip: Clip,
+        whole: Clip,
+        counts: dict[int, int],
+        joules: int | None,
+        cpu_seconds: float | None,
+        peak_bytes: int | None,
+    ) -> None:
+        """One part of a job. What was measured for the whole is shared among parts by length."""
+        (seconds, active), allocated = clip, self.allocated
+        self.jobs += 1
+        held = times_seconds(counts, clip)
+        for id_, amount in held.items():
+            allocated[id_] += amount
+        if joules:
+            self.energy = (self.energy or 0) + (joules * seconds / whole[0] if seconds else joules)
+        if cpu_seconds is not None and active and whole[1]:
+            self.cpu_used += cpu_seconds * active / whole[1]
+            self.cpu_held += held[tres.CPU]
+        if peak_bytes is not None and held[tres.MEM]:
+            self.memory_used += peak_bytes * seconds
+            self.memory_held += held[tres.MEM] * _MIB
+
 
 class Usage:
     def __init__(
@@ -75,53 +106,77 @@ class Usage:
         self.unit = next((key for key in by if key in periods.UNITS), None)
         self.calendar = periods.Calendar(self.unit) if self.unit else None
         self.groupings = [key for key in by if key in GROUPINGS]
-        self._namers: list[Callable[[Allocation], str | None]] = [
-            self._namer(key) for key in self.groupings
-        ]
+        self._namers = [self._namer(key) for key in self.groupings]
+        fields = [field for key in self.groupings for field in _FIELDS.get(key, (key,))]
+        self._ids_of = attrgetter(*fields) if fields else lambda _: None
+        self._groups: dict[object, _Group] = {}
         self._totals: dict[tuple[periods.Period, _Group], _Totals] = defaultdict(_Totals)
-        self._all_time = periods.Period(0, _FOREVER, "")
         self._resizes: set[tuple[str | None, int | None, int | None]] = set()
-        self._tally: Counter[str] = Counter()
+        self._tally: dict[str, int] = defaultdict(int)
         self._unnamed: set[str] = set()
 
     def add(self, jobs: Iterable[Allocation]) -> None:
         """The sizes of a resized job must come in their order."""
         for job in jobs:
-            self._tally["seen"] += 1
             if job.job_id is None:
                 self._tally["orphaned"] += 1
             elif job.state != "REVOKED":  # Another cluster of the federation ran it.
                 self._add(job)
 
     def _add(self, job: Allocation) -> None:
-        held = time_held(job, self._now)
+        tally, held = self._tally, time_held(job, self._now)
         # A job that never started belongs to the moment when it ended, or else was submitted.
         first, last = held or (job.end_time or job.submit_time or -1,) * 2
-        if not (is_date(first) and is_date(last)):
-            self._tally["undated"] += 1
+        if first < 0 or not is_date(last):
+            tally["undated"] += 1
             return
         is_later_size = self._is_later_size(job)
-        start, end = max(first, self._start), min(last, self._end)
+        start = first if first > self._start else self._start
+        end = last if last < self._end else self._end
         if not (start < end or self._start <= first == last < self._end):
+            tally["outside"] += 1
             return
-        group = tuple([name(job) for name in self._namers])
-        spanned = list(self.calendar.periods(start, end)) if self.calendar else [self._all_time]
-        rows = [self._totals[period, group] for period in spanned]
-        for row in rows:
-            row.jobs += 1
+        if (group := self._groups.get(ids := self._ids_of(job))) is None:
+            group = self._groups[ids] = tuple(name(job) for name in self._namers)
+        spanned = self.calendar.periods(start, end) if self.calendar else _ALL_TIME
+        counts, joules = resources_of(job)
         # Older releases store a job that was cancelled while it waited as one of no length.
-        if not held or (first == last and not count_in(job.tres_alloc, tres.NODE)):
+        if not held or (first == last and tres.NODE not in counts):
+            self._totals[spanned[0], group].jobs += 1
             return
-        clips = [clipped(job, held, max(start, p.start), min(end, p.end)) for p in spanned]
-        self._add_usage(job, held, zip(rows, clips, strict=True), is_later_size=is_later_size)
+        # A resized job's steps are all filed under the size that they began in.
+        is_comparable = job.end_time and not is_later_size and job.state != "RESIZING"
+        cpu = job.cpu_seconds if is_comparable and tres.CPU in counts else None
+        memory = job.peak_memory_bytes if is_comparable and tres.MEM in counts else None
+        whole = clipped(job, held, first, last)
+        is_cut = len(spanned) > 1 or start != first or end != last
+        for period in spanned:
+            clip = whole
+            if is_cut:
+                clip = clipped(job, held, max(start, period.start), min(end, period.end))
+            self._totals[period, group].add(clip, whole, counts, joules, cpu, memory)
         if start == first and not is_later_size:
-            self._tally["started"] += 1
+            tally["started"] += 1
             if job.eligible_time and job.eligible_time <= first:
-                self._tally["wait"] += 1
-                rows[0].waits.append(first - job.eligible_time)
-        is_cut = len(clips) > 1 or (start, end) != held
-        if is_cut and job.suspended_seconds and not job.suspensions:
-            self._tally["spread"] += 1
+                self._totals[spanned[0], group].waits.append(first - job.eligible_time)
+            else:
+                tally["wait"] += 1
+        tally["ran"] += 1
+        if not joules:
+            tally["energy"] += 1
+        if cpu is None:
+            tally["cpu"] += 1
+        if memory is None:
+            tally["memory"] += 1
+        if not (job.end_time and counts and job.suspended_seconds == 0):
+            self._count_gaps(job, has_resources=bool(counts), is_cut=is_cut)
+
+    def _count_gaps(self, job: Allocation, *, has_resources: bool, is_cut: bool) -> None:
+        tally = self._tally
+        tally["unfinished"] += not job.end_time
+        tally["unallocated"] += not has_resources
+        tally["half suspended"] += job.suspended_seconds is None
+        tally["spread"] += bool(is_cut and job.suspended_seconds and not job.suspensions)
 
     def _is_later_size(self, job: Allocation) -> bool:
         if job.state == "RESIZING":
@@ -129,45 +184,6 @@ class Usage:
         if job.start_time and job.submit_time and job.start_time < job.submit_time:
             return True
         return bool(self._resizes) and (job.cluster, job.job_id, job.submit_time) in self._resizes
-
-    def _add_usage(
-        self,
-        job: Allocation,
-        held: tuple[int, int],
-        parts: Iterable[tuple[_Totals, Clip]],
-        *,
-        is_later_size: bool,
-    ) -> None:
-        """What was measured once for the whole job is shared among its parts by their length."""
-        whole, tally = clipped(job, held, *held), self._tally
-        energy = count_in(job.tres_alloc, tres.ENERGY)
-        # A resized job's steps are all filed under the size that they began in.
-        is_comparable = bool(job.end_time) and not is_later_size and job.state != "RESIZING"
-        cpu = job.cpu_seconds if is_comparable else None
-        memory = job.peak_memory_bytes if is_comparable else None
-        for row, clip in parts:
-            allocated = allocated_seconds(job, clip)
-            for id_, seconds in allocated.items():
-                row.allocated[id_] += seconds
-            if energy:
-                share = clip.seconds / whole.seconds if whole.seconds else 1
-                row.energy = (row.energy or 0) + energy * share
-            if cpu is not None and allocated.get(tres.CPU) and whole.active_seconds:
-                row.cpu_used += cpu * clip.active_seconds / whole.active_seconds
-                row.cpu_held += allocated[tres.CPU]
-            if memory is not None and allocated.get(tres.MEM):
-                row.memory_used += memory * clip.seconds
-                row.memory_held += allocated[tres.MEM] * _MIB
-        tally["ran"] += 1
-        tally["energy"] += bool(energy)
-        tally["cpu"] += cpu is not None and tres.CPU in allocated
-        tally["memory"] += memory is not None and tres.MEM in allocated
-        if not job.end_time:
-            tally["unfinished"] += 1
-        if not allocated:
-            tally["unallocated"] += 1
-        if job.suspended_seconds is None:
-            tally["half suspended"] += 1
 
     def _namer(self, key: str) -> Callable[[Allocation], str | None]:
         names = self._names
@@ -218,12 +234,14 @@ class Usage:
         tally = self._tally
         yield from (text.format(tally[key]) for key, text in _NOTES.items() if tally[key])
         if not self._totals:
-            yield (
-                "no job is in the range" if tally["seen"] else "the input holds no record of a job"
-            )
+            is_empty = not any(tally.values())
+            yield "the input holds no record of a job" if is_empty else "no job is in the range"
         for key, text in _UNMEASURED.items():
-            if tally[key] < (possible := tally["started" if key == "wait" else "ran"]):
-                yield text.format(f"{tally[key] or 'none'} of the {possible} job(s) that ran")
+            if lacking := tally[key]:
+                possible = tally["started" if key == "wait" else "ran"]
+                yield text.format(
+                    f"{possible - lacking or 'none'} of the {possible} job(s) that ran"
+                )
         for place, key in enumerate(self.groupings):
             if key != "wckey" and any(group[place] is None for _, group in self._totals):
                 advice = "; see --names" if key in ("cluster", "account", "user") else ""
