@@ -1,61 +1,181 @@
-"""The runbook on a real cluster: a damaged queue loses steps, and the repaired one doesn't."""
+"""Every recipe of the runbook on a real cluster, against the tables of an undamaged run.
 
-import csv
+One outage is saved. Each recipe starts from that database and that state folder.
+"""
+
 import json
 
 import pytest
 
 import slurmpack
 from tests.live.cluster import run_in_cluster
+from tests.live.runbook import HOST, shell_blocks, tables_in
 from tests.recordings import capture, expected_rows
 
 pytestmark = pytest.mark.live
-JOBS = 5
+FIRST_JOB, JOBS, BATCH = 1001, 5, -5
+BLOCKS = shell_blocks()
 
-SCRIPT = r"""
-gone() { ! ps -o stat= -p "$1" | grep -qv Z; }
-stop() { pid=$(cat /srv/$1.pid); kill "$pid"; await gone "$pid"; }
-listening() { ss -ltn | grep -q ":$1 "; }
-idle() { [[ -z $(squeue -h) ]]; }
-drained() { sdiag | grep -q 'DBD Agent queue size: 0$'; }
-# slurmctld sends the jobs' starts from job_state, a few seconds after it starts.
-recorded() { [[ $(sacct -a -n -X -S 2020-01-01 --name wrap | wc -l) == "$jobs" ]]; }
-deliver() {
-  install -m 600 "$1" /srv/state/dbd.messages
-  slurmctld; await listening 6817; await recorded; await drained; sleep 1
-  sacct -a -P -S 2020-01-01 -E 2100-01-01 -o JobIDRaw,State,TotalCPU >"$1.psv"
-  stop slurmctld
-}
-
-stop slurmdbd
-for _ in $(seq $jobs); do sbatch -o /dev/null -A physics --wrap 'srun /srv/burn 5 0 0'; done
+OUTAGE = r"""
+idle() { [[ -z $(squeue -h -t PD,R,S,CG) ]]; }
+submit() { sbatch --parsable -o /dev/null -A physics --wrap "srun /srv/burn 5 $1 0"; }
+systemctl stop slurmdbd
+paused=$(submit 3)
+await sh -c "squeue -h -s -j $paused -o %i | grep -q '\.0'"
+scontrol suspend $paused; sleep 1; scontrol resume $paused
+for _ in $(seq $((jobs - 1))); do submit 0; done
 await idle
-stop slurmctld
-cp /srv/state/dbd.messages intact
+systemctl stop slurmctld
+cp -a /srv/state outage; mariadb-dump -S /srv/db.sock acct lab_{job,step,suspend}_table >outage.sql
 
-# Break the magic number of a step's completion in the middle.
 python - <<'PYTHON'
-import pathlib, slurmpack
-steps = [r for r in slurmpack.read("intact") if r.type == "DBD_STEP_COMPLETE"]
-victim, data = steps[len(steps) // 2 - 1], bytearray(pathlib.Path("intact").read_bytes())
-data[victim.offset + 6 + len(victim.raw)] ^= 0xFF
-pathlib.Path("damaged").write_bytes(data)
+import dataclasses, pathlib, slurmpack
+from tests.queues import frame_of, frames_of
+data = pathlib.Path("outage/dbd.messages").read_bytes()
+records = list(slurmpack.read("outage/dbd.messages"))
+# Break the magic number of the second completion of a step.
+victim, damaged = [r for r in records if r.type == "DBD_STEP_COMPLETE"][1], bytearray(data)
+damaged[victim.offset + 6 + len(victim.raw)] ^= 0xFF
+pathlib.Path("damaged").write_bytes(damaged)
+# slurmdbd refuses a completion that has neither an index nor a submit time.
+end = next(r.body for r in records if r.type == "DBD_JOB_COMPLETE")
+refused = frame_of("DBD_JOB_COMPLETE", dataclasses.replace(end, submit_time=0), "22.05")
+version, *messages = frames_of(data)
+pathlib.Path("blocked").write_bytes(b"".join([version, refused, *messages]))
 PYTHON
-slurmpack check damaged --format json >check.json || true
-slurmpack spool repair damaged -o repaired || [[ $? == 1 ]]
-slurmpack check repaired
-slurmpack spool convert "$newer" --to-release 22.05 --allow-loss -o converted
+slurmpack check damaged --format json >check.json
+slurmpack spool convert outage/dbd.messages --to-release 24.05 -o foreign
 
-slurmdbd; await listening 6819
-for queue in damaged repaired converted; do deliver $queue; done
+top=$PWD
+begin() {
+  mkdir "$top/$1"; cd "$top/$1"
+  find /srv/state -mindepth 1 -delete; cp -a "$top/outage/." /srv/state; sql <"$top/outage.sql"
+  cp "$2" /srv/state/dbd.messages
+}
+# slurmctld sends the starts of jobs from job_state, a few seconds after it has reached slurmdbd.
+all_named() { [[ $(sql -N -e "select count(*) from lab_job_table where job_name = 'wrap'") == $1 ]]; }
+end() { await all_named $1; await drained; dump_tables; systemctl stop slurmctld; }
+"""  # noqa: E501
+
+
+def rescue(recipe, before_step_5=""):
+    steps = "start here", "stop slurmctld, and copy the state", recipe, "write a new queue"
+    return "".join((*map(BLOCKS.get, steps), before_step_5, "\n", BLOCKS["put it in place"]))
+
+
+RUNS = f"""
+begin undamaged $top/outage/dbd.messages
+cp /srv/state/dbd.messages new.queue
+{BLOCKS["put it in place"]}
+end $jobs
+
+begin repair $top/damaged
+{rescue("repair damage")}
+end $jobs
+
+begin rest $top/damaged
+systemctl start slurmctld; await all_named $jobs; await drained
+(mkdir ../unrepaired; cd ../unrepaired; dump_tables)
+{rescue("deliver only the rest")}
+end $jobs
+
+begin filter $top/blocked
+systemctl start slurmctld; await all_named $jobs
+sdiag >sdiag.txt
+{rescue("remove a message that slurmdbd refuses")}
+end $jobs
+
+begin convert $top/foreign
+{rescue("convert to another release", "rm /srv/state/job_state*")}
+end $jobs
+
+begin from-26.05 /dev/null
+slurmpack spool convert "$newer" --to-release 22.05 --allow-loss -o /srv/state/dbd.messages
+systemctl start slurmctld; end $jobs
+sacct -a -P -S 2020-01-01 -E 2100-01-01 -o JobIDRaw,TotalCPU >sacct.psv
+
+begin merge $top/damaged
+systemctl stop slurmdbd; systemctl start slurmctld
+submit 0; await idle
+{rescue("merge with what slurmctld has queued since")}
+end $((jobs + 1))
 """
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rescue")
-    run_in_cluster(f"cd {folder}; jobs={JOBS} newer={capture('26.05')}/dbd.messages\n{SCRIPT}")
+    settings = f"export PYTHONPATH=$PWD; cd {folder}; jobs={JOBS}"
+    run_in_cluster(f"{settings} newer={capture('26.05')}/dbd.messages\n{HOST}{OUTAGE}{RUNS}")
     return folder
+
+
+@pytest.fixture(scope="module")
+def undamaged(folder):
+    return tables_in(folder / "undamaged")
+
+
+def step_completions(path):
+    return [r for r in slurmpack.read(path) if r.type == "DBD_STEP_COMPLETE"]
+
+
+def key_of(completion):
+    step = completion.body.step_id
+    number = 0 if step.step_id == 0 else BATCH
+    return "step", step.job_id, completion.body.job_submit_time, number
+
+
+def differences(tables, undamaged):
+    """For each row that differs, the columns."""
+    assert tables.keys() == undamaged.keys()
+    cells = {
+        key: {column for column in row if row[column] != tables[key][column]}
+        for key, row in undamaged.items()
+    }
+    return {key: columns for key, columns in cells.items() if columns}
+
+
+def test_every_shell_block_is_run():
+    assert [heading for heading, block in BLOCKS.items() if block not in RUNS] == []
+
+
+def test_the_undamaged_run_ends_every_job_and_step(undamaged):
+    tables = [key[0] for key in undamaged]
+    assert list(map(tables.count, ("job", "step", "suspend"))) == [JOBS, 2 * JOBS, 1]
+    assert all(row["time_end"] != "0" for row in undamaged.values())
+
+
+def test_slurm_loses_the_steps_after_the_damage_as_check_foretells(folder):
+    damage, forecast, *_ = json.loads((folder / "check.json").read_text())["findings"]
+    assert forecast["stops_at"] == damage["offset"]
+    steps = step_completions(folder / "outage" / "dbd.messages")
+    rows = tables_in(folder / "unrepaired")
+    ended = {key for key, row in rows.items() if key[0] == "step" and row["time_end"] != "0"}
+    assert ended == {key_of(step) for step in steps if step.offset < damage["offset"]}
+
+
+@pytest.mark.parametrize("run", ["repair", "rest", "merge"])
+def test_only_the_step_whose_record_was_damaged_differs(folder, undamaged, run):
+    tables = {k: row for k, row in tables_in(folder / run).items() if k[1] < FIRST_JOB + JOBS}
+    victim = key_of(step_completions(folder / "outage" / "dbd.messages")[1])
+    assert list(differences(tables, undamaged)) == [victim]
+    assert tables[victim]["time_end"] == "0"
+
+
+def test_merging_keeps_the_job_that_ran_since(folder):
+    rows = [row for key, row in tables_in(folder / "merge").items() if key[1] == FIRST_JOB + JOBS]
+    assert [row["state"] for row in rows] == ["3"] * 3
+
+
+def test_without_the_refused_message_all_arrives(folder, undamaged):
+    assert "DBD Agent queue size: 0\n" not in (folder / "filter" / "sdiag.txt").read_text()
+    assert differences(tables_in(folder / "filter"), undamaged) == {}
+
+
+def test_a_converted_queue_brings_the_starts_of_a_job_state_that_is_not_loaded(folder, undamaged):
+    found = differences(tables_in(folder / "convert"), undamaged)
+    # The saved job has its nodes by name only.
+    assert found == {key: {"node_inx"} for key in undamaged if key[0] == "job"}
 
 
 def milliseconds(total_cpu):
@@ -63,47 +183,10 @@ def milliseconds(total_cpu):
     return round(1000 * sum(float(part) * 60**power for power, part in enumerate(parts)))
 
 
-def shown_by_sacct(folder, queue):
-    with (folder / f"{queue}.psv").open() as lines:
-        rows = csv.DictReader(lines, delimiter="|")
-        return {row["JobIDRaw"]: milliseconds(row["TotalCPU"]) for row in rows}
-
-
-def completions(path):
-    """Each step's offset, and its CPU time as sacct cuts it to milliseconds."""
-    records = slurmpack.read(path, on_damage=lambda _: None)
-    return {
-        str(r.body.step_id): (r.offset, round(r.body.jobacct.cpu_seconds * 1e6) // 1000)
-        for r in records
-        if r.type == "DBD_STEP_COMPLETE"
-    }
-
-
-def test_slurm_loses_the_steps_after_the_damage_as_check_foretells(folder):
-    damage, forecast = json.loads((folder / "check.json").read_text())["findings"]
-    steps, shown = completions(folder / "intact"), shown_by_sacct(folder, "damaged")
-    assert len(steps) == 2 * JOBS
-    assert all(cpu > 0 for _, cpu in steps.values())
-    assert forecast["stops_at"] == damage["offset"]
-    earlier = {step: cpu for step, (offset, cpu) in steps.items() if offset < damage["offset"]}
-    assert 0 < len(earlier) < JOBS
-    assert {step: shown[step] for step in steps if shown.get(step)} == earlier
-
-
-def test_after_repair_sacct_shows_every_undamaged_step_with_its_cpu_time(folder):
-    damaged_at = json.loads((folder / "check.json").read_text())["findings"][0]["offset"]
-    steps, shown = completions(folder / "intact"), shown_by_sacct(folder, "repaired")
-    undamaged = {step: cpu for step, (offset, cpu) in steps.items() if offset != damaged_at}
-    assert len(undamaged) == 2 * JOBS - 1
-    assert {step: shown[step] for step in steps if shown.get(step)} == undamaged
-
-
 def test_a_queue_converted_from_2605_gives_the_steps_that_2605_stored(folder):
-    steps, shown = (
-        completions(capture("26.05") / "dbd.messages"),
-        shown_by_sacct(folder, "converted"),
-    )
-    rows = expected_rows("26.05", "sacct-noconvert.psv")
-    stored = {row["JobIDRaw"]: milliseconds(row["TotalCPU"]) for row in rows}
+    steps = [str(r.body.step_id) for r in step_completions(capture("26.05") / "dbd.messages")]
+    lines = (folder / "from-26.05" / "sacct.psv").read_text().splitlines()
+    shown = dict(line.split("|") for line in lines)
+    stored = {r["JobIDRaw"]: r["TotalCPU"] for r in expected_rows("26.05", "sacct-noconvert.psv")}
     assert len(steps) >= 10
-    assert {step: shown.get(step) for step in steps} == {step: stored[step] for step in steps}
+    assert [milliseconds(shown[s]) for s in steps] == [milliseconds(stored[s]) for s in steps]

@@ -52,7 +52,7 @@ def test_overlapping_parts_give_the_queue_with_its_repeats(name):
     for cut, overlap in itertools.product(range(1, len(whole) - 4, 2), (1, 4)):
         first, second = whole[: cut + overlap], whole[cut:]
         assert merged([first, second]) == whole
-        assert merged([second, first]) == whole or overlap == 1
+        assert merged([second, first]) == whole
 
 
 def test_a_queue_that_repeats_messages_is_in_those_tests():
