@@ -206,8 +206,8 @@ class Convert(Edit):
         arrivals = self.arrivals
         yield from arrivals.queue()
         if arrivals.unplaced:
-            loss = "the end of a resized job's earlier size, whose row is unknown"
-            self.losses["DBD_JOB_COMPLETE", loss] = arrivals.unplaced
+            loss = "the job's row, for which there is neither an index nor a submit time"
+            self.losses["a job or step message", loss] = arrivals.unplaced
         if arrivals.bare and arrivals.may_be_stored_already:
             loss = "the name, uid and earlier steps of a job that the database may hold already"
             self.losses["DBD_JOB_START", loss] = arrivals.bare

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.protocol.payloads import TYPE_BYTES
 from slurmpack.protocol.queue import FRAMING_BYTES, SIZE_BYTES, payload_size
+from slurmpack.sources import state
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part, QueueFile
 from slurmpack.sources.queue_framing import Frame, Gap, is_meant_as_version
@@ -50,8 +52,8 @@ def rewrite(
     tally, output, has_fault = Tally(release=edit.target), None, False
     with ExitStack() as stack:
         stack.callback(edit.close)
-        for source in (each for path in paths for each in _queue_in(path, release, report)):
-            refuse_any_overwriting(output_path, inputs=[source.name], force=force)
+        for source in (each for path in paths for each in _queue_in(path, edit, release, report)):
+            refuse_any_overwriting(output_path, inputs=_read_with(source, edit), force=force)
             # One input's mode could lay open what another kept private.
             mode = source.mode if len(paths) == 1 else None
             output = output or stack.enter_context(queue_output(claims, source, mode))
@@ -68,14 +70,25 @@ def rewrite(
     return tally
 
 
-def _queue_in(path: str, release: Release | None, report: Report) -> Iterator[Input]:
+def _read_with(queue: Input, edit: Edit) -> list[str]:
+    job_state = os.path.join(os.path.dirname(queue.name), "job_state")
+    return [queue.name, job_state] if edit.reads_job_state else [queue.name]
+
+
+def _queue_in(path: str, edit: Edit, release: Release | None, report: Report) -> Iterator[Input]:
     """Yields at most one. A folder's empty `dbd.messages` is a queue with nothing to yield."""
-    found, has_empty_queue = None, False
-    for item in recognised_inputs([path], Options(release)):
+    options = Options(release, state_files=frozenset(["job_state"] * edit.reads_job_state))
+    found, job_state, has_empty_queue = None, None, False
+    for item in recognised_inputs([path], options):
         if isinstance(item, UnreadableInputError):
             raise item
         if not isinstance(item, Recognised):
             report(item)
+        elif item.kind == "state" and not item.source.named:
+            if job_state:
+                raise SlurmpackError(f"{path} holds {job_state} and {item.source.name}: name one")
+            job_state = item.source.name
+            _read_saved_jobs(item.source, edit, options, report)
         elif item.kind != "queue":
             if item.source.named:
                 raise UnreadableInputError(f"{path}: not a queue; it reads as: {item.kind}")
@@ -88,6 +101,16 @@ def _queue_in(path: str, release: Release | None, report: Report) -> Iterator[In
             yield item.source
     if not found and not has_empty_queue:
         raise UnreadableInputError(f"{path}: holds no queue with anything in it")
+
+
+def _read_saved_jobs(source: Input, edit: Edit, options: Options, report: Report) -> None:
+    for event in state.Reader(options).read(source):
+        if isinstance(event, UnreadableInputError):
+            raise event
+        if isinstance(event, Record):
+            edit.take_saved_job(event)
+        else:
+            report(event)
 
 
 class _Rewriter:

@@ -37,9 +37,9 @@ records = list(slurmpack.read("outage/dbd.messages"))
 victim, damaged = [r for r in records if r.type == "DBD_STEP_COMPLETE"][1], bytearray(data)
 damaged[victim.offset + 6 + len(victim.raw)] ^= 0xFF
 pathlib.Path("damaged").write_bytes(damaged)
-# slurmdbd refuses a completion that has neither an index nor a submit time.
-end = next(r.body for r in records if r.type == "DBD_JOB_COMPLETE")
-refused = frame_of("DBD_JOB_COMPLETE", dataclasses.replace(end, submit_time=0), "22.05")
+# slurmdbd refuses a step whose job has neither an index nor a submit time.
+start = next(r.body for r in records if r.type == "DBD_STEP_START")
+refused = frame_of("DBD_STEP_START", dataclasses.replace(start, job_submit_time=0), "22.05")
 version, *messages = frames_of(data)
 pathlib.Path("blocked").write_bytes(b"".join([version, refused, *messages]))
 PYTHON
