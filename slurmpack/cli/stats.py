@@ -37,6 +37,7 @@ from slurmpack.reports.statistics.dimensions import DIMENSIONS, parse_dimensions
 from slurmpack.reports.statistics.report import Table
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event
+from slurmpack.spool.staleness import staleness_notes
 
 _OVERVIEW_ROWS = 10
 _USUAL_INTERVAL = 60
@@ -73,6 +74,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     reading = Run(args)
+    for note in staleness_notes(reading.paths):
+        reading.report(note)
     statistics, tables = counted(args, reading)
     if reading.status == UNUSABLE and not tables[0].rows:
         return UNUSABLE

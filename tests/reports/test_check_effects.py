@@ -139,10 +139,26 @@ def state(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("command", [["check"], ["spool", "repair", "-o", "-", "--force"]])
-def test_a_queue_older_than_the_state_beside_it_may_be_stale(cli, state, tmp_path, command):
-    command = [tmp_path / "out" if word == "-" else word for word in command]
-    assert "stale" not in cli(*command, state).err.replace(str(state), "")
+@pytest.mark.parametrize("command", ["check", "stats", "spool repair --force -o out"])
+def test_a_queue_older_than_the_state_beside_it_may_be_stale(cli, state, monkeypatch, command):
+    monkeypatch.chdir(state.parent)
+    command = command.split()
+    assert "may be stale" not in cli(*command, state).err
     os.utime(state / "job_state", (1e9 + 60, 1e9 + 60))
     for path in (state, state / "dbd.messages"):
         assert "may be stale" in cli(*command, path).err
+
+
+def test_stats_advises_delivering_a_queue_only_if_it_is_fresh(cli, state):
+    for age, is_stale in ((0, False), (60, True)):
+        os.utime(state / "job_state", (1e9 + age, 1e9 + age))
+        assert ("deliver the queue" not in cli("stats", state).out) == is_stale
+        (queue,) = json.loads(cli("stats", state, "--format", "json").out)["queues"]
+        assert queue["may_be_stale"] == is_stale
+
+
+def test_an_empty_queue_beside_state_files_is_explained(cli, state):
+    (state / "dbd.messages").write_bytes(b"")
+    for path in (state, state / "dbd.messages"):
+        outcome = cli("stats", path)
+        assert (outcome.status, "its queue is in memory" in outcome.err) == (0, True)

@@ -78,9 +78,9 @@ def test_with_the_folder_each_job_has_the_start_that_slurmctld_sent(convert, nam
     assert ours.keys() == {key for key in theirs if key >= first}
     for key, row in ours.items():
         start, stored = row["start"], theirs[key]
-        assert (start.name.replace("\n", "\\n"), start.uid, start.partition, start.timelimit) == (
-            stored["job_name"], int(stored["id_user"]), stored["partition"], int(stored["timelimit"])
-        )  # fmt: skip
+        cells = start.name.replace("\n", "\\n"), start.uid, start.partition, start.timelimit
+        columns = "job_name", "id_user", "partition", "timelimit"
+        assert list(map(str, cells)) == [stored[column] for column in columns]
         # Slurm itself never ends a resized job's first row.
         assert row["end"] == int(stored["time_end"]) or start.name == "shrunk"
 

@@ -13,6 +13,7 @@ from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
 from slurmpack.sources.record import FORMAT_VERSION, Record
+from slurmpack.spool.staleness import is_stale
 
 Row = dict[str, Any]
 OVERVIEW: tuple[Grouping, ...] = (
@@ -160,6 +161,7 @@ def document(statistics: Statistics, tables: Iterable[Table]) -> Row:
                 "source": source,
                 **{name: record and _place(record) for name, record in highlights(queue).items()},
                 "waiting_completions": sorted(queue.completed_jobs),
+                "may_be_stale": is_stale(source),
             }
             for source, queue in statistics.queues.items()
         ],

@@ -17,9 +17,13 @@ from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.report import Row, Table
 from slurmpack.sources.users import WHY_HIDDEN
+from slurmpack.spool.staleness import is_stale
 from slurmpack.terminal import printable
 
 _MOST_JOB_RANGES = 200
+_RUNAWAY_ADVICE = (
+    "  `sacctmgr show runawayjobs` may offer to fix them. Say no: deliver the queue instead."
+)
 
 
 def reply_time(seconds: float) -> str:
@@ -107,7 +111,11 @@ def _queue(source: str, queue: QueueSummary) -> Iterator[str]:
         listed += ", ... (--format json lists all)"
     lines = textwrap.wrap(listed, 96, break_on_hyphens=False)
     yield from (f"    {line}" for line in lines)
-    yield "  `sacctmgr show runawayjobs` may offer to fix them. Say no: deliver the queue instead."
+    if is_stale(source):
+        yield "  But slurmctld has run since it wrote this file, and may have delivered it."
+        yield "  See whether sacct shows these jobs as ended, and if so leave the file alone."
+    else:
+        yield _RUNAWAY_ADVICE
 
 
 def _ranges(numbers: Sequence[int]) -> Iterator[str]:
