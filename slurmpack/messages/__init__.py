@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from slurmpack.messages.rpc import *
     from slurmpack.messages.state import *
     from slurmpack.messages.stepd import *
+    from slurmpack.messages.stepd_init import *
     from slurmpack.messages.tres import *
     from slurmpack.wire import StepId as StepId
 else:

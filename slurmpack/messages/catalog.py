@@ -24,7 +24,7 @@ Channel = Literal["dbd", "rpc", "stepd", "archive", "state"]
 NUMBER_TABLES: dict[Channel, numbers.Table] = {"dbd": "dbd_types", "rpc": "rpc_types"}
 
 _QUEUE_MODULES = ("dbd.job_events", "dbd.cluster_events", "dbd.jobs")
-_FAMILIES = ("dbd", "stepd", "archive", "rpc", "state")
+_FAMILIES = ("dbd", "stepd", "archive", "rpc", "state", "stepd_init")
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def _families_for(name: str) -> tuple[str, ...]:
     if channel := _numbered_channel(name):
         # A persistent connection's own messages have RPC numbers.
         return ("dbd",) if channel == "dbd" or "PERSIST" in name else ("rpc", "stepd")
+    if name.endswith("STEPD_INIT"):
+        return ("stepd_init",)
     return ("archive", "state") if name.islower() else ("stepd",)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from slurmpack.messages.rpc.accounting_update import *
     from slurmpack.messages.rpc.allocation import *
+    from slurmpack.messages.rpc.broadcast import *
     from slurmpack.messages.rpc.completions import *
     from slurmpack.messages.rpc.credential import *
     from slurmpack.messages.rpc.cron import *
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from slurmpack.messages.rpc.job_record import *
     from slurmpack.messages.rpc.job_resources import *
     from slurmpack.messages.rpc.launch import *
+    from slurmpack.messages.rpc.mpi import *
     from slurmpack.messages.rpc.node_record import *
     from slurmpack.messages.rpc.plugin_data import *
     from slurmpack.messages.rpc.prolog_epilog import *

@@ -100,7 +100,7 @@ class JobCredentialArg:
 
 def unless_token(cls: type[T]) -> WireType[T | None]:
     """The signed part of a credential. cred/slurm sends none, as its signature holds it."""
-    return UnlessNext(_TOKEN_START, cls, at=4)
+    return varying(UnlessNext(_TOKEN_START, cls, at=4), before={V.v23_11: cls})
 
 
 @record
@@ -110,9 +110,7 @@ class JobCredential:
     With `CredType=cred/slurm`, `arg` is None and `signature` is a token that holds it.
     """
 
-    arg: JobCredentialArg | None = wire(
-        varying(unless_token(JobCredentialArg), before={V.v23_11: JobCredentialArg})
-    )
+    arg: JobCredentialArg | None = wire(unless_token(JobCredentialArg))
     signature: bytes = wire(Mem, secret=True)
 
 

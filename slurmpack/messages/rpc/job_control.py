@@ -24,12 +24,13 @@ from slurmpack.wire import (
     wire,
 )
 
-KILL_FLAGS = Flags({
+_KILL_FLAGS = Flags({
     1: "JOB_BATCH", 2: "ARRAY_TASK", 4: "STEPS_ONLY", 8: "FULL_JOB", 16: "FED_REQUEUE", 32: "HURRY",
     64: "OOM", 128: "NO_SIBS", 256: "JOB_RESV", 512: "NO_CRON", 1024: "NO_SIG_FAIL",
     2048: "JOBS_VERBOSE", 4096: "CRON", 8192: "FAIL_JOB",
 })  # fmt: skip
-SUSPEND_OPERATIONS = Enum({0: "suspend", 1: "resume"})
+_REQUEUE_FLAGS = Flags({1: "INCOMPLETE", 1 << 11: "HOLD", 1 << 12: "SPECIAL_EXIT"})
+_SUSPEND_OPERATIONS = Enum({0: "suspend", 1: "resume"})
 
 
 @record
@@ -38,7 +39,7 @@ class _StepKill:
     sjob_id: str | None = wire(Str, means=M.job_id)
     sibling: str | None = wire(Str, means=M.cluster)
     signal: int = wire(U16, means=M.signal)
-    flags: int = wire(U16, means=KILL_FLAGS)
+    flags: int = wire(U16, means=_KILL_FLAGS)
 
 
 @message("REQUEST_KILL_JOB", since=V.v22_05)
@@ -62,7 +63,7 @@ class RequestKillJobs:
 
     account: str | None = wire(Str, means=M.account)
     admin_comment: str | None = gated(Str, since=V.v25_11, means=M.free_text)
-    flags: int = wire(U16, means=KILL_FLAGS)
+    flags: int = wire(U16, means=_KILL_FLAGS)
     job_name: str | None = wire(Str, means=M.name)
     jobs_array: list[str | None] = wire(Array(Str), means=M.job_id)
     partition: str | None = wire(Str, means=M.partition)
@@ -97,7 +98,7 @@ class ResponseKillJobs:
 @record
 class _SignalTasks:
     step_id: StepId = wire(StepId)
-    flags: int = wire(U16, means=KILL_FLAGS)
+    flags: int = wire(U16, means=_KILL_FLAGS)
     signal: int = wire(U16, means=M.signal)
 
 
@@ -116,7 +117,7 @@ class _Suspend:
     _op = formerly("op", U16, until=V.v25_11)
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    op: int = wire(U16, since=V.v25_11, means=SUSPEND_OPERATIONS)
+    op: int = wire(U16, since=V.v25_11, means=_SUSPEND_OPERATIONS)
     job_id_str: str | None = wire(Str, means=M.job_id)
 
 
@@ -138,17 +139,17 @@ class RequestSuspendInt:
     job_core_spec: int | None = gated(U16, until=V.v23_11)
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    op: int = wire(U16, means=SUSPEND_OPERATIONS)
+    op: int = wire(U16, means=_SUSPEND_OPERATIONS)
 
 
 @message("REQUEST_JOB_REQUEUE", since=V.v22_05)
 class RequestJobRequeue:
-    """`scontrol requeue`. `flags` holds flags of a job's state. _pack_job_requeue_msg."""
+    """`scontrol requeue` or `requeuehold`. _pack_job_requeue_msg."""
 
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
     job_id_str: str | None = wire(Str, means=M.job_id)
-    flags: int = wire(U32)
+    flags: int = wire(U32, means=_REQUEUE_FLAGS)
 
 
 @message("REQUEST_TOP_JOB", since=V.v22_05)

@@ -17,6 +17,8 @@ from slurmpack.wire.meanings import Naming
 from slurmpack.wire.sentinels import known64
 
 _LONGEST_VALUE = 80
+# Linux's numbers, whatever this machine is.
+_SIGNALS = {1: "HUP", 2: "INT", 9: "KILL", 15: "TERM", 18: "CONT", 19: "STOP", 20: "TSTP"}
 
 
 def named(name: str, value: str | int | None) -> str | None:
@@ -38,6 +40,10 @@ def exit_status(status: int | None, name: str = "exit") -> str | None:
     """The exit code and the signal, as in sacct's ExitCode."""
     parts = exit_code_and_signal(status)
     return parts and f"{name}={parts[0]}:{parts[1]}"
+
+
+def signal(number: int) -> str:
+    return f"signal={number}" + (f"(SIG{_SIGNALS[number]})" if number in _SIGNALS else "")
 
 
 def return_code(code: int, record: Record) -> str:

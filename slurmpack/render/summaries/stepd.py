@@ -6,15 +6,13 @@ from collections.abc import Iterator
 
 from slurmpack.protocol.stepd import codes
 from slurmpack.render.summaries import summary
-from slurmpack.render.summaries.phrases import exit_status, named, set_fields, usage
+from slurmpack.render.summaries.phrases import exit_status, named, set_fields, signal, usage
 from slurmpack.sources.record import Record
 from slurmpack.stepd.errors import errno_name
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION
 from slurmpack.wire.step_ids import STEP_NAMES
 
 _MOST_PIDS = 8
-# Linux's numbers, whatever this machine is.
-_SIGNALS = {1: "HUP", 2: "INT", 9: "KILL", 15: "TERM", 18: "CONT", 19: "STOP", 20: "TSTP"}
 
 
 def _step(record: Record) -> str | None:
@@ -65,7 +63,7 @@ def _completion(record: Record) -> Iterator[str | None]:
 def _signal(record: Record) -> Iterator[str | None]:
     number = record.body.signal
     yield _step(record)
-    yield f"signal={number}" + (f"(SIG{_SIGNALS[number]})" if number in _SIGNALS else "")
+    yield signal(number)
     yield named("by_uid", record.body.req_uid)
     yield named("details", record.body.details)
     yield _reply(record)

@@ -222,7 +222,7 @@ class Connection:
             # The step manager's socket is the extern step's, whichever step is meant.
             step_id = dataclasses.replace(step_id, step_id=request.event.body.step_id)
         step_id = step_id or getattr(reply and reply.event.body, "step_id", None)
-        for message, pairing in ((request, _outcome(reply)), (reply, _cause(request, reply))):
+        for message, pairing in ((request, _outcome(reply)), (reply, cause_of(request, reply))):
             if message:
                 record = record_of(message, release, self.source, step_id)
                 record.extra = {
@@ -258,7 +258,7 @@ def _outcome(reply: Message | None) -> dict[str, Any]:
     return {"reply_type": reply and reply.event.type}
 
 
-def _cause(request: Message | None, reply: Message | None) -> dict[str, Any]:
+def cause_of(request: Message | None, reply: Message | None) -> dict[str, Any]:
     if not request or not reply:
         return {}
     cause = {"request_type": request.event.type, "request_offset": request.place.offset}

@@ -27,6 +27,14 @@ class CutByStrace(TruncatedError):
     """A message of which the trace shows only the start."""
 
 
+def loss_in(transfer: Payload, place: Place) -> DecodeError | None:
+    if transfer.is_cut:
+        return CutByStrace("cut short by strace", offset=place.offset)
+    if transfer.is_garbled:
+        return DecodeError("this line of the trace is garbled or cut off", offset=place.offset)
+    return None
+
+
 class Endpoint:
     def __init__(
         self,
@@ -92,11 +100,8 @@ class Endpoint:
     def feed(self, sender: Side, transfer: Payload, place: Place) -> None:
         assert self.connection
         self.connection.feed(sender, transfer.data, place)
-        if transfer.is_cut:
-            self.connection.lose(sender, CutByStrace("cut short by strace", offset=place.offset))
-        elif transfer.is_garbled:
-            reason = "this line of the trace is garbled or cut off"
-            self.connection.lose(sender, DecodeError(reason, offset=place.offset))
+        if loss := loss_in(transfer, place):
+            self.connection.lose(sender, loss)
 
     def take_pairs(self, *, is_last: bool = False) -> list[Pair] | None:
         """None once it is clear that this is no step connection."""

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
-from base64 import urlsafe_b64decode
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.errors import UnreadableInputError
 from slurmpack.plurals import counted
 from slurmpack.protocol.rpc import Credential, plugin_of
+from slurmpack.protocol.tokens import claims_in
 from slurmpack.sources.record import Note, Problem
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class Credentials:
             return
         token = extra["credential"] = (content.token or "").encode("utf-8", "surrogateescape")
         if plugin != "munge":
-            _describe_claims(_claims(token), getattr(content, "username", None), extra)
+            _describe_claims(claims_in(token), getattr(content, "username", None), extra)
         elif self._key and (sender := self._key.sender_of(token)):
             extra["uid"], extra["gid"] = sender
             self._opened += 1
@@ -66,11 +65,3 @@ def _describe_claims(claims: dict[str, Any], user: object, extra: dict[str, Any]
     user = user or claims.get("sun")
     if isinstance(user, str) and user.isprintable():
         extra["user"] = user
-
-
-def _claims(token: bytes) -> dict[str, Any]:
-    try:
-        claims = json.loads(urlsafe_b64decode(token.split(b".")[1] + b"=="))
-    except (IndexError, ValueError, RecursionError):
-        return {}
-    return claims if isinstance(claims, dict) else {}
