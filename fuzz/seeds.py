@@ -1,23 +1,26 @@
 """Small real inputs for each target to start from, cut out of the fixtures."""
 
+import base64
 import gzip
 import io
 import lzma
 import random
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import dpkt
 
 import slurmpack
 from fuzz.targets import message_types
+from slurmpack.protocol.rpc import Rpc, munge_credential
 from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.jsonl import json_line
 from slurmpack.sources.queue_framing import framed, version_payload
-from tests.recordings import busy, busy_names, capture, capture_names
+from tests.recordings import CASES, busy, busy_names, capture, capture_names
 
 
 def _one_of_each_type(*patterns: str) -> Iterator[slurmpack.Record]:
@@ -87,6 +90,50 @@ def trace() -> Iterator[bytes]:
             yield text[text.rfind(b"\n", 0, max(0, record.offset - 1500)) + 1 :][:12000]
 
 
+def _stretches(path: Path, marker: bytes) -> Iterator[bytes]:
+    """Of a gzipped text, from some of the lines that hold `marker`."""
+    text = gzip.decompress(path.read_bytes())
+    for found in islice(re.finditer(rb"(?m)^.*" + re.escape(marker), text), 0, None, 3):
+        yield text[found.start() :][:12000]
+
+
+def tcp_trace() -> Iterator[bytes]:
+    yield (CASES / "rpc.strace").read_bytes()
+    yield from _stretches(busy("26.05") / "launch.strace.gz", b"accept4(")
+    yield from _stretches(capture("26.05") / "slurmd.strace.gz", b"accept4(")
+
+
+def network_log() -> Iterator[bytes]:
+    yield (CASES / "rpc-networkraw.log").read_bytes()
+    yield from _stretches(busy("26.05") / "networkraw.log.gz", b" [0000/")
+
+
+def packet_dump() -> Iterator[bytes]:
+    yield (CASES / "rpc-tcpdump-X.txt").read_bytes()
+    for data in islice(capture_files(), 1, 12, 2):
+        yield "".join(
+            f"\n    1 {time:.6f} a summary\n\n"
+            + "".join(f"{at:04x}  {p[at : at + 16].hex(' ')}\n" for at in range(0, len(p), 16))
+            for time, p in islice(dpkt.pcap.Reader(io.BytesIO(data)), 10)
+        ).encode()
+
+
+def _requests() -> Iterable[slurmpack.Record]:
+    records = slurmpack.read(busy("26.05") / "cluster.pcap.gz")
+    return {record.type: record for record in records if record.credential}.values()
+
+
+def rpc() -> Iterator[bytes]:
+    for record in _requests():
+        credential = munge_credential(record.release, record.credential.decode())
+        built = Rpc(record.release, record.type_number, record.raw, credential)
+        yield from (built.build(), built.frame())
+
+
+def munge() -> Iterator[bytes]:
+    return (base64.b64decode(record.credential[len("MUNGE:") : -1]) for record in _requests())
+
+
 def exchange() -> Iterator[bytes]:
     def pieces(side: int, data: bytes) -> bytes:
         return b"".join(bytes([side | len(p)]) + p for p in re.findall(b".{1,127}", data, re.S))
@@ -126,6 +173,11 @@ SEEDS = {
     "archive": archive,
     "capture": capture_files,
     "trace": trace,
+    "tcp_trace": tcp_trace,
+    "network_log": network_log,
+    "packet_dump": packet_dump,
+    "rpc": rpc,
+    "munge": munge,
     "container": container,
     **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,

@@ -1,5 +1,6 @@
 """What the fuzzer drives. Each target takes any bytes, and may raise only a SlurmpackError."""
 
+import base64
 import io
 import os
 import tempfile
@@ -15,11 +16,14 @@ from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.explain import explain
 from slurmpack.render.jsonl import json_line
 from slurmpack.render.text import every_field
+from slurmpack.sources.munge import MungeKey
 from slurmpack.sources.record import Record
 from slurmpack.stepd import Exchange
+from tests.recordings import busy
 
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-fuzz-")
 _parser = cache(build_parser)
+_munge_key = cache(lambda: MungeKey.load(busy("26.05") / "munge.key"))
 message_types: Callable[[], list[MessageType]] = cache(all_types)
 
 
@@ -74,6 +78,11 @@ def encode(data: bytes) -> None:
     _commands(data, "encode IN -o -")
 
 
+def munge(data: bytes) -> None:
+    """The bytes of a token, which the recordings' key may have made."""
+    _munge_key().sender_of(b"MUNGE:%s:" % base64.b64encode(data))
+
+
 def exchange(data: bytes) -> None:
     """One byte picks the release and byte order. Then come pieces: a side, a length, its bytes."""
     stream = io.BytesIO(data)
@@ -100,6 +109,11 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "archive": file,
     "capture": file,
     "trace": file,
+    "tcp_trace": file,
+    "network_log": file,
+    "packet_dump": file,
+    "rpc": file,
+    "munge": munge,
     "container": file,
     **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,

@@ -76,6 +76,13 @@ class Rpc:
         return framed(self.build())
 
 
+class Stated(NamedTuple):
+    """What the fixed start of a header says of the rest."""
+
+    body_length: int
+    has_credential: bool
+
+
 class RpcLayout:
     """The header of one release."""
 
@@ -122,6 +129,10 @@ class RpcLayout:
             reason = f"the header ends at byte {position}, but the body starts at {body_start}"
             raise DecodeError(reason, offset=min(position, body_start), field="body_length")
         return rpc
+
+    def stated_in(self, data: bytes) -> Stated:
+        header, _ = self._header.decode_from(data, 0)
+        return Stated(header.body_length, not header.flags & self._unsigned_flag)
 
     def build(self, rpc: Rpc) -> bytes:
         is_unsigned = rpc.credential is None and not rpc.unopened
@@ -209,6 +220,14 @@ def named_in(data: Buffer, start: int) -> tuple[str, Release] | None:
     number = int.from_bytes(data[position : position + 2], "big")
     name = names_by_number("rpc_types", release).get(number)
     return (name, release) if name else None
+
+
+def stated_in(data: bytes) -> Stated | None:
+    """For an RPC of a known type and release, which may be cut off."""
+    try:
+        return layout_of(named[1]).stated_in(data) if (named := named_in(data, 0)) else None
+    except DecodeError:
+        return None
 
 
 def none_credential(release: Release, uid: int = 0, gid: int = 0, host: str = "") -> Credential:

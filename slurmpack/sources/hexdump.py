@@ -13,26 +13,36 @@ _LOOK_AHEAD = 4096
 _COLOURS_AND_NULS = re.compile(rb"\x1b\[?[0-9;]*([mK]|$)|\0+$")
 _XXD = re.compile(r"([0-9a-f]{4,16}):\s((?:\s?[0-9a-f]{2}){1,256})(?:\s\s.*|\s\S{1,16})?", re.I)
 _CANONICAL = re.compile(r"([0-9a-f]{6,16})((?:\s{1,2}[0-9a-f]{2}){1,32})(?:\s+[|>].*)?", re.I)
+# Wireshark's "copy as hex dump", and "follow TCP stream".
+_WIRESHARK = re.compile(r"([0-9a-f]{3,7}0)\s((?:\s{1,2}[0-9a-f]{2}){1,16})(?:\s\s+\S.*)?", re.I)
 _WORDS = re.compile(r"[0-9a-f]{7}(?: [0-9a-f]{4,6}){1,16}", re.I)
 _PLAIN = re.compile(r"(?:\\x)?[0-9a-f][0-9a-fx\\\s,:]*", re.I)
 _SEPARATORS = ("0x", "0X", "\\x", ",", ":")
 _PROMPT = re.compile(r"(\S*|\[.*\]|\(.*\) \S*|PS .*) ?[$#%>]( .*)?|(```|~~~|\{code|\{noformat|#).*")
 
 
-def _text(line: bytes) -> str:
+def pasted_text(line: bytes) -> str:
+    """Without what a terminal, a ticket or a quoting mail has added."""
     text = _COLOURS_AND_NULS.sub(b"", line).decode("utf-8", "replace")
     return text.replace("\xa0", " ").lstrip("\ufeff \t>").rstrip()
 
 
+def _addressed(line: str, is_first: bool) -> re.Match[str] | None:
+    if match := _XXD.fullmatch(line) or _CANONICAL.fullmatch(line):
+        return match
+    # Four digits may as well be data, unless they start at zero.
+    return _WIRESHARK.fullmatch(line) if not is_first or line.startswith("0000") else None
+
+
 def _is_data(line: str) -> bool:
-    return any(form.fullmatch(line) for form in (_XXD, _CANONICAL, _WORDS, _PLAIN))
+    return any(form.fullmatch(line) for form in (_XXD, _CANONICAL, _WIRESHARK, _WORDS, _PLAIN))
 
 
 def is_hex_dump(source: Input) -> bool:
     head = source.peek(_LOOK_AHEAD)
     if b"\0\0" in head:
         return False
-    lines = [_text(line) for line in head.splitlines()]
+    lines = [pasted_text(line) for line in head.splitlines()]
     if len(head) == _LOOK_AHEAD and not _is_data(lines[-1]):
         lines.pop()
     data = sum(len(line) for line in lines if _is_data(line))
@@ -44,7 +54,7 @@ def dumped_bytes(dump: Input) -> Iterator[bytes]:
     """Text before and after the dump is passed over. Text inside it is an error."""
     parser, stray = _Parser(), None
     for number, (_, raw_line) in enumerate(dump.lines(), start=1):
-        line = _text(raw_line)
+        line = pasted_text(raw_line)
         try:
             if line == "*" or _is_data(line):
                 if stray:
@@ -76,7 +86,7 @@ class _Parser:
             self.repeats = True
             return b""
         is_plain = self.size and self._first_address is None
-        if not is_plain and (match := _XXD.fullmatch(line) or _CANONICAL.fullmatch(line)):
+        if not is_plain and (match := _addressed(line, is_first=not self.size)):
             data = bytes.fromhex(match[2])
             _refuse_swapped_words(line, match.end(2), data)
             data = self._at(match[1], data)

@@ -16,13 +16,26 @@ from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.state import identity
 from slurmpack.sources.stream import Input
 
-Kind = Literal["queue", "capture", "archive", "state", "strace", "stepd_stream", "message"]
+Kind = Literal[
+    "queue",
+    "capture",
+    "archive",
+    "state",
+    "strace",
+    "packet_dump",
+    "network_log",
+    "stepd_stream",
+    "rpc_bytes",
+    "message",
+]
 
 _LISTED_NAMES = 3
+_LOOKS_AT_TEXT = 1 << 9, 1 << 16
 _FOREIGN = {
     rb"\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
     rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "JSON Lines from `decode`, which `encode` reads",
     rb"PK\x03\x04": "a zip file: unpack it first",
+    rb"[-\d :.]{8,30} (\w+ +(In|Out) +)?IP6? ": "tcpdump's text, which needs -x to hold the bytes",
     rb"PAR1": "a Parquet file",
 }
 
@@ -37,7 +50,7 @@ class Recognised(NamedTuple):
 
 
 def module_of(kind: Kind) -> Any:
-    """A kind's module has `recognises(input)`, and a `Reader(options)` for the whole run.
+    """A kind's module has a `Reader(options)`, and `recognises(input)` or, for text, `is_in(head)`.
 
     A reader yields events from `read(input)` for each input, and from `finish()` at the end.
     """
@@ -99,8 +112,8 @@ def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | 
             yield UnreadableInputError(f"{source.name}: {identity.refusal(found)}")
         else:
             yield found
-    elif module_of("strace").recognises(source):
-        yield Recognised("strace", source)
+    elif kind := _text_kind(source):
+        yield Recognised(kind, source)
     elif (content := _dumped_bytes(source)) is not None:
         yield from _unwrap(_inside(source, content), options)
     elif kind := _headless_kind(source, options):
@@ -143,6 +156,20 @@ def _binary_kind(source: Input) -> Kind | None:
     return next((kind for kind in kinds if module_of(kind).recognises(source)), None)
 
 
+def _text_kind(source: Input) -> Kind | None:
+    """The first look is short, so that a live input is not kept waiting."""
+    if b"\0" in source.peek(_LOOKS_AT_TEXT[0]):
+        return None
+    kinds: tuple[Kind, ...] = ("strace", "network_log", "packet_dump")
+    for size in _LOOKS_AT_TEXT:
+        head = source.peek(size)
+        if kind := next((kind for kind in kinds if module_of(kind).is_in(head)), None):
+            return kind
+        if source.named and module_of("network_log").starts_like_a_log(head):
+            return "network_log"
+    return None
+
+
 def _headless_kind(source: Input, options: Options) -> Kind | None:
     """The kinds with no signature of their own."""
     is_described = source.named and options.release and options.message_type and source.peek(1)
@@ -153,6 +180,8 @@ def _headless_kind(source: Input, options: Options) -> Kind | None:
         return "stepd_stream"
     if queue.recognises_damaged(source):
         return "queue"
+    if module_of("rpc_bytes").recognises(source):
+        return "rpc_bytes"
     return "message" if is_described else None
 
 

@@ -61,7 +61,10 @@ class HostNames:
         """An address that speaks for two nodes names neither, and loopback is every host's."""
         if record.type in _SENT_BY_THE_NODE_NAMED and record.sender:
             name = getattr(record.body, "node_name", None)
-            address = _address(host_of(record.sender))
+            try:
+                address = _address(host_of(record.sender))
+            except ValueError:  # A trace or a log may show none.
+                return
             if name and not address.is_loopback and self._learnt.setdefault(address, name) != name:
                 self._learnt[address] = None
 

@@ -14,6 +14,7 @@ from slurmpack.reports.statistics.dimensions import host_of
 from slurmpack.reports.statistics.exchanges import Requests, is_reply
 from slurmpack.reports.timeline.clocks import Link
 from slurmpack.sources.record import Record
+from slurmpack.sources.traffic.frames import LOCAL
 
 _LARGEST_DISAGREEMENT = 1.0
 # A connection that goes on in the next rotated file keeps its number, and is no second view.
@@ -41,6 +42,9 @@ class Sightings:
         """Returns what is the same for a captured message in every capture of it."""
         extra = record.extra
         if not (extra and record.sender and record.receiver) or record.time is None:
+            return None
+        # A program may read a message long after it arrived, which is no sign of a wrong clock.
+        if "pid" in extra or LOCAL in (record.sender, record.receiver):
             return None
         digest = hashlib.blake2b(record.raw, digest_size=12)
         digest.update(f"{record.type} {record.sender} {record.receiver}".encode())

@@ -93,6 +93,19 @@ def segment_in(
     return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time
 
 
+def segment_of_unknown_link(data: bytes, base: int, time: float | None) -> Segment | None:
+    """The link is the one after which the IP header states a length that fits the packet best."""
+    readings = []
+    for ip in {link(data, 0) for link in LINKS.values()}:
+        if 0 <= ip <= len(data) - 20:
+            at, header = (ip + 4, 40) if data[ip] >> 4 == 6 else (ip + 2, 0)
+            length = int.from_bytes(data[at : at + 2], "big")
+            missing = ip + header + length - len(data) if length else 0
+            if segment := segment_in(data, ip, len(data), max(0, missing), base, time):
+                readings.append((abs(missing), -ip, segment))
+    return min(readings)[-1] if readings else None
+
+
 def endpoints_of(flow: Flow) -> tuple[str, str]:
     return f"{_host_text(flow[0])}:{flow[1]}", f"{_host_text(flow[2])}:{flow[3]}"
 

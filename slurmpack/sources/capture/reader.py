@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from slurmpack import limits
 from slurmpack.sources.capture.containers import segment_runs
 from slurmpack.sources.capture.links import ACK, FIN, RST, SYN, Flow, Segment, endpoints_of
 from slurmpack.sources.capture.rotation import series_of
 from slurmpack.sources.capture.tcp import MASK, WINDOW, Direction, TcpConnection, distance
-from slurmpack.sources.record import Event, Options
+from slurmpack.sources.record import Event, Options, Problem
 from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.findings import Findings
+
+Runs = Callable[[Input, Findings], Iterator[list[Segment] | Problem]]
+"""Reads the segments of one kind of file."""
 
 _CONTROLS = SYN | FIN | RST
 _REORDERING_PACKETS = 1000
@@ -28,7 +31,10 @@ _REMEMBERED_CONNECTIONS = 20_000
 
 
 class CaptureReader:
-    def __init__(self, options: Options) -> None:
+    def __init__(
+        self, options: Options, runs: Runs = lambda source, _: segment_runs(source)
+    ) -> None:
+        self._runs = runs
         self._findings = Findings(options)
         self._directions: dict[Flow, Direction] = {}
         self._open: OrderedDict[TcpConnection, None] = OrderedDict()
@@ -48,7 +54,7 @@ class CaptureReader:
         self._file_number += 1
         frames_before, is_first, is_faultless = findings.frames, True, True
         ahead: list[Segment] = []
-        for run in segment_runs(source):
+        for run in self._runs(source, findings):
             if not isinstance(run, list):
                 is_faultless = False
                 yield run

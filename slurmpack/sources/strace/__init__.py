@@ -1,4 +1,4 @@
-"""strace's log of a slurmd, a slurmstepd, or anything else that uses a step's socket."""
+"""strace's log of a program that uses a step's socket, or that speaks Slurm's protocol over TCP."""
 
 from __future__ import annotations
 
@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 
 from slurmpack.sources.record import Options
 from slurmpack.sources.strace.prefix import COLOURS, PREFIX
-from slurmpack.sources.stream import Input
 
 if TYPE_CHECKING:
     from slurmpack.sources.strace.reader import TraceReader
 
-_FIRST_LOOK, _SECOND_LOOK = 1 << 9, 1 << 16
 _USUAL_CALLS = (
     rb"(?:readv?|writev?|recv\w*|send\w*|connect|accept4?|socket\w*|close|pipe2?|open\w*|execve"
     rb"|futex|p?poll|epoll_\w+|p?select6?|\w*nanosleep|restart_syscall|rt_sig\w+|clone3?|wait4"
@@ -25,16 +23,12 @@ _EVIDENCE = (
 )  # fmt: skip
 
 
-def recognises(source: Input) -> bool:
-    """The first look is short, so that a live trace is not kept waiting."""
-    if b"\0" in source.peek(_FIRST_LOOK):
-        return False
-    heads = (re.sub(COLOURS, b"", source.peek(size)) for size in (_FIRST_LOOK, _SECOND_LOOK))
-    return any(re.search(_EVIDENCE, head) for head in heads)
+def is_in(head: bytes) -> bool:
+    return bool(re.search(_EVIDENCE, re.sub(COLOURS, b"", head)))
 
 
 def Reader(options: Options) -> TraceReader:
-    """Every input is shown to `recognises`, and few need the rest to be loaded."""
+    """Every input is shown to `is_in`, and few need the rest to be loaded."""
     from slurmpack.sources.strace.reader import TraceReader
 
     return TraceReader(options)

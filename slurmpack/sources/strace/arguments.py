@@ -11,6 +11,8 @@ from slurmpack.sources.strace.calls import Call
 
 _DESCRIPTOR = re.compile(rb"(\d{1,10})(?:<(.{1,20000}?)>(?=[,) (]|$))?")
 _UNIX_SOCKET = re.compile(rb'(?:UNIX[\w-]*|socket):\[(\d{1,20})(?:->\d+)?(?:,@?"(.*)")?\]', re.S)
+_TCP_SOCKET = re.compile(rb"TCP(?:v6)?:\[(?:(\S{1,80})->(\S{1,80})|\S*)\]")
+_INET_ADDRESS = re.compile(rb'sin6?_port=htons\((\d{1,5})\).{0,100}?"([^"]{1,200})"')
 _BAD_ESCAPE = re.compile(rb"\\(?![0-3]|[4-7](?![0-7]{2})|x[\da-fA-F]{2}|[abtnvfr])")
 _VECTORED = ("readv", "writev", "recvmsg", "sendmsg")
 
@@ -23,6 +25,10 @@ class Descriptor(NamedTuple):
     """With -yy, and only at the listening end."""
     is_foreign: bool = False
     """Whether -y shows that it is no Unix socket."""
+    is_tcp: bool | None = None
+    """With -yy."""
+    addresses: tuple[str, str] | None = None
+    """With -yy, those of a connected TCP socket: its own, and its peer's."""
 
 
 def descriptor_in(text: bytes) -> tuple[Descriptor, bytes] | None:
@@ -35,9 +41,15 @@ def descriptor_in(text: bytes) -> tuple[Descriptor, bytes] | None:
 def _described(number: int, annotation: bytes | None) -> Descriptor:
     if annotation is None:
         return Descriptor(number)
-    if not (match := _UNIX_SOCKET.fullmatch(_unescaped(_with_bare_quotes(annotation)) or b"")):
-        return Descriptor(number, is_foreign=True)
-    return Descriptor(number, int(match[1]), (match[2] and os.fsdecode(match[2])) or None)
+    text = _unescaped(_with_bare_quotes(annotation)) or b""
+    if tcp := _TCP_SOCKET.fullmatch(text):
+        addresses = (os.fsdecode(tcp[1]), os.fsdecode(tcp[2])) if tcp[1] else None
+        return Descriptor(number, is_foreign=True, is_tcp=True, addresses=addresses)
+    if not (match := _UNIX_SOCKET.fullmatch(text)):
+        return Descriptor(number, is_foreign=True, is_tcp=False)
+    path = (match[2] and os.fsdecode(match[2])) or None
+    # Plain -y calls every socket `socket`.
+    return Descriptor(number, int(match[1]), path, is_tcp=None if text[:1] == b"s" else False)
 
 
 def _with_bare_quotes(text: bytes) -> bytes:
@@ -54,6 +66,19 @@ def socket_path(rest: bytes) -> str | None:
     parts = _with_bare_quotes(rest).split(b'"', 2)
     path = _unescaped(parts[1]) if len(parts) == 3 else None
     return os.fsdecode(path) if path else None
+
+
+def inet_address(arguments: bytes) -> str | None:
+    """`host:port`, from the address given to connect or returned by accept."""
+    match = _INET_ADDRESS.search(arguments)
+    if not match or not (host := os.fsdecode(_unescaped(match[2]) or b"")):
+        return None
+    return f"[{host}]:{int(match[1])}" if ":" in host else f"{host}:{int(match[1])}"
+
+
+def is_peek(rest: bytes) -> bool:
+    """Whether a read left its bytes for the next one."""
+    return b"MSG_PEEK" in rest.rpartition(b'"')[2]
 
 
 class Payload(NamedTuple):

@@ -13,6 +13,7 @@ from slurmpack.sources.strace.arguments import (
     Descriptor,
     Payload,
     descriptor_in,
+    is_peek,
     payload,
     socket_path,
 )
@@ -51,7 +52,7 @@ class Descriptors:
                 yield from self._replace(call, descriptor, _addressed(call, rest))
             elif call.name in ACCEPTS:
                 yield from self._accept(call, descriptor)
-            elif not has_failed and b"MSG_PEEK" not in rest.rpartition(b'"')[2]:
+            elif not has_failed and not is_peek(rest):
                 yield from self._transfer(call, descriptor, rest)
         if self._count > self._most:
             yield from self._overflow(call)

@@ -11,10 +11,12 @@ from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.strace.calls import CallReader
 from slurmpack.sources.strace.descriptors import Descriptors
 from slurmpack.sources.strace.endpoint import CutByStrace
+from slurmpack.sources.strace.tcp import TcpSockets
 from slurmpack.sources.strace.twins import Twins
 from slurmpack.sources.stream import Input
+from slurmpack.sources.traffic.findings import Findings
 
-COMMAND = "strace -f -ttt -yy -xx -s 65536 -e trace=%network,read,write,close -o FILE -p PID"
+COMMAND = "strace -f -ttt -yy -xx -s 65536 -e trace=%network,read,write,writev,close -o FILE -p PID"
 # With -f the other end follows within a few lines. With -ff it is in another file.
 _PATIENCE_IN_ONE_FILE, _PATIENCE_ACROSS_FILES = 1 << 18, 1 << 25
 
@@ -23,6 +25,8 @@ class TraceReader:
     def __init__(self, options: Options) -> None:
         self._release = options.release
         self._twins = Twins()
+        self._findings = Findings(options)
+        self._tcp = TcpSockets(self._findings)
         self._sources = 0
         self._last_source = ""
         self._has_found = False
@@ -33,11 +37,18 @@ class TraceReader:
     def read(self, source: Input) -> Iterator[Event]:
         self._sources, self._last_source = self._sources + 1, source.name
         reader, descriptors = CallReader(), Descriptors(source.name, self._release)
+        self._findings.source = source.name
         for call in reader.calls(source.lines()):
             for sighting in descriptors.follow(call):
                 self._twins.add(sighting)
-                patience = _PATIENCE_IN_ONE_FILE if reader.has_pids else _PATIENCE_ACROSS_FILES
-                yield from self._released(patience)
+            self._tcp.follow(call)
+            if self._findings.undecided and source.outermost.size is None:
+                self._findings.hurry()
+            self._queue_tcp_events()
+            patience = _PATIENCE_IN_ONE_FILE if reader.has_pids else _PATIENCE_ACROSS_FILES
+            yield from self._released(patience)
+        self._tcp.close_all()
+        self._queue_tcp_events()
         for sighting in descriptors.finish():
             self._twins.add(sighting)
         if reader.has_pids:
@@ -45,10 +56,20 @@ class TraceReader:
 
     def finish(self) -> Iterator[Event]:
         yield from self._all_held()
+        self._findings.summarise()
+        yield from self._findings.take_events()
         if not self._has_found:
             source = self._last_source if self._sources == 1 else None
-            text = "no exchange with a slurmstepd is in the trace; one that began earlier needs "
-            yield Note(f"{text}--release. To catch them: {COMMAND}", source)
+            text = (
+                "no RPC and no exchange with a slurmstepd is in the trace; an exchange that began "
+            )
+            yield Note(f"{text}earlier needs --release. To catch them: {COMMAND}", source)
+
+    def _queue_tcp_events(self) -> None:
+        if self._findings.events:
+            events = self._findings.take_events()
+            size = sum(len(event.raw) for event in events if isinstance(event, Record))
+            self._twins.add_unmatched(events, size)
 
     def _all_held(self) -> Iterator[Event]:
         yield from self._released(0)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from slurmpack.errors import DecodeError
 from slurmpack.protocol.stepd.exchange import OTHER_SIDE, Side
+from slurmpack.sources.record import Event
 from slurmpack.sources.stepd_stream.connection import Message, Pair
 
 _MOST_REMEMBERED = 100_000
@@ -73,6 +74,12 @@ class Twins:
         twin.is_settled = True
         if twin.held and sighting.merit > twin.held.merit:
             twin.held = sighting
+
+    def add_unmatched(self, events: list[Event], size: int) -> None:
+        """Events that need no twin, but must keep their place among the others."""
+        entry = _Entry(Sighting(Pair(events=events), "client", None), size, True, None, None, None)
+        self._queue.append(entry)
+        self._held_bytes += size
 
     def release(self, patience: int) -> Iterator[Pair]:
         """In order. One that a twin might better waits until `patience` bytes are held."""

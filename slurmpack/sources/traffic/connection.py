@@ -22,6 +22,7 @@ class Connection:
     """A `side` is 0 or 1: the index of an endpoint, and of the stream that it sends."""
 
     __slots__ = (
+        "_appended",
         "_is_midway",
         "_losses",
         "_place",
@@ -46,6 +47,7 @@ class Connection:
         self.is_opening_seen = False
         self._is_midway = [True, True]
         """For each side, whether it began before the capture and has yet to show a frame."""
+        self._appended = [0, 0]
         self._strange_side: int | None = None
         self._place: Place | None = None
         self._losses: list[tuple[DecodeError, bool]] = []
@@ -56,6 +58,19 @@ class Connection:
         self.is_opening_seen = True
         self.streams[side].is_lost = self._is_midway[side] = False
         self.recorder.client = self.endpoints[side if is_client else 1 - side]
+
+    def vouch(self, client_side: int | None) -> None:
+        """The caller knows that it is Slurm's, and that each side goes on with a whole frame."""
+        self.is_slurm = True
+        for side, stream in enumerate(self.streams):
+            stream.is_lost = self._is_midway[side] = False
+        if client_side is not None:
+            self.recorder.client = self.endpoints[client_side]
+
+    def append(self, side: int, data: bytes, place: Place, time: float | None) -> None:
+        """For a source that has no sequence numbers."""
+        self.streams[side].feed(data, (self._appended[side], place[1], place[0], time))
+        self._appended[side] += len(data)
 
     def is_foreign(self, side: int) -> bool:
         """Whether that side's bytes are of no interest, nor any loss of them."""
@@ -124,7 +139,7 @@ class Connection:
     def lose(self, side: int, size: int, place: Place | None, is_snapped: bool) -> None:
         """The next `size` bytes from this side are missing from the input."""
         stream = self.streams[side]
-        cause = "were cut by the snap length (capture with -s 0)" if is_snapped else "were lost"
+        cause = self.findings.cut_cause if is_snapped else "were lost"
         if self.is_srun_io and not is_snapped:
             text = f"{self._route(side)}: {size:,} bytes of srun's I/O {cause}"
             self.findings.remark("losses in srun's I/O", text, place)
@@ -241,7 +256,7 @@ class Connection:
     def _report_losses(self) -> None:
         for error, is_snapped in self._losses:
             if is_snapped:
-                self.findings.report_one_of("packets cut by the snap length", error)
+                self.findings.report_one_of(self.findings.cut_kind, error)
             else:
                 self.findings.events.append(error)
         self._losses.clear()

@@ -31,6 +31,9 @@ class Findings:
         self.source = ""
         self.keys: dict[str, Any] | None = None
         """Set by a trace or a log before it feeds bytes: the `keys` of the frames that they end."""
+        self.cut_cause = "were cut by the snap length (capture with -s 0)"
+        self.cut_kind = "packets cut by the snap length"
+        """How to word, and how to count, bytes that the capturing tool saw and didn't keep."""
         self.connections = self.frames = 0
         self.servers: dict[str, Release] = {}
         """The newest release in which each endpoint has answered."""

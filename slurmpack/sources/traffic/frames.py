@@ -12,6 +12,10 @@ Place = tuple[str, int]
 Piece = tuple[int, int, str, float | None]
 """Bytes that arrived together: their position in the stream, their offset, file and time."""
 
+LOCAL, REMOTE = "local", "remote"
+"""Endpoints for which a trace or a log shows no address: its own program, and any other."""
+
+_DAY = 86_400
 _position_of = itemgetter(0)
 
 
@@ -36,7 +40,10 @@ class Frame:
     time: float | None
     """When it was complete."""
     keys: dict[str, Any] | None = None
-    """What a trace or a log adds to each of the frame's records, such as `pid`."""
+    """What a trace or a log adds to each of the frame's records, such as `pid`.
+
+    The key `time_of_day` or `time_in_trace` says that `time` is of that kind, and has no date.
+    """
 
     @property
     def route(self) -> str:
@@ -47,6 +54,16 @@ class Frame:
         """None if `time` has no date, and is good only for differences."""
         is_undated = self.keys and ("time_of_day" in self.keys or "time_in_trace" in self.keys)
         return None if is_undated else self.time
+
+    def add_keys_to(self, extra: dict[str, Any]) -> None:
+        extra.update(self.keys or ())
+        if self.time is not None and "time_of_day" in extra:
+            extra["time_of_day"] = round(self.time % _DAY, 9)
+        elif self.time is not None and "time_in_trace" in extra:
+            extra["time_in_trace"] = self.time
+        else:
+            extra.pop("time_of_day", None)
+            extra.pop("time_in_trace", None)
 
     def place(self, index: int) -> Place:
         """Where `data[index]` lies."""

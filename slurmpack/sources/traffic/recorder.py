@@ -151,6 +151,7 @@ class Recorder:
         if not (unopened := rpc.unopened):
             return
         if unopened.error:
+            unopened.error.type = unopened.type
             unopened.error.reason += "; it hides the replies of the nodes after it"
             self._report(unopened.error, frame, 0, 0)
         else:
@@ -252,7 +253,7 @@ class Recorder:
             body = None
         extra["connection"], extra["size"] = self._serial, end - start
         if frame.keys:
-            extra.update(frame.keys)
+            frame.add_keys_to(extra)
         source, offset = frame.place(start)
         record = Record(
             type=kind.name,
