@@ -1,4 +1,4 @@
-"""Merge captures, traces, queues and archives from several hosts in time order.
+"""Merge captures, traces, queues, saved jobs and archives from several hosts in time order.
 
 A message that two captures saw is shown once, and tells how their clocks differ.
 With --job, each step's usage is also followed hop by hop, from slurmstepd to slurmdbd.
@@ -86,7 +86,8 @@ def merged(args: argparse.Namespace, reading: Run) -> Iterator[View]:
     # The view applies these, once the clocks are corrected.
     reading.filters.since = reading.filters.until = None
     with temporary_timeline() as timeline:
-        found = events(reading.paths, reading.options)
+        state_files = reading.options.state_files | {"job_state"}
+        found = events(reading.paths, reading.options._replace(state_files=state_files))
         for record in reading.records(_observed(found, timeline, hosts)):
             timeline.keep(record)
         timeline.align(args.clock_offset, args.date)

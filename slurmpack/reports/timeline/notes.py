@@ -9,6 +9,7 @@ from slurmpack.plurals import counted
 from slurmpack.reports.timeline.clocks import Clock
 from slurmpack.reports.timeline.merging import File, Timeline
 from slurmpack.sources.record import Note
+from slurmpack.sources.state.identity import split_path
 
 _LISTED_NAMES = 3
 
@@ -24,6 +25,10 @@ def time_notes(timeline: Timeline, is_day_given: bool) -> Iterator[Note]:
             place = "beside their neighbours in the file" if is_placed else "last, in file order"
             yield Note(f"{counted(untimed, 'record')} with no time; shown {place}", name)
     dated = {name: file for name, file in timeline.files.items() if file.basis and file.entries}
+    # slurmctld's own clock dates both its queue and the jobs that it saves beside it.
+    for folder, name in map(split_path, list(dated)):
+        if name == "job_state" and f"{folder}dbd.messages" in dated:
+            del dated[folder + name]
     unchecked = [name for name, file in dated.items() if not file.clock]
     if unchecked and len(dated) > 1:
         names = ", ".join(unchecked[:_LISTED_NAMES]) + ", ..." * (len(unchecked) > _LISTED_NAMES)
