@@ -1,6 +1,7 @@
 """Every field, on requeues, resizes and pending jobs, against the real sacct of a real cluster."""
 
 import csv
+import shlex
 
 import pytest
 
@@ -36,15 +37,31 @@ WORKLOAD = r"""
     sacctmgr -P show assoc format=cluster,id,account,user >{folder}/names
     sacctmgr -P show qos format=id,name >>{folder}/names
     sacctmgr -P show tres >>{folder}/names
-    ask() {{ sacct -a -j $(seq -s, 1001 1010) "${{@:2}}" >{folder}/$1; }}
+    ask() {{ sacct -a -j $(seq -s, 1001 1010) "${{@:2}}" >"{folder}/$1"; }}
     ask all -D -P -o ALL
     ask latest -P -o JobID,State,Submit
     ask plain -D
+    ask scripts -B
+    ask environments --env-vars
     ask allocations -X -P -o JobID,TotalCPU
     ask suspended -s S -o JobID,Start%10
     ask widths -D --units G -o 'jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3'
+    sacctmgr show assoc format=user,partition,id,account,cluster >{folder}/aligned
+    sacctmgr show qos format=priority,name,id >>{folder}/aligned
+    sacctmgr show tres >>{folder}/aligned
+    getent group >>{folder}/aligned
+    ask named -D -P -o JobID,User,Group,QOS,Cluster,ReqTRES
+    middle=$(date -d "$(sacct -nX -j $paused -o start) 3 seconds" +%s)
+    window="-S $(date -d @$middle +%FT%T) -E $(date -d @$((middle + 5)) +%FT%T)"
+    echo $window >{folder}/window
+    ask truncated -D -T $window -P -o JobID,Start,End,Elapsed,Suspended,CPUTimeRAW
+    for flags in {filters}; do ask "filter $flags" -P -o JobID,Submit $flags; done
+    for flags in {het_filters}; do sacct -P -o JobID $flags >"{folder}/het $flags"; done
     sleep 2; kill $capture; wait
 """
+FILTERS = ("-N n1", "-D -N n[2-3]", "-i 2-3", "-X -I 1", "-k 20", "-k 1 -K 1-0", "-X -F SchedMain")
+FILTERS += ("-X --reason BeginTime", "--dup --gr 0 --alloc --nam=paused,het")
+HET_FILTERS = ("-j1005", "-j1006", "-j1005 --whole-hetjob=no", "-j1006 --whole", "-j1005+1 --whole")
 JOBS = ",".join(map(str, range(1001, 1011)))
 # Renamed or respelled since 22.05; known only to slurmdbd; or sent before the capture began.
 NOT_COMPARED = ("Reserved", "ResvCPU", "ResvCPURAW", "Flags", "McsLabel")
@@ -54,7 +71,8 @@ NOT_COMPARED += ("WCKey", "WCKeyID", "Cluster", "DBIndex")
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sacct")
-    run_in_cluster(WORKLOAD.format(folder=folder))
+    lists = {"filters": shlex.join(FILTERS), "het_filters": shlex.join(HET_FILTERS)}
+    run_in_cluster(WORKLOAD.format(folder=folder, **lists))
     return folder
 
 
@@ -65,6 +83,10 @@ def rows_of(text):
 def is_comparable(job_id):
     """22.05 loses the completion of a step that outlives a resize, and fills in pending jobs."""
     return not job_id.startswith(("1002.", "1007", "1008"))
+
+
+def comparable(text):
+    return [line for line in text.splitlines() if is_comparable(line)]
 
 
 def ours(cli, folder, *flags):
@@ -88,13 +110,30 @@ def test_every_field(folder, cli):
     [
         ("latest", "-P -o JobID,State,Submit"),
         ("plain", "-D"),
+        *((f"filter {flags}", f"-P -o JobID,Submit {flags}") for flags in FILTERS),
         ("allocations", "-X -P -o JobID,TotalCPU"),
         ("suspended", "-s S -o JobID,Start%10"),
         ("widths", "-D --units G -o jobid%-6,jobname%5,state%-30,maxrss,start,ncpus%1,elapsed%3"),
     ],
 )
 def test_layouts(folder, cli, file, flags):
-    def comparable(text):
-        return [line for line in text.splitlines() if is_comparable(line)]
-
     assert comparable(ours(cli, folder, *flags.split())) == comparable((folder / file).read_text())
+
+
+def test_truncation(folder, cli):
+    window = (folder / "window").read_text().split()
+    found = ours(cli, folder, "-DTP", *window, "-o", "JobID,Start,End,Elapsed,Suspended,CPUTimeRAW")
+    assert comparable(found) == comparable((folder / "truncated").read_text())
+
+
+@pytest.mark.parametrize("flags", HET_FILTERS)
+def test_heterogeneous_jobs(folder, cli, flags):
+    found = cli("sacct", folder / "dbd.pcap", "-P", "-o", "JobID", *flags.split()).out
+    assert found == (folder / f"het {flags}").read_text()
+
+
+def test_aligned_listings_and_getent(folder, cli):
+    fields = "JobID,User,Group,QOS,Cluster,ReqTRES"
+    inputs = (folder / "dbd.pcap", folder / "aligned", "--exclude-type", "DBD_GOT_*")
+    found = cli("sacct", *inputs, "-DP", "-j", JOBS, "-o", fields).out
+    assert comparable(found) == comparable((folder / "named").read_text())
