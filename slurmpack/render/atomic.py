@@ -23,7 +23,7 @@ def refuse_overwriting(path: str, *, inputs: Iterable[str], force: bool) -> None
     if not os.path.exists(path):
         return
     for source in inputs:
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, AttributeError):  # A closed sys.stdin is None.
             status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
             if os.path.samestat(status, os.stat(path)):
                 raise OutputError(f"{path} is the input, which is never changed")

@@ -64,6 +64,12 @@ def test_data_that_cannot_be_written_is_one_error(arguments, redirection, reason
     assert reason in line
 
 
+def test_a_closed_standard_input_is_one_error(damaged):
+    done = run("<&-", "spool", "repair", "-", "-o", damaged, "--force")
+    assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert damaged.stat().st_size
+
+
 def test_a_check_fails_though_its_reader_left(damaged):
     for copies in (1, 500):
         done = run("", "check", *[damaged] * copies, gone=["stdout"])

@@ -140,6 +140,8 @@ class _Pcap(_Container):
     def _next_record(self, start: int) -> int | None:
         """Records have no marker: look for a TCP packet of about the same time."""
         data = self._data
+        # A crash can leave megabytes of zeros, which the pattern would try one by one.
+        start = max(start, len(data) - len(data[start:].lstrip(b"\0")) - self._header_size)
         for found in _LENGTHS[self._order].finditer(data, start + 8):
             position = found.start() - 8
             second, fraction, captured, length = self._unpack(data, position)
