@@ -173,7 +173,7 @@ def _respelled(parser: argparse.ArgumentParser, words: list[str]) -> list[str]:
         for flag in action.option_strings
         if flag.startswith("--") and flag not in _OWN_FLAGS
     }
-    respelled = []
+    respelled: list[str] = []
     for place, word in enumerate(words):
         if word == "--":
             return respelled + words[place:]

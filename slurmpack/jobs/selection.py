@@ -169,7 +169,7 @@ class Selection:
         if self.qos:
             yield _identifies(self.qos, job.id_qos, names.qos.get(job.id_qos or 0))
         if self.associations:
-            yield job.id_assoc and job.id_assoc in self.associations
+            yield job.id_assoc in self.associations if job.id_assoc else None
         if self.nodes and not job.nodelist:
             yield False if job.is_described or job.time_end else None
         for value, verdict in self._described_verdicts(job):
