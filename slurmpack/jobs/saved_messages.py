@@ -9,6 +9,7 @@ from slurmpack.messages.rpc.job_details import JobDetails
 from slurmpack.messages.rpc.step_record import StepRecord
 from slurmpack.messages.state.jobs import JobState as SavedJob
 from slurmpack.messages.states import JOB_COMPLETING, JOB_REQUEUE, JOB_REVOKED, JOB_STATE_BASE
+from slurmpack.wire.bitmaps import range_text
 from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import INFINITE, NO_VAL
@@ -56,7 +57,7 @@ def job_start_of(job: SavedJob, release: Release) -> DbdJobStart | None:
         exclusive=_exclusive(details),
         gid=job.group_id,
         het_job_offset=job.het_job_offset if job.het_job_id else NO_VAL,
-        node_inx=None,
+        node_inx=_node_indexes(job),
         oversubscribe=int(details.share_res == 1),
         # Once a job starts, slurmctld puts its partition first among those that it asked for.
         partition=job.partition if job.is_pending else (job.partition or "").partition(",")[0],
@@ -132,6 +133,12 @@ def _message(cls: type[T], release: Release, **values: Any) -> T:
 
 def _first_set(value: int | None, otherwise: int) -> int:
     return otherwise if value is None else value
+
+
+def _node_indexes(job: SavedJob) -> str | None:
+    """The nodes' places in the configuration, which only 24.05 to 25.11 save."""
+    bitmap = job.job_resrcs and job.job_resrcs.node_bitmap
+    return range_text(bitmap.set) if bitmap and job.nodes else None
 
 
 def _tasks_in(mask: str | None) -> int:

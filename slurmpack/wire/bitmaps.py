@@ -58,7 +58,7 @@ class BitmapText(Conversion):
         limits.BITMAP_BITS.check(end)
         if positions != sorted(set(positions)) or not all(0 <= p < end for p in positions):
             raise ValueError("the set bits must ascend and lie inside the bitmap")
-        text = _hex_text(positions, end) if self.hexadecimal else _range_text(positions)
+        text = _hex_text(positions, end) if self.hexadecimal else range_text(positions)
         return _SizedText(nbits=end, text=text) if self.sized else text
 
 
@@ -89,7 +89,7 @@ def _range_positions(text: str) -> list[int]:
     return positions
 
 
-def _range_text(positions: list[int]) -> str:
+def range_text(positions: list[int]) -> str:
     parts = []
     for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):
         first, *rest = (position for _, position in run)

@@ -53,10 +53,10 @@ class _Usage:
 
 
 @message("assoc_usage", channel="state", since=V.v22_05)
-class AssocUsage(_Usage):
+class SavedAssocUsage(_Usage):
     """What one association has used, after decay: the basis of fair share and of its limits."""
 
 
 @message("qos_usage", channel="state", since=V.v22_05)
-class QosUsage(_Usage):
-    """What has been used under one QOS, after decay."""
+class SavedQosUsage(_Usage):
+    """What has been used under one QOS, after decay. QosUsage is its counterpart in RPCs."""
