@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
 from slurmpack.cli.names import add_names
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
-from slurmpack.plurals import counted
 from slurmpack.sources.filters import Filters, parse_jobs, parse_types, spelled_out
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
@@ -139,6 +138,7 @@ def options_of(args: argparse.Namespace) -> Options:
     types = set(getattr(args, "type", ()))
     only = str(types.pop()) if len(types) == 1 else None
     options = Options(args.release, only, state_files=spelled_out(getattr(args, "type", ())))
+    options = options._replace(is_patient=bool(getattr(args, "job", None)))
     if getattr(args, "munge_key", None) is None:
         return options
     from slurmpack.sources.munge import MungeKey
@@ -166,9 +166,7 @@ class Run:
                 self.report(event)
             elif accepts(event):
                 yield event
-        if undated := self.filters.undated:
-            self.report(Note(f"the time filter left out {counted(undated, 'record')} with no time"))
-        for note in self.filters.users.notes() if self.filters.users else ():
+        for note in self.filters.notes():
             self.report(note)
 
     def report(self, problem: Problem) -> None:

@@ -128,6 +128,7 @@ def read_share(
                 problems.append(_without_bytes(item))
     if untold:
         problems.append(DecodeError(f"{untold} more faults; `check` lists all", source=share.name))
+    problems += filters.job_and_user_notes()
     return Result(output.paths, output.spill.chunks, problems, filters.undated)
 
 

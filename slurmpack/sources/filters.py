@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
 
 from slurmpack.messages.catalog import all_names, is_name, unknown_name
-from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.sources.record import Record
+from slurmpack.plurals import counted
+from slurmpack.sources.job_ids import JobFilter, JobSelector
+from slurmpack.sources.record import Note, Record
 from slurmpack.sources.users import UserFilter
-from slurmpack.wire.declare import fields_meaning
-from slurmpack.wire.meanings import M
-from slurmpack.wire.sentinels import NO_VAL
-from slurmpack.wire.step_ids import STEP_NAMES, StepId, step_number_from_sql
-
-
-class JobSelector(NamedTuple):
-    job_id: int
-    step_id: int | None = None
+from slurmpack.wire.step_ids import STEP_NAMES
 
 
 class _MatchedName(str):
@@ -63,29 +54,6 @@ def parse_jobs(text: str) -> set[JobSelector]:
     return selectors
 
 
-def jobs_named_by(value: Any) -> Iterator[JobSelector]:
-    """The jobs and steps that a body mentions, at any depth."""
-    if isinstance(value, StepId):
-        yield JobSelector(value.job_id, None if value.step_id == NO_VAL else value.step_id)
-    elif isinstance(value, list):
-        if value and not isinstance(value[0], int | str):
-            for item in value:
-                yield from jobs_named_by(item)
-    elif dataclasses.is_dataclass(value):
-        yield from map(JobSelector, _numbers_meaning(M.job_id, value))
-        for name in value.__dataclass_fields__:
-            if not isinstance(member := getattr(value, name), int | str | None | JobacctInfo):
-                yield from jobs_named_by(member)
-
-
-def _numbers_meaning(meaning: M, body: object) -> Iterator[int]:
-    for name in fields_meaning(type(body), meaning):
-        value = getattr(body, name)
-        yield from (
-            n for n in (value if isinstance(value, list) else [value]) if isinstance(n, int)
-        )
-
-
 class Filters:
     """`accepts` learns from what it sees, so give it records in the order read."""
 
@@ -104,9 +72,7 @@ class Filters:
         self.users = users
         self.undated = 0
         """How many records a time filter left out for having no time."""
-        self._job_ids = {selector.job_id for selector in self.jobs}
-        self._members: dict[int, int] = {}
-        self._archived: dict[tuple[object, int], int] = {}
+        self._job_filter = JobFilter(self.jobs) if self.jobs else None
 
     @property
     def needs_order(self) -> bool:
@@ -122,9 +88,21 @@ class Filters:
 
     def accepts(self, record: Record) -> bool:
         is_theirs = not self.users or self.users.accepts(record)
-        if (self.jobs and not self._accepts_job(record)) or not is_theirs:
+        if self._job_filter and not self._job_filter.accepts(record):
+            if is_theirs and self.accepts_type(record.type):
+                self._job_filter.count_if_undecoded(record)
             return False
-        return self.accepts_type(record.type) and self._accepts_time(record)
+        return is_theirs and self.accepts_type(record.type) and self._accepts_time(record)
+
+    def notes(self) -> Iterator[Note]:
+        """What was left out only because a filter could not judge it."""
+        if self.undated:
+            yield Note(f"the time filter left out {counted(self.undated, 'record')} with no time")
+        yield from self.job_and_user_notes()
+
+    def job_and_user_notes(self) -> Iterator[Note]:
+        for part in filter(None, (self._job_filter, self.users)):
+            yield from part.notes()
 
     def _accepts_time(self, record: Record) -> bool:
         if self.since is None and self.until is None:
@@ -135,35 +113,3 @@ class Filters:
             return False
         is_early = self.since is not None and time < self.since
         return not is_early and (self.until is None or time <= self.until)
-
-    def _accepts_job(self, record: Record) -> bool:
-        named = [*jobs_named_by(record.step_id), *jobs_named_by(record.body)]
-        if record.channel == "archive":
-            named += self._archived_job(record, named)
-        # The id of an array or a heterogeneous job selects its members, as in sacct.
-        for group in _numbers_meaning(M.job_group, record.body):
-            if named and group in self._job_ids:
-                self._members[named[0].job_id] = group
-        return any(
-            JobSelector(selected) in self.jobs or JobSelector(selected, step_id) in self.jobs
-            for job_id, step_id in named
-            for selected in (job_id, self._members.get(job_id, job_id))
-        )
-
-    def _archived_job(self, record: Record, named: list[JobSelector]) -> list[JobSelector]:
-        """Archived steps and suspensions name their job only by its row in the job table."""
-        row = record.body
-        key = ((record.file or {}).get("cluster"), next(_numbers_meaning(M.job_row, row), -1))
-        if named:
-            ids = {named[0].job_id, *_numbers_meaning(M.job_group, row)}
-            if ids & self._job_ids:
-                self._archived[key] = named[0].job_id
-            return []
-        if key not in self._archived:
-            return []
-        return [JobSelector(self._archived[key], _archived_step(record))]
-
-
-def _archived_step(record: Record) -> int | None:
-    number = getattr(record.body, "id_step", None)
-    return None if number is None else step_number_from_sql(number, record.release)

@@ -19,6 +19,7 @@ from slurmpack.wire.releases import ReleaseLike, as_release
 
 T = TypeVar("T")
 _KEPT_ERRORS = 1000
+_KINDS_WITH_RPCS = ("capture", "strace", "packet_dump", "network_log")
 
 
 class Readers:
@@ -32,6 +33,11 @@ class Readers:
         if kind not in self._readers:
             self._readers[kind] = module_of(kind).Reader(self._options)
         events: Iterator[Event] = self._readers[kind].read(source)
+        is_live = source.outermost.size is None
+        if kind in _KINDS_WITH_RPCS and (self._options.is_patient or not is_live):
+            from slurmpack.sources.traffic.new_jobs import named_by_replies
+
+            return named_by_replies(events)
         return events
 
     def finish(self) -> Iterator[Event]:

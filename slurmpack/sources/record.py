@@ -79,6 +79,7 @@ class Record(Generic[Body]):
     user = _Key[str]()
     request_type = _Key[str]()
     request_offset = _Key[int]()
+    request_jobs = _Key[list[str]]()
     request_time = _Key[float]()
     reply_seconds = _Key[float]()
     return_code = _Key[int]()
@@ -135,6 +136,8 @@ class Options(NamedTuple):
     munge_key: MungeKey | None = None
     state_files: frozenset[str] = frozenset()
     """The state files to read from folders and tarballs, by their names, such as `job_state`."""
+    is_patient: bool = False
+    """Whether a submission waits for the reply that names its job even in a live capture."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

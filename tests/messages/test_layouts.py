@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from slurmpack import DecodeError, TruncatedError
 from slurmpack.messages.catalog import all_types, codec_for
 from slurmpack.testing.strategies import values_of
+from slurmpack.wire import nodes
 from slurmpack.wire.declare import layout
 
 
@@ -37,6 +38,15 @@ def size_before_unannounced_part(codec, message):
     return len(codec.encode(dataclasses.replace(message, **unannounced)))
 
 
+def is_open_ended(node):
+    """Whether it can end in a part that takes whatever is left, so that no cut need show."""
+    if nodes.length_of(node) is nodes.REST:
+        return True
+    if isinstance(node, nodes.Struct):
+        return bool(node.fields) and is_open_ended(node.fields[-1].node)
+    return not isinstance(node, nodes.Sized) and any(map(is_open_ended, nodes.children(node)))
+
+
 @pytest.mark.parametrize(("name", "release"), distinct_layouts())
 def test_layout_round_trips_and_both_decoders_agree(name, release):
     codec = codec_for(name, release)
@@ -48,13 +58,18 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
         assert codec.schema.build(message) == body
         assert codec.attempt(body) == codec.schema.parse(body) == message
 
-        # Cut inside a part that nothing announces, a body can be a whole one without that part.
-        sizes = range(size_before_unannounced_part(codec, message))
-        assert [size for size in sizes if codec.attempt(body[:size])] == []
-        assert codec.attempt(body + b"\0") is None
-        for size in random.sample(sizes, min(len(sizes), 3)):
-            with pytest.raises(TruncatedError):
-                codec.decode(body[:size])
+        if is_open_ended(codec.layout):
+            size = random.randint(0, len(body))
+            shorter = codec.attempt(body[:size])
+            assert shorter is None or codec.encode(shorter) == body[:size]
+        else:
+            # Cut inside a part that nothing announces, a body can be a whole one without that part.
+            sizes = range(size_before_unannounced_part(codec, message))
+            assert [size for size in sizes if codec.attempt(body[:size])] == []
+            assert codec.attempt(body + b"\0") is None
+            for size in random.sample(sizes, min(len(sizes), 3)):
+                with pytest.raises(TruncatedError):
+                    codec.decode(body[:size])
 
         for position in random.sample(range(len(body)), min(len(body), 4)):
             damaged = bytearray(body)

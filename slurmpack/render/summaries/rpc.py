@@ -7,6 +7,7 @@ from itertools import islice
 
 from slurmpack.messages.rpc.codes import READINESS_FLAGS, news_in
 from slurmpack.render.summaries import summary
+from slurmpack.render.summaries.conditions import listed
 from slurmpack.render.summaries.phrases import by_meaning, exit_status, named, return_code, usage
 from slurmpack.sources.record import Record
 from slurmpack.wire.declare import fields_meaning
@@ -28,6 +29,8 @@ def answer(record: Record, code: int, comment: str | None = None) -> Iterator[st
 
 def _subject(record: Record) -> str | None:
     """The job or step of the request that a reply answers."""
+    if asked := record.request_jobs:
+        return named("job", listed(asked, asked))
     name = str(record.step_id or "")
     return named("step" if "." in name else "job", name)
 

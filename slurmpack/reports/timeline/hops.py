@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.reports.timeline.entries import Entry
-from slurmpack.sources.traffic.kinds import BATCH_ENDS
+from slurmpack.sources.traffic.subjects import BATCH_ENDS
 from slurmpack.wire.sentinels import known32
 from slurmpack.wire.step_ids import StepId
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from slurmpack import limits
-from slurmpack.errors import DecodeError, UnknownReleaseError, UnknownTypeError
+from slurmpack.errors import UnknownReleaseError, UnknownTypeError
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.stepd.init_pipe import INIT, opening_of
 from slurmpack.sources.record import Note, Problem
@@ -17,7 +17,7 @@ from slurmpack.sources.stepd_init import StepdStart
 from slurmpack.sources.stepd_stream.connection import Pair
 from slurmpack.sources.strace.arguments import Payload, descriptor_in, payload
 from slurmpack.sources.strace.calls import Call
-from slurmpack.sources.strace.endpoint import CutByStrace, loss_in
+from slurmpack.sources.strace.endpoint import loss_in
 from slurmpack.sources.strace.twins import Sighting
 
 _STANDARD_OUTPUT = 1

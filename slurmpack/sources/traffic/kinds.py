@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,10 +14,7 @@ from slurmpack.protocol.replies import is_reply
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.meanings import M
 from slurmpack.wire.releases import Release, V
-from slurmpack.wire.sentinels import BATCH_STEP
-from slurmpack.wire.step_ids import StepId
 
-BATCH_ENDS = ("REQUEST_COMPLETE_BATCH_SCRIPT", "REQUEST_COMPLETE_BATCH_JOB")
 # Programs may count on a body in every record of these RPCs, as of every dbd type.
 _ALWAYS_WITH_BODY = (
     "ACCOUNTING_UPDATE_MSG", "MESSAGE_EPILOG_COMPLETE", "MESSAGE_TASK_EXIT", "REQUEST_COMPLETE_",
@@ -39,7 +35,8 @@ class Kind(NamedTuple):
     codec: Codec[Any] | None
     is_reply: bool
     code_field: str | None
-    step_field: str | None
+    has_step_id: bool
+    job_fields: tuple[str, ...]
 
     @property
     def may_lack_body(self) -> bool:
@@ -64,20 +61,9 @@ def kind_of(number: int, release: Release) -> Kind:
         codec,
         is_reply(name),
         next((field for field in means if has_code and means[field] is M.return_code), None),
-        "step_id"
-        if "step_id" in fields
-        else next((f for f in means if means[f] is M.job_id), None),
+        "step_id" in fields,
+        tuple(field for field in fields if means.get(field) is M.job_id),
     )
-
-
-def step_named_by(kind: Kind, body: Any) -> StepId | None:
-    step: StepId | int | None = getattr(body, kind.step_field, None) if kind.step_field else None
-    if isinstance(step, StepId) and kind.name in BATCH_ENDS:
-        # Up to 25.05 the end of a batch script names only its job.
-        return replace(step, step_id=BATCH_STEP)
-    if isinstance(step, int):
-        return StepId(job_id=step)
-    return step if isinstance(step, StepId) else None
 
 
 def add_code(extra: dict[str, Any], code: int, kind: Kind) -> None:

@@ -25,11 +25,15 @@ class Request:
     place: Place
     time: float | None
     step_id: StepId | None
+    jobs: list[str] | None
+    """The ids as the request gave them, where `step_id` doesn't say as much."""
     items: dict[int, Request] | None = None
     """Those of a batch, by rank."""
 
     def describe_in(self, extra: dict[str, Any], reply: Frame) -> None:
         extra["request_type"], extra["request_offset"] = self.kind.name, self.place[1]
+        if self.jobs:
+            extra["request_jobs"] = self.jobs
         if reply.time is not None and self.time is not None:
             if reply.epoch_time is not None:
                 extra["request_time"] = self.time

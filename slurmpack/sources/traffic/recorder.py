@@ -18,9 +18,10 @@ from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.batches import MOST_ITEMS, items_of
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import Frame
-from slurmpack.sources.traffic.kinds import BATCH_ENDS, Kind, add_code, kind_of, step_named_by
+from slurmpack.sources.traffic.kinds import Kind, add_code, kind_of
 from slurmpack.sources.traffic.pairing import Request, Unanswered, check_window, report_unanswered
 from slurmpack.sources.traffic.persistent import ReleaseFinder
+from slurmpack.sources.traffic.subjects import NOT_NAMED_BY_BODY, subject_of
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, as_release
 
 Bounds = tuple[int, int, int]
@@ -185,10 +186,10 @@ class Recorder:
         record = self._record(frame, bounds, kind, extra)
         body = record.body if record else None
         place = (record.source, record.offset) if record else frame.place(bounds[0])
-        step_id = step_named_by(kind, body)
-        if record and kind.name in BATCH_ENDS:
+        step_id, jobs = subject_of(kind, body)
+        if record and kind.name in NOT_NAMED_BY_BODY:
             record.step_id = step_id
-        request = Request(kind, frame.sender, frame.receiver, place, frame.time, step_id)
+        request = Request(kind, frame.sender, frame.receiver, place, frame.time, step_id, jobs)
         if kind.number in BATCHES:
             is_sound = body is not None
             request.items = {

@@ -74,11 +74,11 @@ def test_forwarding_and_aggregated_replies(release):
 
 
 def test_a_node_reply_with_no_schema_leaves_the_body_readable():
-    unknown = struct.pack(">IH", 0, 1018) + text("n2") + bytes(50)
+    unknown = struct.pack(">IH", 0, 2029) + text("n2") + bytes(50)
     found = read(Wire().open().ask(PING).answer(return_code(2017, replies=[unknown])).close())
 
     assert (found.records[1].error, found.damage) == ("ESLURM_INVALID_JOB_ID", [])
-    assert "RESPONSE_ACCT_GATHER_UPDATE has no schema" in found.notes[0]
+    assert "RESPONSE_TOPO_INFO has no schema" in found.notes[0]
 
 
 @pytest.mark.parametrize(
