@@ -30,8 +30,12 @@ def _one_of_each_type(*patterns: str) -> Iterator[slurmpack.Record]:
 
 
 def message() -> Iterator[bytes]:
+    return _messages(_one_of_each_type("dbd.messages", "cluster.pcap.gz", "archive"))
+
+
+def _messages(records: Iterable[slurmpack.Record]) -> Iterator[bytes]:
     kinds = {kind.name: (number, kind) for number, kind in enumerate(message_types())}
-    for record in _one_of_each_type("dbd.messages", "cluster.pcap.gz", "archive"):
+    for record in records:
         if record.body is not None:
             number, kind = kinds[record.type]
             release = kind.releases.index(record.release)
@@ -130,6 +134,32 @@ def rpc() -> Iterator[bytes]:
         yield from (built.build(), built.frame())
 
 
+def job_rpc() -> Iterator[bytes]:
+    """Of the RPCs of a job's life, the longest of each type in each busy recording."""
+    for name in busy_names("cluster.pcap.gz"):
+        records = sorted(slurmpack.read(busy(name) / "cluster.pcap.gz"), key=lambda r: len(r.raw))
+        yield from _messages(
+            {r.type: r for r in records if r.channel == "rpc" and r.step_id}.values()
+        )
+
+
+def _stepd_inits() -> Iterator[slurmpack.Record]:
+    for name in busy_names("launch.strace.gz"):
+        records = slurmpack.read(busy(name) / "launch.strace.gz")
+        yield from (record for record in records if record.type == "STEPD_INIT")
+
+
+def stepd_init() -> Iterator[bytes]:
+    return (record.raw + bytes(size) for record in _stepd_inits() for size in (0, 8))
+
+
+def init_trace() -> Iterator[bytes]:
+    for record in _stepd_inits():
+        text = gzip.decompress(Path(record.source).read_bytes())[record.offset :]
+        lines = (line for line in text.splitlines(True) if line.startswith(b"%d " % record.pid))
+        yield b"".join(islice(lines, 50))
+
+
 def munge() -> Iterator[bytes]:
     return (base64.b64decode(record.credential[len("MUNGE:") : -1]) for record in _requests())
 
@@ -177,6 +207,9 @@ SEEDS = {
     "network_log": network_log,
     "packet_dump": packet_dump,
     "rpc": rpc,
+    "job_rpc": job_rpc,
+    "stepd_init": stepd_init,
+    "init_trace": init_trace,
     "munge": munge,
     "container": container,
     **{name: partial(state, name) for name in STATE_TYPES},

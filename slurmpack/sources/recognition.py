@@ -25,6 +25,7 @@ Kind = Literal[
     "packet_dump",
     "network_log",
     "stepd_stream",
+    "stepd_init",
     "rpc_bytes",
     "message",
 ]
@@ -175,6 +176,8 @@ def _headless_kind(source: Input, options: Options) -> Kind | None:
     is_described = source.named and options.release and options.message_type and source.peek(1)
     if is_described and module_of("message").is_sound(source, options):
         return "message"
+    if module_of("stepd_init").recognises(source):
+        return "stepd_init"
     stepd = module_of("stepd_stream")
     if stepd.recognises(source) or stepd.is_sound(source, options):
         return "stepd_stream"

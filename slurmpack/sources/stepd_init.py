@@ -17,7 +17,7 @@ from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.protocol.stepd import init_pipe
 from slurmpack.protocol.stepd.exchange import Event as Sent
 from slurmpack.protocol.stepd.init_pipe import ANSWER, INIT, OPENING_SIZE, Opening
-from slurmpack.sources.record import Event, Options, Record
+from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.stepd_stream.connection import Message, Pair, Place, cause_of
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import as_release
@@ -78,6 +78,11 @@ class StepdStart:
             pair.reply = Message(Sent("stepd", ANSWER, reply, sent, 0), place)
         if body is None:
             pair.problems.append(self._fault(data))
+        elif body.conf.unknown_conf is not None:
+            text = (
+                f"{INIT} has its slurm.conf in a layout that is not known, so that stays as bytes"
+            )
+            pair.problems.append(Note(text, self.source, self.place.offset))
         pair.events = [*self._records(pair.request, pair.reply), *pair.problems]
         return pair
 
@@ -117,6 +122,7 @@ class StepdStart:
             body=sent.body,
             raw=sent.data,
             step_id=step_id,
+            file={"kind": "message", "type_prefix": False} if place.is_verbatim else None,
             extra={"size": len(sent.data), **(place.extra or {}), **keys},
         )
 

@@ -107,6 +107,11 @@ class Lookahead:
     at: int
     means_present: bool
 
+    @property
+    def reach(self) -> int:
+        """How many bytes it looks at, or -1 for all."""
+        return self.at + len(self.marker)
+
     def sees_item(self, data: bytes, position: int = 0) -> bool:
         return data.startswith(self.marker, position + self.at) == self.means_present
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from slurmpack.wire import nodes
 from slurmpack.wire.conversions import Boolean, DecimalFloat, Scaled
 from slurmpack.wire.declare import Kind, WireType, fixed, node_of, varying
+from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 from slurmpack.wire.releases import RELEASES, Release
 from slurmpack.wire.sentinels import NO_VAL
 
@@ -111,6 +112,31 @@ def IfNext(marker: bytes, item: Kind[T], *, at: int = 0) -> WireType[T | None]:
 def UnlessNext(marker: bytes, item: Kind[T], *, at: int = 0) -> WireType[T | None]:
     """An item that nothing announces, and is missing if `marker` comes `at` bytes ahead."""
     return _foreseen(item, nodes.Lookahead(marker, at, means_present=False))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trial(nodes.Lookahead):
+    item: nodes.Node
+
+    @property
+    def reach(self) -> int:
+        return -1
+
+    def sees_item(self, data: bytes, position: int = 0) -> bool:
+        try:
+            return decoder_for(self.item)(data, position)[1] == len(data)
+        except DECODER_FAILURES:
+            return False
+
+
+def IfItFits(item: Kind[T]) -> WireType[T | None]:
+    """An item that is read only if it fills the rest of the enclosing Sized exactly."""
+
+    def resolve(release: Release) -> nodes.Node:
+        node = node_of(item, release)
+        return nodes.Flagged(node, b"", b"", _Trial(b"", 0, True, node))
+
+    return WireType(resolve, item)
 
 
 def nullable(cls: type[T], *, since: Release) -> WireType[T | None]:

@@ -362,7 +362,7 @@ class _Flagged(_Part):
     def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
         start = stream.tell()
         if lookahead := self.node.lookahead:
-            ahead = stream.read(lookahead.at + len(lookahead.marker))
+            ahead = stream.read(lookahead.reach)
             stream.seek(start)
             is_there = lookahead.sees_item(ahead)
             return self.item._parsereport(stream, context, path) if is_there else None

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from slurmpack.wire import U32, Array, M, Str, record, wire
 
+NOBODY = 99
+"""SLURM_AUTH_NOBODY. In a request it means "whoever sent this", and is no one's uid or gid."""
+
 
 @record
 class Identity:

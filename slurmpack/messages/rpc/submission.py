@@ -38,6 +38,7 @@ class JobDesc:
     """What a user asks of a job. A number that the user left alone is NO_VAL. _pack_job_desc_msg.
 
     Times are in minutes and memory in MiB. The top bit of `pn_min_memory` means "for each CPU".
+    From 23.02, a `user_id` or `group_id` of 99 stands for the sender's.
     """
 
     step_id: StepId = wire(StepId, since=V.v25_11)

@@ -1,4 +1,7 @@
-"""The settings that slurmd hands to a new slurmstepd, so that it need read no files."""
+"""The settings that slurmd hands to a new slurmstepd, so that it need read no files.
+
+Both programs come from one build, so maintenance releases add fields here with no new version.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from typing import Any
 from slurmpack.messages.passwords import holds_password, if_password_in
 from slurmpack.messages.tres import TresRec
 from slurmpack.wire import (
+    REST,
     U8,
     U16,
     U32,
@@ -14,6 +18,7 @@ from slurmpack.wire import (
     Array,
     Bitmap,
     Bool,
+    Bytes,
     Double,
     Float,
     HexBitmap,
@@ -29,15 +34,19 @@ from slurmpack.wire import (
     record,
     wire,
 )
-from slurmpack.wire.primitives import Nothing
+from slurmpack.wire.primitives import IfItFits, IfNext, Nothing, UnlessNext
 
 _NO_CONTAINER_PLUGIN = Maybe(Str, absent=Str.build("job_container/none"), present=b"")
 """23.02 names a plugin that does nothing, where later releases send NULL."""
+_SINCE_25_11_6 = UnlessNext(bytes(3), U32)
+"""Microseconds. Before 25.11.6 the length of a short string comes here, which is under 256."""
+_LAST_IF_ANY = IfNext(b"", Bool, at=1)
+"""A last field that came in 23.02.1, or in 26.05.2."""
 
 
 @record
 class StepdSlurmConf:
-    """The parts of slurm.conf that a slurmstepd uses. pack_slurm_conf_lite."""
+    """The parts of slurm.conf that a slurmstepd uses, and the TRES. pack_slurm_conf_lite."""
 
     accounting_storage_enforce: int | None = gated(U16, since=V.v24_05)
     accounting_storage_params: str | None = gated(
@@ -65,7 +74,7 @@ class StepdSlurmConf:
     cred_type: str | None = wire(Str, means=M.plain)
     debug_flags: int = wire(U64)
     epilog: list[str | None] | None = gated(Array(Str), since=V.v24_05, means=M.path)
-    epilog_msg_time: int | None = gated(U32, since=V.v25_11)
+    epilog_msg_time: int | None = gated(_SINCE_25_11_6, since=V.v25_11)
     gres_plugins: str | None = wire(Str, means=M.name)
     gpu_freq_def: str | None = wire(Str, means=M.plain)
     hash_plugin: str | None = gated(Str, since=V.v24_05, means=M.plain)
@@ -127,11 +136,16 @@ class StepdSlurmConf:
     vsize_factor: int = wire(U16)
     wait_time: int = wire(U16)
     x11_params: str | None = wire(Str, means=M.plain)
+    tres_list: list[TresRec] | None = wire(List(TresRec))
 
 
 @record
 class SlurmdConf:
-    """The node as its slurmd knows it, and slurmd's version. send_slurmd_conf_lite."""
+    """The node as its slurmd knows it, and slurmd's version. send_slurmd_conf_lite.
+
+    Where a maintenance release has another layout for `slurm_conf`, that is None, and
+    `unknown_conf` has its bytes.
+    """
 
     protocol_version: int = wire(U16)
     hostname: str | None = wire(Str, means=M.hosts)
@@ -159,8 +173,11 @@ class SlurmdConf:
     node_topo_addr: str | None = wire(Str, means=M.hosts)
     node_topo_pattern: str | None = wire(Str, means=M.plain)
     port: int = wire(U16)
-    slurm_conf: StepdSlurmConf | None = gated(StepdSlurmConf, since=V.v23_02)
-    tres_list: list[TresRec] | None = wire(List(TresRec))
+    tres_list: list[TresRec] | None = gated(List(TresRec), until=V.v23_02)
+    slurm_conf: StepdSlurmConf | None = gated(IfItFits(StepdSlurmConf), since=V.v23_02)
+    unknown_conf: bytes | None = gated(
+        When("slurm_conf", Bytes(REST), among=(0,)), since=V.v23_02, secret=True
+    )
 
 
 @record
@@ -263,11 +280,11 @@ class CgroupConf:
     ignore_systemd: bool = wire(Bool)
     ignore_systemd_on_failure: bool = wire(Bool)
     root_owned_cgroups: bool | None = gated(Bool, since=V.v23_02, until=V.v23_11)
-    enable_controllers: bool | None = gated(Bool, since=V.v23_02)
+    enable_controllers: bool | None = gated(Bool, before={V.v23_11: _LAST_IF_ANY}, since=V.v23_02)
     enable_extra_controllers: str | None = gated(Str, since=V.v25_05, means=M.plain)
     signal_children_processes: bool | None = gated(Bool, since=V.v23_11)
     systemd_timeout: int | None = gated(U64, since=V.v24_05)
-    cgroup_job_id_paths: bool | None = gated(Bool, since=V.v26_05)
+    cgroup_job_id_paths: bool | None = gated(_LAST_IF_ANY, since=V.v26_05)
 
 
 @record

@@ -21,7 +21,7 @@ INIT, ANSWER = "STEPD_INIT", "RESPONSE_STEPD_INIT"
 OPENING_SIZE = 11
 _VERSION_AND_HOST = re.compile(rb"([\x1b-\x40]\0)\0\0\0[\x02-\xff]\w")
 _CONFIGURATION_SIZES = range(64, 1 << 24)
-_ACKNOWLEDGEMENT = bytes(INT_SIZE)
+ACKNOWLEDGEMENT = bytes(INT_SIZE)
 
 
 class Opening(NamedTuple):
@@ -49,7 +49,7 @@ def split(data: bytes, codec: Codec[Any]) -> tuple[Any, bytes, bytes] | None:
 
     `data` may go on with the acknowledgement, or with the answer and the acknowledgement.
     """
-    following = (0, INT_SIZE, 2 * INT_SIZE) if data.endswith(_ACKNOWLEDGEMENT) else (0,)
+    following = (0, INT_SIZE, 2 * INT_SIZE) if data.endswith(ACKNOWLEDGEMENT) else (0,)
     for size in following:
         end = len(data) - size
         if body := codec.attempt(data[:end]):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 from slurmpack.messages.rpc.codes import error_name
+from slurmpack.messages.rpc.identity import NOBODY
 from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.render.summaries import summary
 from slurmpack.render.summaries.phrases import (
@@ -28,7 +30,16 @@ Phrases = Iterator[str | None]
 _PER_CPU = 1 << 63
 _MOST_LISTED = 8
 # What scontrol fills in by itself, or what the line has said already.
-_NOT_CHANGES = ("step_id.", "job_id_str=", "user_id=", "bitflags=", "select_jobinfo.")
+_NOT_CHANGES = (
+    "step_id.", "job_id_str=", "user_id=", "group_id=", "bitflags=", "select_jobinfo.",
+    "environment=", "spank_job_env=",
+)  # fmt: skip
+# These are NO_VAL if left alone, and most other numbers 0. A hold sets the priority to 0.
+_ZERO_IS_A_CHANGE = (
+    "priority", "site_factor", "requeue", "reboot", "shared", "contiguous", "mail_type",
+    "min_nodes", "time_limit", "time_min", "pn_min_memory", "pn_min_tmp_disk", "req_switch",
+    "wait4switch", "delay_boot",
+)  # fmt: skip
 _UNSET_BYTE = "=254"
 
 
@@ -80,9 +91,14 @@ def _failure(code: int, record: Record) -> str | None:
     return return_code(code, record) if code else None
 
 
-def _description(job: Any) -> Phrases:
+def _owner(uid: int, record: Record) -> str | None:
+    """A request that names no one is for its sender, who may be hidden."""
+    return named("uid", record.uid if uid in (NOBODY, NO_VAL) else uid)
+
+
+def _description(job: Any, record: Record) -> Phrases:
     yield named("name", job.name)
-    yield named("uid", known32(job.user_id))
+    yield _owner(job.user_id, record)
     yield named("account", job.account)
     yield named("partition", job.partition)
     yield named("qos", job.qos)
@@ -98,7 +114,7 @@ def _description(job: Any) -> Phrases:
 @summary("REQUEST_SUBMIT_BATCH_JOB", "REQUEST_RESOURCE_ALLOCATION", "REQUEST_JOB_WILL_RUN")
 def _submission(record: Record) -> Phrases:
     yield _subject(record, record.body.step_id)
-    yield from _description(record.body)
+    yield from _description(record.body, record)
 
 
 @summary("REQUEST_SUBMIT_BATCH_HET_JOB", "REQUEST_HET_JOB_ALLOCATION")
@@ -106,15 +122,15 @@ def _heterogeneous_submission(record: Record) -> Phrases:
     components = record.body.job_req_list
     yield _subject(record)
     yield f"components={len(components)}"
-    yield from _description(components[0]) if components else ()
+    yield from _description(components[0], record) if components else ()
 
 
 @summary("REQUEST_UPDATE_JOB")
 def _update(record: Record) -> Phrases:
     job = record.body
     yield _subject(record, job.step_id, job.job_id_str)
-    # A hold sets the priority to 0, and 0 is also how many fields are left alone.
-    yield from (f"{name}=0" for name in ("priority", "min_nodes") if getattr(job, name) == 0)
+    yield from (f"{name}=0" for name in _ZERO_IS_A_CHANGE if getattr(job, name) == 0)
+    yield from (f'{field.name}=""' for field in fields(job) if getattr(job, field.name) == "")
     for phrase in set_fields(record):
         if not phrase.startswith(_NOT_CHANGES) and not phrase.endswith(_UNSET_BYTE):
             yield phrase
@@ -168,7 +184,7 @@ def _step_request(record: Record) -> Phrases:
     step = record.body
     yield _subject(record, record.step_id or step.step_id)
     yield named("name", step.name)
-    yield named("uid", known32(step.user_id))
+    yield _owner(step.user_id, record)
     yield _span("nodes", step.min_nodes, step.max_nodes)
     yield named("tasks", known32(step.num_tasks))
     yield _memory(step.pn_min_memory)
@@ -203,7 +219,7 @@ def _step_update(record: Record) -> Phrases:
     yield _minutes("limit", record.body.time_limit)
 
 
-def launch_phrases(launch: Any, record: Record) -> Phrases:
+def _launch(launch: Any, record: Record) -> Phrases:
     """For a batch script or tasks. The arguments are left out, as they can be long or private."""
     grant = grant_in(launch, record.release)
     yield named("uid", grant.id.uid if grant else launch.uid)
@@ -228,13 +244,13 @@ def _granted_job(record: Record) -> int | None:
 def _batch_launch(record: Record) -> Phrases:
     job_id = _granted_job(record)
     yield f"step={job_id}.batch" if job_id else None
-    yield from launch_phrases(record.body, record)
+    yield from _launch(record.body, record)
 
 
 @summary("REQUEST_LAUNCH_TASKS")
 def _task_launch(record: Record) -> Phrases:
     yield _subject(record, record.body.step_id)
-    yield from launch_phrases(record.body, record)
+    yield from _launch(record.body, record)
 
 
 @summary("REQUEST_LAUNCH_PROLOG")
@@ -393,7 +409,7 @@ def _stepd_init(record: Record) -> Phrases:
     init, extra = record.body, record.extra or {}
     yield _subject(record)
     yield named("node", init.conf.node_name)
-    yield from launch_phrases(init.msg, record)
+    yield from _launch(init.msg, record)
     yield f"release={record.release} (from slurmd's configuration in it)"
     yield f"-> {return_code(extra['rc'] & INFINITE, record)}" if "rc" in extra else None
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from slurmpack import limits
 from slurmpack.errors import UnknownReleaseError, UnknownTypeError
 from slurmpack.protocol.stepd.bodies import INT_SIZE
-from slurmpack.protocol.stepd.init_pipe import INIT, opening_of
+from slurmpack.protocol.stepd.init_pipe import ACKNOWLEDGEMENT, INIT, opening_of
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stepd_init import StepdStart
 from slurmpack.sources.stepd_stream.connection import Pair
@@ -31,6 +31,7 @@ class _End:
     call_name: str
     """slurmd's end writes, and the slurmstepd's reads."""
     false_answers: int = 0
+    size_at_answer: int = 0
 
     def sighting(self, pair: Pair) -> Sighting:
         return Sighting(pair, "client" if self.call_name == "write" else "stepd", None)
@@ -62,6 +63,8 @@ class InitPipes:
 
     def _close(self, thread: int | None) -> Sighting:
         end = self._ends.pop(thread)
+        if end.start.data[end.size_at_answer :] == ACKNOWLEDGEMENT:
+            del end.start.data[end.size_at_answer :]
         return end.sighting(end.start.pair())
 
     def _open_if_init(self, first: Call, second: Call) -> Iterator[Sighting]:
@@ -104,6 +107,7 @@ class InitPipes:
             # While slurmd looks up an address it may read an int from elsewhere.
             is_sure = call.name == "write" or end.false_answers == _MOST_FALSE_ANSWERS
             end.start.answer = moved.data, call.place
+            end.size_at_answer = len(end.start.data)
             end.false_answers += 1
             if is_sure or end.start.is_whole:
                 yield self._close(call.pid)

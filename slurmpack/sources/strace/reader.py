@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
 from slurmpack.protocol.stepd import codes
@@ -11,6 +12,7 @@ from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.strace.calls import CallReader
 from slurmpack.sources.strace.descriptors import Descriptors
 from slurmpack.sources.strace.endpoint import CutByStrace
+from slurmpack.sources.strace.init_pipes import InitPipes
 from slurmpack.sources.strace.tcp import TcpSockets
 from slurmpack.sources.strace.twins import Twins
 from slurmpack.sources.stream import Input
@@ -38,8 +40,9 @@ class TraceReader:
         self._sources, self._last_source = self._sources + 1, source.name
         reader, descriptors = CallReader(), Descriptors(source.name, self._release)
         self._findings.source = source.name
+        pipes = InitPipes(source.name)
         for call in reader.calls(source.lines()):
-            for sighting in descriptors.follow(call):
+            for sighting in chain(descriptors.follow(call), pipes.follow(call)):
                 self._twins.add(sighting)
             self._tcp.follow(call)
             if self._findings.undecided and source.outermost.size is None:
@@ -49,7 +52,7 @@ class TraceReader:
             yield from self._released(patience)
         self._tcp.close_all()
         self._queue_tcp_events()
-        for sighting in descriptors.finish():
+        for sighting in chain(descriptors.finish(), pipes.finish()):
             self._twins.add(sighting)
         if reader.has_pids:
             yield from self._all_held()
