@@ -20,7 +20,8 @@ from pathlib import Path
 
 from slurmpack.cli.main import build_parser, main
 from slurmpack.messages.catalog import all_types
-from tests.recordings import capture, capture_names
+from slurmpack.protocol.state import TYPES as STATE_TYPES
+from tests.recordings import busy, busy_names, capture, capture_names
 
 COMMANDS = (["decode"], ["decode", "--format=jsonl"], ["check"], ["sacct"])
 ADDRESS_SPACE, SECONDS = 1 << 30, 10
@@ -31,7 +32,8 @@ EXTREMES = (b"\xff\xff\xff\xff", b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\
 def fixtures_by_kind() -> list[list[Path]]:
     folders = [capture(name) for name in capture_names()]
     patterns = ("dbd.messages", "archive/*", "drain.pcap", "cluster.pcap.gz", "slurmd.strace.gz")
-    return [sorted(path for folder in folders for path in folder.glob(p)) for p in patterns]
+    kinds = [sorted(path for folder in folders for path in folder.glob(p)) for p in patterns]
+    return [*kinds, [busy(name) / "state" / file for name in busy_names() for file in STATE_TYPES]]
 
 
 def corrupted(data: bytes, chance: random.Random) -> bytes:

@@ -65,7 +65,9 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
         else:
             # Cut inside a part that nothing announces, a body can be a whole one without that part.
             sizes = range(size_before_unannounced_part(codec, message))
-            assert [size for size in sizes if codec.attempt(body[:size])] == []
+            # Trying every cut is quadratic, and a saved job has thousands of bytes.
+            cuts = random.sample(sizes, min(len(sizes), 150)) if name == "job_state" else sizes
+            assert [size for size in cuts if codec.attempt(body[:size])] == []
             assert codec.attempt(body + b"\0") is None
             for size in random.sample(sizes, min(len(sizes), 3)):
                 with pytest.raises(TruncatedError):
