@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from slurmpack.errors import OutputError
 from slurmpack.extras import require
-from slurmpack.render.atomic import atomic_file, refuse_overwriting
+from slurmpack.render.atomic import Claim, atomic_file, refuse_overwriting
 from slurmpack.terminal import printable
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _FORMATS = ("png", "svg", "pdf")
 _LONGEST_LABEL = 60
 _YEAR_2200 = 7_258_118_400
+_claims: dict[str, Claim] = {}
+"""From `check_plot_path` to `saved_figure`, so that a file that appears meanwhile is kept."""
 
 
 def check_plot_path(path: str, *, inputs: Sequence[str], force: bool) -> None:
@@ -29,6 +31,7 @@ def check_plot_path(path: str, *, inputs: Sequence[str], force: bool) -> None:
         raise OutputError(f"{path}: a plot's name ends in .{', .'.join(_FORMATS)}")
     require("matplotlib", extra="plot", purpose="a plot")
     refuse_overwriting(path, inputs=inputs, force=force)
+    _claims[path] = Claim(path)
 
 
 def _format_of(path: str) -> str:
@@ -46,7 +49,7 @@ def saved_figure(path: str, width: float, height: float) -> Iterator[Figure]:
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(width, height), layout="constrained")
         yield figure
-        with atomic_file(path, None) as file:
+        with atomic_file(path, None, _claims.pop(path, None)) as file:
             figure.savefig(file, format=_format_of(path), dpi=110)
 
 

@@ -102,6 +102,15 @@ def test_days_begin_at_local_midnight(cli, monkeypatch):
     assert "2026-12-24T00:00:00" in cli("stats", queue(), "--by=interval", "--interval=1d").out
 
 
+def test_a_plot_does_not_replace_a_file_that_appeared(cli, tmp_path, monkeypatch):
+    from slurmpack.cli import stats
+
+    path, events = tmp_path / "plot.svg", stats.events
+    monkeypatch.setattr(stats, "events", lambda *given: path.write_text("x") and events(*given))
+    status, _, err = cli("stats", queue(), "--plot", path)
+    assert (status, "appeared during the run" in err, path.read_text()) == (2, True, "x")
+
+
 def test_top_and_sort(stats):
     (table,) = stats(queue(), "--by", "type", "--sort", "bytes", "--top", "1")["tables"]
     assert [row["type"] for row in table["rows"]] == ["DBD_STEP_COMPLETE"]

@@ -19,8 +19,8 @@ from slurmpack.columnar.lockstep.lanes import Lanes
 from slurmpack.columnar.lockstep.readers import body_reader
 from slurmpack.columnar.schemas import Batch, schema_of
 from slurmpack.messages.numbers import type_name
+from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC
 from slurmpack.sources.queue import QueueFile
-from slurmpack.sources.queue_framing import FRAMING_BYTES, MAGIC
 from slurmpack.sources.queue_release import decodes_in_any_release
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
