@@ -106,7 +106,7 @@ def _type_of(node: nodes.Node) -> pa.DataType:
         case nodes.Flagged(item) | nodes.Sized(item):
             return _type_of(item)
         case nodes.Choice():
-            return reduce(_widest, map(_type_of, node.branches))
+            return reduce(_widest, map(_type_of, node.branches), _NO_VALUE)
         case nodes.Converted(_, IntegerText() as conversion):
             return _type_of(conversion.holder)
         case nodes.Converted(base, conversion):
