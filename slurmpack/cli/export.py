@@ -22,6 +22,7 @@ from slurmpack.cli.common import (
     add_show_secrets,
     count_argument,
 )
+from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import OutputError
 from slurmpack.extras import require_tables
 
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     workers.add_argument(
         "--scheduler", metavar="ADDRESS", help="work on a Dask cluster: its address or its file"
     )
+    add_names(parser)
     add_force(parser)
     add_show_secrets(parser)
     add_filters(parser)
@@ -57,7 +59,8 @@ def run(args: argparse.Namespace) -> int:
 
     reading = Run(args)
     settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)
-    export = Export(args.paths, args.output, settings, reading.report)
+    names = supplied_names(args, reading)
+    export = Export(reading.paths, args.output, settings, reading.report, names)
     if args.scheduler:
         with workers.dask_cluster(args.scheduler) as runner:
             export.run(runner, force=args.force)

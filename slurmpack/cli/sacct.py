@@ -100,10 +100,9 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
     if wants_texts and not args.jobs:
         raise SlurmpackError(f"{'-B' if args.batch_script else '--env-vars'} needs -j")
     selection = _selection(args, steps=not (args.allocations or wants_texts))
-    index = JobIndex(supplied_names(args, reading))
-    for record in reading.records():
-        if selection.steps or record.type != "step_table":
-            index.add(record)
+    names = supplied_names(args, reading)
+    index = JobIndex(names, keeps_steps=selection.steps, keeps_scripts=wants_texts)
+    index.read(reading.paths, reading.options, reading.filters, reading.report)
     return Report(index, selection, _style(args, reading))
 
 

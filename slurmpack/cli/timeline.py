@@ -20,7 +20,7 @@ from typing import Any
 
 from slurmpack.cli import common
 from slurmpack.cli.common import Run, argument_type
-from slurmpack.jobs import Model
+from slurmpack.jobs import JobIndex
 from slurmpack.plurals import counted
 from slurmpack.render.plots import check_plot_path
 from slurmpack.reports.timeline import chart, forms
@@ -116,7 +116,7 @@ class View:
     ) -> None:
         self._args, self._reading, self._timeline, self._hosts = args, reading, timeline, hosts
         self._hops = Hops()
-        self.model = Model() if args.plot else None
+        self.model = JobIndex() if args.plot else None
 
     def lines(self) -> Iterator[str]:
         sources = list(self._timeline.files)

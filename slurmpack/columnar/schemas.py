@@ -18,7 +18,8 @@ from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.step_ids import StepId
 
 FORMAT_VERSION = 1
-METADATA = {"slurmpack.format_version": str(FORMAT_VERSION)}
+VERSION_KEY = "slurmpack.format_version"
+METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
 TIDY_TABLES = ("jobs", "steps")
 
 _NO_VALUE = pa.null()

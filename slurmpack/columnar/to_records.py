@@ -39,9 +39,9 @@ def without_bytes(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
 
 
 def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[Record]:
-    bodies = _values(rows.to_struct_array(), codec_for(table, release).layout)
+    bodies = values_in(rows.to_struct_array(), codec_for(table, release).layout)
     origins = (
-        _values(rows[name]) if name in rows.schema.names else [None] * len(rows)
+        values_in(rows[name]) if name in rows.schema.names else [None] * len(rows)
         for name in ("_source", "_offset", "_time", "_sender", "_connection", "_cluster")
     )
     channel: Channel = "archive" if is_archived(table) else "dbd"
@@ -63,28 +63,45 @@ def _records_of(table: str, release: Release, rows: pa.RecordBatch) -> Iterator[
         )
 
 
-def _values(array: pa.Array, node: nodes.Node = nodes.NOTHING) -> list[Any]:
+def values_in(array: pa.Array, node: nodes.Node = nodes.NOTHING) -> list[Any]:
     """The inverse of `from_records.column`, for the few kinds that these messages have."""
     if array.null_count == len(array):
         return [None] * len(array)
     values: list[Any]
     if isinstance(node, nodes.Flagged | nodes.Sized):
-        return _values(array, node.item)
+        return values_in(array, node.item)
     if isinstance(node, nodes.Struct):
         values = _objects(array, node)
     elif isinstance(node, nodes.Counted):
         offsets = arrays.values_of(array.offsets)
-        items = _values(array.values[offsets[0] : offsets[-1]], node.item)
+        items = values_in(array.values[offsets[0] : offsets[-1]], node.item)
         values = [items[start:end] for start, end in pairwise((offsets - offsets[0]).tolist())]
     elif pa.types.is_string(array.type):
-        return [value and text.unescaped(value) for value in array.to_pylist()]
+        return _texts(array)
     else:
-        values = arrays.values_of(array).tolist()
+        numbers = arrays.values_of(array)
+        is_constant = numbers.dtype.kind != "f" and numbers.min() == numbers.max()
+        values = numbers[:1].tolist() * len(numbers) if is_constant else numbers.tolist()
         if isinstance(node, nodes.Int) and pa.types.is_floating(array.type):
             values = list(map(int, values))
-    for row in np.flatnonzero(~arrays.validity_of(array)).tolist():
+    for row in np.flatnonzero(~arrays.validity_of(array)).tolist() if array.null_count else ():
         values[row] = None
     return values
+
+
+def _texts(array: pa.Array) -> list[str | None]:
+    """Equal texts become one object, which saves both time and memory."""
+    encoded = array.dictionary_encode()
+    data, offsets = arrays.bytes_of(encoded.dictionary)
+    packed, spans = data.tobytes(), pairwise(offsets.tolist())
+    if packed.isascii():
+        whole = packed.decode()
+        distinct = [whole[start:end] for start, end in spans]
+    else:
+        distinct = [text.unescaped(packed[start:end].decode()) for start, end in spans]
+    positions = arrays.values_of(encoded.indices, len(distinct))
+    texts: list[str | None] = np.array([*distinct, None], object)[positions].tolist()
+    return texts
 
 
 def _objects(array: pa.Array, layout: nodes.Struct) -> list[Any]:
@@ -96,6 +113,8 @@ def _objects(array: pa.Array, layout: nodes.Struct) -> list[Any]:
     objects: list[Any] = [object.__new__(layout.cls) for _ in range(len(array))]
     for field in dataclasses.fields(layout.cls):
         is_held = field.name in members and array.type.get_field_index(field.name) >= 0
-        values = _values(array.field(field.name), members[field.name]) if is_held else repeat(None)
+        values = (
+            values_in(array.field(field.name), members[field.name]) if is_held else repeat(None)
+        )
         deque(map(getattr(layout.cls, field.name).__set__, objects, values), maxlen=0)
     return objects

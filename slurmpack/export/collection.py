@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from slurmpack.columnar.schemas import TIDY_TABLES, Batch
 
+if TYPE_CHECKING:
+    from slurmpack.jobs.names import Names
+
 
 class Tables(Mapping[str, pa.Table]):
     """Tables by name. `dict(tables)` makes a plain dict of them."""
 
-    def __init__(self, batches: Iterable[Batch]) -> None:
+    def __init__(self, batches: Iterable[Batch], names: Names | None = None) -> None:
+        self._names = names
         by_type = defaultdict(list)
         for batch in batches:
             by_type[batch.table].append(batch.rows)
@@ -22,9 +27,9 @@ class Tables(Mapping[str, pa.Table]):
 
     @cached_property
     def _tidy(self) -> dict[str, pa.Table]:
-        from slurmpack.jobs.tidy import tidy_tables
+        from slurmpack.jobs.tidy.tasks import tidy_tables
 
-        return tidy_tables(self._records)
+        return tidy_tables(self._records, self._names)
 
     def __getitem__(self, name: str) -> pa.Table:
         return self._tidy[name] if name in TIDY_TABLES else self._records[name]

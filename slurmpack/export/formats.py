@@ -120,8 +120,8 @@ def _cells(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     if pa.types.is_struct(kind):
         for field, member in zip(kind, values.flatten(), strict=True):
             yield from _cells(f"{name}.{field.name}" if name else field.name, member)
-    elif pa.types.is_list(kind):
-        found = (None if v is None else dumps(v)[:-1] for v in values.to_pylist())
+    elif pa.types.is_list(kind) or pa.types.is_map(kind):
+        found = (None if v is None else dumps(v)[:-1] for v in _python_values(values))
         yield name, arrays.byte_strings(list(found), pa.string())
     elif pa.types.is_binary(kind):
         yield name, column([v if v is None else _hex(v) for v in values.to_pylist()], pa.string())
@@ -130,6 +130,12 @@ def _cells(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield name, pc.replace_substring_regex(values, _FORMULA_START, r"'\0")
     else:
         yield name, values
+
+
+def _python_values(values: pa.Array) -> list[Any]:
+    """A map becomes a dict, where pyarrow makes a list of pairs."""
+    found: list[Any] = values.to_pylist()
+    return [v if v is None else dict(v) for v in found] if pa.types.is_map(values.type) else found
 
 
 def _hex(data: bytes) -> str:
@@ -142,7 +148,10 @@ class JsonLinesPart:
 
     def write(self, rows: pa.Table) -> None:
         for batch in rows.to_batches(_ROWS_AS_OBJECTS):
-            objects = _for_text(batch).to_pylist()
+            spelled = _for_text(batch)
+            cells = zip(*map(_python_values, spelled.columns), strict=True)
+            names = spelled.schema.names
+            objects = [dict(zip(names, row, strict=True)) for row in cells]
             if batch.nbytes > HUGE_BYTES:
                 sizes = (batch.slice(index, 1).nbytes for index in range(len(batch)))
                 self._file.writelines(map(dumps, objects, sizes))

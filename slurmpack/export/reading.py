@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -24,11 +25,12 @@ def read_tables(
     release: ReleaseLike | None = None,
     on_damage: Callable[[DecodeError], object] | None = None,
     show_secrets: bool = False,
+    names: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
 ) -> Mapping[str, pa.Table]:
     """A `pyarrow.Table` for each record type in the input, and the tidy `jobs` and `steps`.
 
     Those two are computed when first looked up. `release` and `on_damage` are as for `read`;
-    a DamagedInputError has what was readable in its `tables`.
+    a DamagedInputError has what was readable in its `tables`. `names` are the files of `--names`.
     """
     require_tables("read_tables")
     from slurmpack.columnar.batches import batches
@@ -38,12 +40,17 @@ def read_tables(
     options = Options(None if release is None else as_release(release))
     inputs = recognised_inputs(as_sources(source), options)
     problems, found = Problems(on_damage), []
+    supplied = None
+    if paths := [names] if isinstance(names, str | os.PathLike) else list(names):
+        from slurmpack.jobs.name_files import read_names
+
+        supplied = read_names([os.fspath(path) for path in paths], problems.report)
     for item in batches(inputs, options, Filters(), show_secrets):
         if isinstance(item, Batch):
             found.append(item)
         else:
             problems.report(item)
-    tables = Tables(found)
+    tables = Tables(found, supplied)
     try:
         problems.raise_any()
     except DamagedInputError as error:

@@ -25,8 +25,8 @@ from slurmpack.export.tasks import (
     stage_table,
 )
 from slurmpack.export.workers import Runner, Tasks, in_this_process
-from slurmpack.jobs import tidy
-from slurmpack.jobs.tidy.modelled import tidy_rows
+from slurmpack.jobs.names import Names
+from slurmpack.jobs.tidy import tasks as tidy
 from slurmpack.sources.record import Note, Problem
 
 _SECONDS_BEFORE_PROGRESS = 1
@@ -40,8 +40,11 @@ class Export:
         output: str,
         settings: Settings,
         report: Callable[[Problem], object],
+        names: Names | None = None,
     ) -> None:
+        """The names bear only on the tidy tables, which every run makes afresh."""
         inputs.refuse_missing(paths)
+        self._names = names
         self._paths, self._settings, self._report = paths, settings, report
         self._folder = Folder(output, settings.format)
         # A filter knows an archived step only by its job's row, which is in another file.
@@ -120,12 +123,10 @@ class Export:
 
         merges = [partial(merge_parts, work, *table, format_) for table in _parts_by_table(read)]
         chunks = [chunk for result in read for chunk in result.chunks]
-        made = _all(runner, "joining", [*merges, *making(tidy.archive_tasks(chunks))])
+        plan = tidy.Plan(chunks, self._names)
+        made = _all(runner, "joining", [*merges, *making(plan.archive_tasks())])
         diverted = [chunk for result in made for chunk in result.chunks]
-        made += _all(runner, "jobs from messages", making(tidy.model_tasks(chunks, diverted)))
-        if len(made) == len(merges):
-            made.append(make_tidy(work, lambda _: tidy_rows([]), format_))
-        return made
+        return made + _all(runner, "jobs from messages", making(plan.message_tasks(diverted)))
 
     def _publish(self, runner: Runner, results: list[Result]) -> None:
         folder, format_ = self._folder, self._settings.format

@@ -1,27 +1,26 @@
-"""One model of jobs and steps, from any mix of archives, queues and captures.
+"""Jobs and steps, from any mix of archives, queues, captures and exported folders.
 
-    model = Model()
-    for record in records:          # of any type, in any order, duplicates and all
-        model.add(record)
-    for job in model.jobs():        # by job id, then cluster, then submit time
-        job.id_job, job.state, [step.id_step for step in job.steps]
-    model.names.tres                # {1001: "license/solver"}; also QOS and associations
+    index = JobIndex()
+    index.read(paths, options, filters, report)    # or index.add(record), in any order
+    for job, has_line, steps in index.select(Selection(users=["alice"])):
+        job.id_job, job.state, [step.id_step for step in steps]
 
 It does what slurmdbd does: messages become rows of the job and step tables, and archived rows
-are laid over them. `rows` says what each column holds. A job is a cluster, a job id and a submit
-time, so each run of a requeued job, and each size of a resized one, is a job of its own.
-Archived steps whose job is not in the input come last, under a job with no `id_job`.
+are laid over them. Each run of a requeued job, and each size of a resized one, is a job of its
+own. Archived steps whose job is not in the input come last, under a job with no `id_job`.
 
-For a columnar reader of archives, the rules that turn an archived row into a model row are the
-tables in `archived`, followed by `rows.JOB_UNSET` and `rows.STEP_UNSET`.
+    rows, rules                    what a job and a step hold; which are the same, and whose
+    facts, context, stores/        records, as they are kept until a query needs them
+    copies, runs, assembly         from the facts of one job id to its jobs, with
+    updates, archived, ownership     what each message and each archived row adds
+    selection, matches, lookup     queries
+    tidy/                          the `jobs` and `steps` tables, made from whole columns
 """
 
-from slurmpack.jobs.collection import RECORD_TYPES
-from slurmpack.jobs.index import JobIndex, Match
+from slurmpack.jobs.index import JobIndex
+from slurmpack.jobs.matches import Match
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.selection import Selection
 
-Model = JobIndex
-
-__all__ = ["RECORD_TYPES", "Job", "JobIndex", "Match", "Model", "Names", "Selection", "Step"]
+__all__ = ["Job", "JobIndex", "Match", "Names", "Selection", "Step"]

@@ -1,4 +1,4 @@
-"""From archived rows to the model's. Columns of the same name are copied; these are the rest.
+"""From archived rows to jobs and steps. Columns of the same name are copied; these are the rest.
 
 Both: `mem_req` loses `rows.per_cpu_bit`, `task_dist` goes by `rows.OLD_TASK_DISTRIBUTIONS`, and
 `id_step` by `step_number_from_sql`. `exit_code` is read as unsigned. `cpus_alloc`, up to 14.11,
@@ -8,68 +8,62 @@ becomes `tres_alloc`. A `time_suspended` as large as `time_start` is a date, so 
 from __future__ import annotations
 
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeGuard
 
 from slurmpack.jobs import rows
+from slurmpack.jobs.compiled import clear_unset, filler
+from slurmpack.jobs.facts import Fact, JobRow, StepRow
 from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.usage import OLD_USAGE, old_usage_texts
 from slurmpack.messages import tres
-from slurmpack.messages.archive.jobs import JobTable, StepTable
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import INFINITE, NO_VAL
 from slurmpack.wire.step_ids import step_number_from_sql
-
-
-class OldUsage(NamedTuple):
-    """Up to 17.11: the columns `ave_NAME`, and `EXTREME_NAME` with its `_node` and `_task`."""
-
-    tres_id: int
-    direction: str
-    name: str
-    extreme: str
-    unit: int
-    """Today's value is the column's times this, rounded."""
-
-
-OLD_USAGE = (
-    OldUsage(tres.CPU, "in", "cpu", "min", 1000),
-    OldUsage(tres.MEM, "in", "rss", "max", 1 << 10),
-    OldUsage(tres.FS_DISK, "in", "disk_read", "max", 1 << 20),
-    OldUsage(tres.VMEM, "in", "vsize", "max", 1 << 10),
-    OldUsage(tres.PAGES, "in", "pages", "max", 1),
-    OldUsage(tres.FS_DISK, "out", "disk_write", "max", 1 << 20),
-)
-"""All are unset where `min_cpu` is NO_VAL. So is a value of NO_VAL, and a place on node NO_VAL."""
 
 TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy")
 """If these are all 0 and there is no TRES usage, nothing was gathered, and they are None."""
 
-_JOB_COPIED = tuple(name for name in rows.JOB_COLUMNS if hasattr(JobTable, name))
-_STEP_COPIED = tuple(name for name in rows.STEP_COLUMNS if hasattr(StepTable, name))
-_job_values, _step_values = attrgetter(*_JOB_COPIED), attrgetter(*_STEP_COPIED)
+_LOST_COMMENTS_UNTIL, _TRES_USAGE_SINCE = V.v20_02, V.v18_08
+_FIRST_SPECIAL_STEP = 1 << 31
 _totals = attrgetter(*TOTALS)
-_BEYOND_ANY_COUNT = 1 << 64
+_new_job = filler(Job, JobRow._fields)
+_new_step = filler(Step, StepRow._fields)
 
 
-def job_from(row: JobTable, release: Release) -> Job:
-    job = Job(release=release, is_described=True, **_filled(_JOB_COPIED, _job_values(row)))
-    rows.set_memory_request(job, row.mem_req, release)
+def job_from(row: Fact) -> Job:
+    job = _new_job(row)
+    job.is_described = job.is_archived = True
+    rows.set_memory_request(job, row.mem_req, row.release)
     _finish(job, row)
     return job
 
 
-def step_from(row: StepTable, release: Release) -> Step:
-    step = Step(release=release, is_described=True, **_filled(_STEP_COPIED, _step_values(row)))
-    step.id_step = step_number_from_sql(NO_VAL if row.id_step is None else row.id_step, release)
-    step.task_dist = rows.todays_distribution(row.task_dist, release)
-    if release < V.v18_08 and row.min_cpu != NO_VAL:
-        for old in OLD_USAGE:
+def lay_over_messages(job: Job, row: Fact) -> None:
+    """What messages told of the job fills the gaps of its archived row."""
+    # A later change can clear these, so an archived None is not a gap.
+    job.array_task_str = job.kill_requid = None
+    if row.release >= _LOST_COMMENTS_UNTIL:
+        job.derived_es = job.admin_comment = job.system_comment = None
+    rows.lay_over(job, job_from(row))
+    job.release, job.is_archived = row.release, True
+
+
+def step_from(row: Fact) -> Step:
+    step = _new_step(row)
+    step.is_described = True
+    number = row.id_step
+    if number is None or not 0 <= number < _FIRST_SPECIAL_STEP:
+        step.id_step = step_number_from_sql(NO_VAL if number is None else number, row.release)
+    if row.release < _TRES_USAGE_SINCE:
+        step.task_dist = rows.todays_distribution(row.task_dist, row.release)
+        for old in OLD_USAGE if row.min_cpu != NO_VAL else ():
             extreme = f"{old.extreme}_{old.name}"
             columns = (f"ave_{old.name}", extreme, f"{extreme}_node", f"{extreme}_task")
-            store_old_usage(step, old, *attrgetter(*columns)(row))
+            for column, text in old_usage_texts(old, *attrgetter(*columns)(row)):
+                setattr(step, column, ",".join(filter(None, (getattr(step, column), text))))
     # Slurm archives the maximum in place of the minimum.
     if step.tres_usage_out_min == step.tres_usage_out_max:
         step.tres_usage_out_min = None
-    if not step.tres_usage_in_max and not any(_totals(step)):
+    if not step.tres_usage_in_max and not any(_totals(row)):
         for name in TOTALS:
             setattr(step, name, None)
     _finish(step, row)
@@ -77,38 +71,11 @@ def step_from(row: StepTable, release: Release) -> Step:
     return step
 
 
-def _filled(names: tuple[str, ...], values: tuple[Any, ...]) -> dict[str, Any]:
-    return {name: value for name, value in zip(names, values, strict=True) if value or value == 0}
-
-
-def _finish(made: Job | Step, row: JobTable | StepTable) -> None:
-    made.exit_code = row.exit_code and row.exit_code & INFINITE
+def _finish(made: Job | Step, row: Fact) -> None:
+    if (status := row.exit_code) and not 0 < status <= INFINITE:
+        made.exit_code = status & INFINITE
+        clear_unset(made)
     if row.cpus_alloc:
         made.tres_alloc = f"{tres.CPU}={row.cpus_alloc}"
-    if row.time_start and row.time_suspended and row.time_suspended >= row.time_start:
+    if row.time_suspended and made.time_start and row.time_suspended >= made.time_start:
         made.time_suspended = None
-    rows.clear_sentinels(made)
-
-
-def store_old_usage(
-    step: Step,
-    old: OldUsage,
-    average: float | None,
-    extreme: float | None,
-    node: int | None,
-    task: int | None,
-    total: float | None = None,
-) -> None:
-    """Add one resource, in its old unit, to the step's TRES usage."""
-    counts = {"ave": average, old.extreme: extreme, "tot": total}
-    parts = {part: round(n * old.unit) for part, n in counts.items() if _is_measured(n)}
-    if old.extreme in parts and node is not None and node != NO_VAL and task is not None:
-        parts |= {f"{old.extreme}_nodeid": node, f"{old.extreme}_taskid": task}
-    for part, count in parts.items():
-        column = f"tres_usage_{old.direction}_{part}"
-        earlier = getattr(step, column)
-        setattr(step, column, f"{earlier + ',' if earlier else ''}{old.tres_id}={count}")
-
-
-def _is_measured(value: float | None) -> TypeGuard[float]:
-    return value is not None and value != NO_VAL and 0 <= value < _BEYOND_ANY_COUNT

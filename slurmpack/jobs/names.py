@@ -149,9 +149,14 @@ class Names:
             time = (record.file or {}).get("written", 0)
             if name := _saved_cluster(record):
                 self.name_cluster(name)
-        time = _SUPPLIED if is_supplied else time
-        for item in _items(record):
-            kind = type(item).__name__
+        items = ((type(item).__name__, item) for item in _items(record))
+        self.learn_items(items, cluster, _SUPPLIED if is_supplied else time)
+
+    def learn_items(
+        self, items: Iterable[tuple[str, Any]], cluster: str | None, time: float
+    ) -> None:
+        """Each comes with the name of its class, and need only have that class's attributes."""
+        for kind, item in items:
             if kind in ("TresRec", "LastTres") and _is_id(item.id) and item.type:
                 self.name_tres(item.id, item.full_name, time)
             elif kind.startswith("QosRec") and _is_id(item.id) and item.name:

@@ -8,10 +8,9 @@ NO_VAL64: allocations have memory in MiB, and usage has the units of `TresUsage`
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from operator import attrgetter
 
 from slurmpack.wire.releases import Release, V
-from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL16, NO_VAL64
+from slurmpack.wire.sentinels import NO_VAL, NO_VAL64
 
 
 @dataclass(kw_only=True, slots=True)
@@ -33,6 +32,7 @@ class Step:
     timelimit: int | None = None
     """Minutes."""
     nodelist: str | None = None
+    node_inx: str | None = None
     nodes_alloc: int | None = None
     task_cnt: int | None = None
     task_dist: int | None = None
@@ -80,6 +80,7 @@ class Job:
     """What tells unnamed clusters apart: the host that sent it, or else the file that holds it."""
     is_described: bool = False
     """Whether the input has its start message or its archived row."""
+    is_archived: bool = False
     steps: list[Step] = field(default_factory=list)
     """In sacct's order."""
     suspensions: list[tuple[int, int | None]] = field(default_factory=list)
@@ -91,6 +92,7 @@ class Job:
     id_array_task: int | None = None
     array_task_str: str | None = None
     """The tasks that are still pending, as a hexadecimal mask."""
+    array_task_pending: int | None = None
     array_max_tasks: int | None = None
     het_job_id: int | None = None
     het_job_offset: int | None = None
@@ -125,6 +127,7 @@ class Job:
     priority: int | None = None
     flags: int | None = None
     nodelist: str | None = None
+    node_inx: str | None = None
     nodes_alloc: int | None = None
     cpus_req: int | None = None
     mem_req: int | None = None
@@ -150,6 +153,14 @@ class Job:
     admin_comment: str | None = None
     system_comment: str | None = None
     extra: str | None = None
+    script_hash: str | None = None
+    """A message names the script and the environment by hash, and an archive by index."""
+    script_hash_inx: int | None = None
+    env_hash: str | None = None
+    env_hash_inx: int | None = None
+    batch_script: str | None = field(default=None, repr=False)
+    """None, like the environment, unless the index keeps scripts."""
+    env_vars: str | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> list[Job | Step]:
@@ -157,53 +168,6 @@ class Job:
         return [self, *self.steps]
 
 
-_NO_TIME = (0, NO_VAL, INFINITE)
-_NO_USER = (-1, NO_VAL, INFINITE)
-_NO_ID = (0, NO_VAL)
-JOB_UNSET: dict[str, tuple[object, ...]] = {
-    "job_db_inx": (0, NO_VAL, NO_VAL64),
-    "sluid": (0,),
-    "id_array_job": _NO_ID,
-    "id_array_task": (NO_VAL,),
-    "array_max_tasks": (0,),
-    "het_job_id": _NO_ID,
-    "het_job_offset": (NO_VAL,),
-    "id_assoc": _NO_ID,
-    "id_qos": _NO_ID,
-    "id_resv": _NO_ID,
-    "id_wckey": _NO_ID,
-    "exit_code": (NO_VAL,),
-    "derived_ec": (NO_VAL,),
-    "kill_requid": _NO_USER,
-    "time_submit": _NO_TIME,
-    "time_eligible": _NO_TIME,
-    "time_start": _NO_TIME,
-    "time_end": _NO_TIME,
-    "timelimit": (0,),
-    "priority": (NO_VAL, INFINITE),
-    "nodelist": ("None assigned", "(null)"),
-    "cpus_req": (NO_VAL,),
-    "segment_size": (0, NO_VAL16),
-}
-"""The values that stand for None, besides empty text."""
-STEP_UNSET: dict[str, tuple[object, ...]] = {
-    "step_het_comp": (NO_VAL,),
-    "exit_code": (NO_VAL,),
-    "kill_requid": _NO_USER,
-    "time_start": _NO_TIME,
-    "time_end": _NO_TIME,
-    "timelimit": (0, NO_VAL, INFINITE),
-    "step_name": ("(null)",),
-    "nodelist": ("(null)",),
-    "tres_alloc": ("(null)",),
-    "req_cpufreq_min": (NO_VAL,),
-    "req_cpufreq": (NO_VAL,),
-    "req_cpufreq_gov": (NO_VAL,),
-    "user_sec": (NO_VAL, NO_VAL64),
-    "sys_sec": (NO_VAL, NO_VAL64),
-    "act_cpufreq": (NO_VAL,),
-    "consumed_energy": (NO_VAL, NO_VAL64, INFINITE64, float(NO_VAL64)),
-}
 OLD_TASK_DISTRIBUTIONS = {
     5: 0x11,
     6: 0x21,
@@ -216,10 +180,17 @@ OLD_TASK_DISTRIBUTIONS = {
 }
 """Today's `task_dist` for those numbers of 14.03 and 14.11 that have changed."""
 
-_NOT_COLUMNS = ("release", "cluster", "origin", "is_described", "steps", "suspensions")
+_NOT_COLUMNS = (
+    "release",
+    "cluster",
+    "origin",
+    "is_described",
+    "is_archived",
+    "steps",
+    "suspensions",
+)
 JOB_COLUMNS = tuple(f.name for f in fields(Job) if f.name not in _NOT_COLUMNS)
 STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
-_job_values, _step_values = attrgetter(*JOB_COLUMNS), attrgetter(*STEP_COLUMNS)
 
 
 def per_cpu_bit(release: Release) -> int:
@@ -240,29 +211,6 @@ def todays_distribution(task_dist: int | None, release: Release) -> int | None:
     return OLD_TASK_DISTRIBUTIONS.get(task_dist or 0, task_dist) if is_old else task_dist
 
 
-def clear_unset(row: Job | Step) -> None:
-    is_job = isinstance(row, Job)
-    columns, values = (
-        (JOB_COLUMNS, _job_values(row)) if is_job else (STEP_COLUMNS, _step_values(row))
-    )
-    if "" in values:
-        for name, value in zip(columns, values, strict=True):
-            if value == "":
-                setattr(row, name, None)
-    clear_sentinels(row)
-
-
-def clear_sentinels(row: Job | Step) -> None:
-    for name, meaningless in (JOB_UNSET if isinstance(row, Job) else STEP_UNSET).items():
-        if (value := getattr(row, name)) is not None and value in meaningless:
-            setattr(row, name, None)
-    # Rows that slurmdbd made up from a later message have zeros here.
-    if isinstance(row, Job) and row.id_array_job is None:
-        row.id_array_task = None
-    if isinstance(row, Job) and row.het_job_id is None:
-        row.het_job_offset = None
-
-
 def lay_over(row: Job | Step, later: Job | Step) -> None:
     """Take every column that `later` has."""
     for name in JOB_COLUMNS if isinstance(row, Job) else STEP_COLUMNS:
@@ -271,7 +219,15 @@ def lay_over(row: Job | Step, later: Job | Step) -> None:
     row.is_described |= later.is_described
 
 
-def step_order(step: Step) -> tuple[int, int]:
+def job_order(job: Job) -> tuple[int, int, int, int]:
+    """sacct's: by submit time, then array, then id."""
+    task = NO_VAL if job.id_array_task is None else job.id_array_task
+    submit = job.time_submit or (job.time_end or 1) - 1
+    return submit, job.id_array_job or 0, task, job.id_job or 0
+
+
+def step_order(step: Step) -> tuple[int, int, int]:
     """As SQL sorts them: the special steps are negative, and no component comes last."""
     number = step.id_step - (step.id_step >> 31 << 32)
-    return number, NO_VAL if step.step_het_comp is None else step.step_het_comp
+    component = NO_VAL if step.step_het_comp is None else step.step_het_comp
+    return number, component, step.time_start or 0

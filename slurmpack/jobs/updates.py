@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from slurmpack.jobs import rows
+from slurmpack.jobs import rows, usage
+from slurmpack.jobs.compiled import copier, setter
+from slurmpack.jobs.facts import Fact
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.usage import store_usage
+from slurmpack.jobs.rules import JOB_UNSET
 from slurmpack.messages import states, tres
-from slurmpack.messages.dbd.job_events import (
-    DbdJobComplete,
-    DbdJobStart,
-    DbdJobSuspend,
-    DbdStepComplete,
-    DbdStepStart,
-)
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, NO_VAL
@@ -24,42 +17,35 @@ _EXCLUSIVE = {1: "NODE", 2: "USER", 3: "MCS", 4: "TOPO"}
 _OVERSUBSCRIBE = {1: "YES", 2: "OK"}
 
 
-def _pairs(*same: str, **renamed: str) -> tuple[tuple[str, str], ...]:
-    """Each column, with the field that fills it."""
-    return (*zip(same, same, strict=True), *renamed.items())
-
-
 # A field that is None leaves its column as it was.
-_JOB_START = _pairs(
+_copy_job_start = copier(
     "account", "array_max_tasks", "constraints", "container", "het_job_id", "het_job_offset",
     "licenses", "mcs_label", "partition", "qos_req", "restart_cnt", "resv_req", "segment_size",
     "sluid", "state_reason_prev", "std_err", "std_in", "std_out", "submit_line", "timelimit",
-    "wckey", "work_dir",
+    "wckey", "work_dir", "array_task_pending", "env_hash", "node_inx", "script_hash",
+    batch_script="script", env_vars="env",
     flags="db_flags", id_array_job="array_job_id", id_array_task="array_task_id",
     id_assoc="assoc_id", id_block="block_id", id_group="gid", id_qos="qos_id", id_resv="resv_id",
     id_user="uid", nodes_alloc="alloc_nodes", time_eligible="eligible_time",
     time_start="start_time", tres_alloc="tres_alloc_str", tres_req="tres_req_str",
 )  # fmt: skip
-_JOB_COMPLETE = _pairs(
+_copy_job_end = copier(
     "admin_comment", "extra", "failed_node", "system_comment",
     derived_es="comment", kill_requid="req_uid", time_end="end_time", tres_alloc="tres_alloc_str",
 )  # fmt: skip
-_STEP_START = _pairs(
-    "container", "cwd", "req_cpufreq_gov", "std_err", "std_in", "std_out", "submit_line",
+_copy_step_start = copier(
+    "container", "cwd", "node_inx", "req_cpufreq_gov", "std_err", "std_in", "std_out",
+    "submit_line",
     nodelist="nodes", nodes_alloc="node_cnt", task_cnt="total_tasks", timelimit="time_limit",
     tres_alloc="tres_alloc_str",
 )  # fmt: skip
+_store_usage = setter(usage.COLUMNS)
 
 
-def _copy(row: Job | Step, message: object, pairs: Iterable[tuple[str, str]]) -> None:
-    for column, field in pairs:
-        if (value := getattr(message, field)) is not None:
-            setattr(row, column, value)
-
-
-def start_job(job: Job, message: DbdJobStart, release: Release) -> None:
-    is_update = job.is_described and updates_row(message, release)
-    _copy(job, message, _JOB_START)
+def start_job(job: Job, message: Fact) -> None:
+    release = message.release
+    is_update = job.is_described and updates_row(message)
+    _copy_job_start(job, message)
     if not is_update:
         job.priority, job.cpus_req = message.priority, message.req_cpus
     job.is_described = True
@@ -80,17 +66,17 @@ def start_job(job: Job, message: DbdJobStart, release: Release) -> None:
         job.oversubscribe = _OVERSUBSCRIBE.get(message.oversubscribe, "NO")
 
 
-def updates_row(message: DbdJobStart, release: Release) -> bool:
+def updates_row(message: Fact) -> bool:
     """Whether slurmctld knew that the job was in the database. Otherwise the row is replaced."""
-    if release >= V.v24_11:
+    if message.release >= V.v24_11:
         return bool((message.db_flags or 0) & START_RECEIVED)
-    return message.db_index not in rows.JOB_UNSET["job_db_inx"]
+    return message.db_index not in JOB_UNSET["job_db_inx"]
 
 
-def complete_job(job: Job, message: DbdJobComplete, release: Release) -> None:
+def complete_job(job: Job, message: Fact) -> None:
     if not (message.end_time or message.start_time):
         return
-    _copy(job, message, _JOB_COMPLETE)
+    _copy_job_end(job, message)
     job.time_end = message.end_time or message.start_time
     flags = (states.JOB_RESIZING, states.JOB_REQUEUE, states.JOB_REVOKED)
     job.state = next(
@@ -99,7 +85,7 @@ def complete_job(job: Job, message: DbdJobComplete, release: Release) -> None:
     # 1 is Slurm's own "failed", which as a wait status would be a signal.
     job.exit_code = states.stored_job_status(message.exit_code)
     if message.derived_ec != NO_VAL:
-        _derive_exit_code(job, message.derived_ec, release)
+        _derive_exit_code(job, message.derived_ec, message.release)
     # A job cancelled while it waited also has a start time here, but no nodes.
     if not job.time_start and message.nodes:
         job.nodelist, job.nodes_alloc, job.array_task_str = message.nodes, None, None
@@ -111,13 +97,13 @@ def _derive_exit_code(job: Job, exit_code: int, release: Release) -> None:
     job.derived_ec = max(exit_code, job.derived_ec or 0) if keeps_highest else exit_code
 
 
-def start_step(step: Step, message: DbdStepStart, release: Release) -> None:
-    _copy(step, message, _STEP_START)
+def start_step(step: Step, message: Fact) -> None:
+    _copy_step_start(step, message)
     step.is_described = True
     step.step_name = step.step_name or message.name
     step.time_start = step.time_start or message.start_time
     step.state = JobState.RUNNING.value if message.state is None else message.state
-    step.task_dist = rows.todays_distribution(message.task_dist, release)
+    step.task_dist = rows.todays_distribution(message.task_dist, message.release)
     if message.total_cpus:
         step.tres_alloc = f"{tres.CPU}={message.total_cpus}"
     if message.req_cpufreq_max is None:
@@ -126,14 +112,16 @@ def start_step(step: Step, message: DbdStepStart, release: Release) -> None:
         step.req_cpufreq_min, step.req_cpufreq = message.req_cpufreq_min, message.req_cpufreq_max
 
 
-def complete_step(job: Job, step: Step, message: DbdStepComplete, release: Release) -> None:
+def complete_step(job: Job, step: Step, message: Fact) -> None:
+    release = message.release
     step.time_end, step.exit_code = message.end_time, message.exit_code
     step.state = int(states.step_outcome(message.state, message.exit_code, release))
     is_plain_success = step.state == JobState.COMPLETED != (message.state or 0) & JOB_STATE_BASE
     step.kill_requid = None if is_plain_success else message.req_uid
     if not step.is_described:
         step.time_start, step.task_cnt = message.start_time, message.total_tasks
-    store_usage(step, message.jobacct, message.total_tasks)
+    if message.usage:
+        _store_usage(step, message.usage)
     if message.job_tres_alloc_str is not None:
         job.tres_alloc = message.job_tres_alloc_str
     is_launched = step.id_step not in (BATCH_STEP, EXTERN_STEP)
@@ -141,8 +129,12 @@ def complete_step(job: Job, step: Step, message: DbdStepComplete, release: Relea
         _derive_exit_code(job, message.exit_code, release)
 
 
-def suspend(job: Job, messages: list[DbdJobSuspend]) -> None:
+def suspend(job: Job, messages: list[Fact]) -> None:
     """Apply all of a job's suspensions and resumptions, in time order, once its steps are known."""
+    if not messages:
+        for row in job.rows:
+            row.time_suspended = 0
+        return
     since = unexplained = None
     for message in messages:
         state = message.job_state & JOB_STATE_BASE

@@ -1,50 +1,106 @@
-"""A completed step's usage, as slurmdbd stores it."""
+"""A step's usage, as slurmdbd stores it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple, TypeGuard
 
-from slurmpack.jobs.archived import OLD_USAGE, store_old_usage
-from slurmpack.jobs.rows import Step
+from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.wire.sentinels import INFINITE64, NO_VAL
 
-_SQL_DECIMALS = 6
-# The message's arrays and the table's columns have the same names.
-_ARRAYS = tuple(
-    f"tres_usage_{direction}_{part}"
-    for direction in ("in", "out")
-    for part in ("max", "max_nodeid", "max_taskid", "min", "min_nodeid", "min_taskid", "tot")
+
+class OldUsage(NamedTuple):
+    """Up to 17.11: the columns `ave_NAME`, and `EXTREME_NAME` with its `_node` and `_task`."""
+
+    tres_id: int
+    direction: str
+    name: str
+    extreme: str
+    unit: int
+    """Today's value is the column's times this, rounded."""
+
+
+OLD_USAGE = (
+    OldUsage(tres.CPU, "in", "cpu", "min", 1000),
+    OldUsage(tres.MEM, "in", "rss", "max", 1 << 10),
+    OldUsage(tres.FS_DISK, "in", "disk_read", "max", 1 << 20),
+    OldUsage(tres.VMEM, "in", "vsize", "max", 1 << 10),
+    OldUsage(tres.PAGES, "in", "pages", "max", 1),
+    OldUsage(tres.FS_DISK, "out", "disk_write", "max", 1 << 20),
 )
+"""All are unset where `min_cpu` is NO_VAL. So is a value of NO_VAL, and a place on node NO_VAL."""
+
+_PARTS = ("max", "max_nodeid", "max_taskid", "min", "min_nodeid", "min_taskid", "tot")
+ARRAYS = tuple(f"tres_usage_{direction}_{part}" for direction in ("in", "out") for part in _PARTS)
+"""A completion's arrays. Each fills the column of the same name."""
+_TEXTS = (*ARRAYS, "tres_usage_in_ave", "tres_usage_out_ave")
+COLUMNS = (
+    "user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy", *_TEXTS
+)  # fmt: skip
+Usage = tuple[int | float | str | None, ...]
+"""A value for each of COLUMNS."""
+
+_arrays_of = attrgetter(*ARRAYS)
+_SQL_DECIMALS = 6
+_BEYOND_ANY_COUNT = 1 << 64
 
 
-def store_usage(step: Step, info: JobacctInfo | None, tasks: int) -> None:
-    if info is None or info.is_absent:
-        return
-    step.user_sec, step.user_usec = info.user_cpu_sec, info.user_cpu_usec
-    step.sys_sec, step.sys_usec = info.sys_cpu_sec, info.sys_cpu_usec
-    step.act_cpufreq, step.consumed_energy = float(info.act_cpufreq), info.energy_joules
-    if info.tres_ids is None:
-        if info.min_cpu != NO_VAL:
-            _store_old(step, info, tasks)
-        return
-    for column in _ARRAYS:
-        setattr(step, column, _tres_text(info.tres_ids, getattr(info, column)))
-    if tasks:
-        step.tres_usage_in_ave = _tres_text(info.tres_ids, info.tres_usage_in_tot, tasks)
-        step.tres_usage_out_ave = _tres_text(info.tres_ids, info.tres_usage_out_tot, tasks)
-
-
-def _tres_text(ids: Sequence[int], counts: Sequence[int] | None, tasks: int = 1) -> str | None:
-    if not counts:
+def usage_of(info: JobacctInfo | None, tasks: int) -> Usage | None:
+    """None if nothing was gathered."""
+    if info is None or (info.tres_ids is None and info.is_absent):
         return None
+    times = info.user_cpu_sec, info.user_cpu_usec, info.sys_cpu_sec, info.sys_cpu_usec
+    texts = _old_texts(info, tasks) if info.tres_ids is None else _texts(info, tasks)
+    return *times, float(info.act_cpufreq), info.energy_joules, *texts
+
+
+def _texts(info: JobacctInfo, tasks: int) -> list[str | None]:
+    ids = tuple(info.tres_ids or ())
+    texts = [_tres_text(ids, tuple(counts)) if counts else None for counts in _arrays_of(info)]
+    for totals in info.tres_usage_in_tot, info.tres_usage_out_tot:
+        texts.append(_tres_text(ids, tuple(totals), tasks) if totals and tasks else None)
+    return texts
+
+
+# Node and task numbers repeat from step to step, and a step of one task has equal extremes.
+@lru_cache(maxsize=256)
+def _tres_text(ids: Sequence[int], counts: Sequence[int], tasks: int = 1) -> str | None:
     pairs = zip(ids, counts, strict=False)
     return ",".join([f"{id_}={n // tasks}" for id_, n in pairs if n != INFINITE64]) or None
 
 
-def _store_old(step: Step, info: JobacctInfo, tasks: int) -> None:
-    for old in OLD_USAGE:
+def _old_texts(info: JobacctInfo, tasks: int) -> list[str | None]:
+    found: dict[str, list[str]] = {column: [] for column in _TEXTS}
+    for old in OLD_USAGE if info.min_cpu != NO_VAL else ():
         total, name = getattr(info, f"tot_{old.name}"), f"{old.extreme}_{old.name}"
         average = round(total / tasks, _SQL_DECIMALS) if tasks and total != NO_VAL else None
         extreme, place = round(getattr(info, name), _SQL_DECIMALS), getattr(info, f"{name}_id")
-        store_old_usage(step, old, average, extreme, place.nodeid, place.taskid, total)
+        for column, text in old_usage_texts(
+            old, average, extreme, place.nodeid, place.taskid, total
+        ):
+            found[column].append(text)
+    return [",".join(texts) or None for texts in found.values()]
+
+
+def old_usage_texts(
+    old: OldUsage,
+    average: float | None,
+    extreme: float | None,
+    node: int | None,
+    task: int | None,
+    total: float | None = None,
+) -> Iterator[tuple[str, str]]:
+    """The columns that one resource, in its old unit, adds an `id=count` to."""
+    counts = {"ave": average, old.extreme: extreme, "tot": total}
+    parts = {part: round(n * old.unit) for part, n in counts.items() if _is_measured(n)}
+    if old.extreme in parts and node is not None and node != NO_VAL and task is not None:
+        parts |= {f"{old.extreme}_nodeid": node, f"{old.extreme}_taskid": task}
+    for part, count in parts.items():
+        yield f"tres_usage_{old.direction}_{part}", f"{old.tres_id}={count}"
+
+
+def _is_measured(value: float | None) -> TypeGuard[float]:
+    return value is not None and value != NO_VAL and 0 <= value < _BEYOND_ANY_COUNT

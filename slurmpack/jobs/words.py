@@ -47,3 +47,10 @@ def _reasons(release: Release) -> dict[int, str]:
 def _reason_rows() -> list[list[str]]:
     with open(os.path.join(os.path.dirname(__file__), "reasons.tsv"), encoding="ascii") as file:
         return [line.rstrip("\n").split("\t") for line in file][1:]
+
+
+def sluid_number(text: str) -> int | None:
+    """The inverse of `sluid`, in any letter case. None if it spells no number."""
+    digits = [_BASE32.find(letter) for letter in text[1:].upper()]
+    number = sum(digit << 5 * place for place, digit in enumerate(reversed(digits)))
+    return None if -1 in digits or number >> 64 else number

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.jobs import Model
+from slurmpack.jobs import JobIndex
 from slurmpack.jobs.selection import Selection
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING
 from slurmpack.reports.sacct.columns import Layout
@@ -126,7 +126,7 @@ def test_a_step_that_never_completed_ends_with_its_job(story, cli):
     story.end(30, state=7, exit_code=1)
     expected = ["NODE_FAIL|20|1:0", "NODE_FAIL|20|0:0"]
     assert lines(cli, "State,ElapsedRaw,ExitCode", story.path) == expected
-    model = Model()
+    model = JobIndex()
     for record in slurmpack.read(story.path):
         model.add(record)
     ((step,),) = (job.steps for job in model.jobs())
@@ -174,11 +174,11 @@ def test_any_values_can_be_shown_in_any_order(release, data):
         records.append(Record(type=type_, body=body, raw=raw, **place))
 
     def shown(records):
-        model = Model()
+        model = JobIndex()
         for record in records:
             model.add(record)
-        report = Report(model, Selection(duplicates=True), Style(units=1))
-        return list(report.text(Layout(FIELDS))), list(report.values(FIELDS))
+        text, values = (Report(model, Selection(duplicates=True), Style(units=1)) for _ in "ab")
+        return list(text.text(Layout(FIELDS))), list(values.values(FIELDS))
 
     text, values = shown(records)
     assert len(text) == len(values) >= 2

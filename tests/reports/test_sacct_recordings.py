@@ -6,7 +6,7 @@ import re
 import pytest
 
 import slurmpack
-from slurmpack.jobs import Model
+from slurmpack.jobs import JobIndex
 from tests.jobs.helpers import table
 from tests.recordings import capture, each_capture, expected_rows
 
@@ -80,7 +80,7 @@ def test_a_queue_alone_shows_all_its_jobs_and_steps(name, cli):
 
 
 def jobs_in(*paths):
-    model = Model()
+    model = JobIndex()
     for record in slurmpack.read(paths):
         model.add(record)
     return list(model.jobs())
@@ -89,6 +89,7 @@ def jobs_in(*paths):
 # What slurmdbd adds or alters, and what an administrator changed afterwards.
 NOT_FROM_TRAFFIC = {"origin", "release", "job_name", "wckey", "derived_es", "derived_ec"}
 NOT_FROM_TRAFFIC |= {"id_wckey", "exclusive", "oversubscribe", "steps", "suspensions"}
+NOT_FROM_TRAFFIC |= {"is_archived", "script_hash_inx", "env_hash_inx"}
 ESSENTIAL = {"state", "exit_code", "time_start", "time_end", "time_suspended", "tres_usage_in_max"}
 
 

@@ -14,7 +14,7 @@ def test_the_tables_are_the_same_though_a_worker_is_killed(cli, tmp_path):
     marker = tmp_path / "killed"
 
     def die_in_the_second_file():
-        from slurmpack.jobs import tidy
+        from slurmpack.jobs.tidy import tasks as tidy
 
         keep, files = tidy.keep, set()
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.columnar import arrays
-from slurmpack.jobs import Model
-from slurmpack.jobs.tidy import joining, modelled, tres
+from slurmpack.jobs import JobIndex
+from slurmpack.jobs.tidy import copies, joining, replayed, tres
 from slurmpack.wire import NO_VAL, NO_VAL64
 from tests.recordings import capture, capture_names, each_capture, expected_rows
 from tests.tables.support import archive_of, archived, queue_of, queued
@@ -26,20 +26,22 @@ def opened(sources):
 
 
 def assert_as_the_model_has_them(*sources):
-    model = Model()
+    index = JobIndex()
     for record in slurmpack.read(opened(sources)):
-        model.add(record)
+        index.add(record)
     tables = slurmpack.read_tables(opened(sources))
-    for name, rows in modelled.tidy_rows(list(model.jobs())):
+    made = list(replayed.tidy_rows(index.jobs(), index.names))
+    for name in "jobs", "steps":
         tables[name].validate(full=True)
-        assert sorted(tables[name].to_pylist(), key=repr) == sorted(rows.to_pylist(), key=repr)
+        expected = [row for table, rows in made if table == name for row in rows.to_pylist()]
+        assert sorted(tables[name].to_pylist(), key=repr) == sorted(expected, key=repr)
     return tables
 
 
 @pytest.fixture
 def tiny_ranges(monkeypatch):
     monkeypatch.setattr(joining, "BUDGET", 3000)
-    monkeypatch.setattr(modelled, "BUDGET", 30_000)
+    monkeypatch.setattr(replayed, "BUDGET", 30_000)
 
 
 @each_capture()
@@ -162,7 +164,7 @@ def test_rows_are_ordered_as_by_all_their_parts(data):
         bounds = np.iinfo(kind)
         values = st.integers(0, 3) | st.sampled_from([bounds.min, bounds.max, bounds.max // 5])
         parts.append(np.array(data.draw(st.lists(values, min_size=6, max_size=6)), kind))
-    assert joining._order_by(parts).tolist() == np.lexsort(parts[::-1]).tolist()
+    assert copies.order_by(parts).tolist() == np.lexsort(parts[::-1]).tolist()
 
 
 @pytest.mark.parametrize("rows_at_once", [1, 3, 100])

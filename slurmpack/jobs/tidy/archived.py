@@ -1,4 +1,4 @@
-"""From archived rows to tidy ones: `accounting.model.archived`, for whole columns."""
+"""From archived rows to tidy ones: `jobs.archived`, for whole columns."""
 
 from __future__ import annotations
 
@@ -10,10 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays
-from slurmpack.jobs.archived import OLD_USAGE, TOTALS
-from slurmpack.jobs.rows import JOB_UNSET, STEP_UNSET, per_cpu_bit
+from slurmpack.jobs.archived import TOTALS
+from slurmpack.jobs.names import Names
+from slurmpack.jobs.rows import per_cpu_bit
+from slurmpack.jobs.rules import JOB_UNSET, SET_ONLY_WITH, STEP_UNSET
 from slurmpack.jobs.tidy import columns
+from slurmpack.jobs.tidy.owners import PART_COLUMNS
+from slurmpack.jobs.tidy.parts import Parts
 from slurmpack.jobs.tidy.values import Columns, Values, mapped, masked, sized, to_arrow, without
+from slurmpack.jobs.usage import OLD_USAGE
 from slurmpack.messages import tres
 from slurmpack.wire.releases import Release, as_release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64
@@ -27,27 +32,28 @@ _OLD_USAGE = {
 }
 """For a tidy column, the one that held it up to 17.11, and that one's unit."""
 READ_COLUMNS = {
-    "job_table": {*columns.JOB_SOURCES, "cpus_alloc", "mod_time"},
+    "job_table": {*columns.JOB_SOURCES, "cpus_alloc", "mod_time", "_written"},
+    "suspend_table": {*PART_COLUMNS, "time_end"},
     "step_table": {
-        *columns.STEP_SOURCES, *TOTALS, "cpus_alloc", "min_cpu",
+        *columns.STEP_SOURCES, *TOTALS, "cpus_alloc", "min_cpu", "_written",
         *(source for source, _ in _OLD_USAGE.values()),
     },
 }  # fmt: skip
 
 
-def archived_jobs(batch: pa.RecordBatch) -> pa.RecordBatch:
+def archived_jobs(batch: pa.RecordBatch, parts: Parts, names: Names) -> pa.RecordBatch:
     rows = _normalised(Columns(batch, JOB_UNSET))
     stored = rows.numbers("mem_req")
     request = masked(stored.data.astype(np.uint64), stored.mask)
     request = without(request, (request == NO_VAL) | (request == NO_VAL64))
     bit = _by_release(rows, per_cpu_bit, pa.uint64())
     rows["mem_req"], rows["mem_req_is_per_cpu"] = request & ~bit, request & bit
-    for member, group in {"id_array_task": "id_array_job", "het_job_offset": "het_job_id"}.items():
+    for member, group in SET_ONLY_WITH.items():
         rows[member] = without(rows.numbers(member), rows.numbers(group).mask)
-    return columns.tidy_jobs(rows)
+    return columns.tidy_jobs(rows, parts, names)
 
 
-def archived_steps(batch: pa.RecordBatch) -> pa.RecordBatch:
+def archived_steps(batch: pa.RecordBatch, names: Names) -> pa.RecordBatch:
     """They have `step_numbers` in `_step`, and their job's id and submit time."""
     rows, as_stored = _normalised(Columns(batch, STEP_UNSET)), Columns(batch, {})
     rows["id_step"] = rows.numbers("_step")
@@ -63,7 +69,7 @@ def archived_steps(batch: pa.RecordBatch) -> pa.RecordBatch:
         is_gathered |= as_stored.numbers(name).filled(0) != 0
     for name in TOTALS:
         rows[name] = without(rows.numbers(name), ~is_gathered)
-    return columns.tidy_steps(rows, old_usage)
+    return columns.tidy_steps(rows, old_usage, names)
 
 
 def step_numbers(batch: pa.RecordBatch) -> arrays.Numbers:

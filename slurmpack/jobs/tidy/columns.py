@@ -1,14 +1,20 @@
-"""The tidy tables' columns, from those of the model's rows."""
+"""The tidy tables' columns, from those of `jobs.rows`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from slurmpack.columnar import arrays
 from slurmpack.columnar.schemas import METADATA
+from slurmpack.jobs.names import Names
+from slurmpack.jobs.tidy.named_tres import TRES_MAP, tres_by_name
+from slurmpack.jobs.tidy.parts import SUSPENSIONS, Parts
+from slurmpack.jobs.tidy.reading import distinct_rows
 from slurmpack.jobs.tidy.tres import repeated_tres_counts, tres_counts
 from slurmpack.jobs.tidy.values import Columns, Values, mapped, masked, sized, to_arrow, without
 from slurmpack.messages import tres
@@ -28,6 +34,7 @@ _RUN = {
     "suspended_seconds": _INTEGER, "time_limit_seconds": _INTEGER, "nodes": _INTEGER,
     "nodelist": _TEXT, "cpus": _INTEGER, "memory_bytes": _INTEGER, "tres_alloc": _TEXT,
 }  # fmt: skip
+# A new column must not share its name with one of the other table: a join would turn ambiguous.
 JOBS = pa.schema(
     {
         "cluster": _TEXT, "job_id": _INTEGER, "submit_time": _TIME, "name": _TEXT,
@@ -39,7 +46,9 @@ JOBS = pa.schema(
         "requested_cpus": _INTEGER, "requested_memory_per_cpu_bytes": _INTEGER,
         "requested_memory_per_node_bytes": _INTEGER, "tres_req": _TEXT, "constraints": _TEXT,
         "work_dir": _TEXT, "submit_line": _TEXT, "comment": _TEXT, "admin_comment": _TEXT,
-        "db_index": _INDEX, "release": _TEXT,
+        "db_index": _INDEX, "release": _TEXT, "user": _TEXT, "group": _TEXT, "qos": _TEXT,
+        "gpus": _INTEGER, "billing": _INTEGER, "tres": TRES_MAP, "wait_seconds": _INTEGER,
+        "used_cpu_seconds": _FLOAT, "peak_memory_bytes": _INTEGER, "suspensions": SUSPENSIONS,
     },
     METADATA,
 )  # fmt: skip
@@ -52,6 +61,7 @@ STEPS = pa.schema(
         "max_disk_read_bytes": _INTEGER, "ave_disk_read_bytes": _INTEGER,
         "max_disk_write_bytes": _INTEGER, "ave_disk_write_bytes": _INTEGER,
         "energy_joules": _INTEGER, "db_index": _INDEX, "release": _TEXT,
+        "total_rss_bytes": _INTEGER,
     },
     METADATA,
 )  # fmt: skip
@@ -80,6 +90,7 @@ USAGE = {
         tres.MEM: "max_rss_bytes", tres.VMEM: "max_vmem_bytes", tres.FS_DISK: "max_disk_read_bytes"
     },
     "tres_usage_in_ave": {tres.MEM: "ave_rss_bytes", tres.FS_DISK: "ave_disk_read_bytes"},
+    "tres_usage_in_tot": {tres.MEM: "total_rss_bytes"},
     "tres_usage_out_max": {tres.FS_DISK: "max_disk_write_bytes"},
     "tres_usage_out_ave": {tres.FS_DISK: "ave_disk_write_bytes"},
 }  # fmt: skip
@@ -91,11 +102,14 @@ STEP_SOURCES = {
     *_RENAMED_FOR_STEPS.values(), *_READ_FOR_BOTH, *USAGE,
     "id_step", "user_sec", "user_usec", "sys_sec", "sys_usec",
 }  # fmt: skip
-"""The model's columns that are read. A step also has its job's id, index and submit time."""
+"""The columns of `jobs.rows` that are read. A step also has its job's id, index and submit time."""
 
 
-def tidy_jobs(rows: Columns) -> pa.RecordBatch:
-    made = _shared_columns(rows, _RENAMED_FOR_JOBS, JOBS)
+def tidy_jobs(rows: Columns, parts: Parts, names: Names) -> pa.RecordBatch:
+    made = _shared_columns(rows, _RENAMED_FOR_JOBS, JOBS, names)
+    made |= parts.columns() | _named(made, names)
+    made |= tres_by_name(made["tres_alloc"], names.tres)
+    made["wait_seconds"] = sized(made["start_time"] - made["eligible_time"])
     made["derived_exit_code"], made["derived_exit_signal"] = _exit(rows.numbers("derived_ec"))
     request, is_per_cpu = sized(rows.numbers("mem_req"), _MIB), rows.numbers("mem_req_is_per_cpu")
     made["requested_memory_per_cpu_bytes"] = without(request, is_per_cpu == 0)
@@ -103,9 +117,23 @@ def tidy_jobs(rows: Columns) -> pa.RecordBatch:
     return _batch(made, JOBS)
 
 
-def tidy_steps(rows: Columns, old_usage: Mapping[str, Values]) -> pa.RecordBatch:
+def _named(made: dict[str, Any], names: Names) -> dict[str, pa.Array]:
+    def looked_up(name_of: Callable[..., str | None], *keys: str) -> pa.Array:
+        columns = [made[k] if k == "cluster" else to_arrow(made[k], _INTEGER) for k in keys]
+        found, positions = distinct_rows(pa.RecordBatch.from_arrays(columns, keys), keys)
+        return arrays.texts([name_of(*values) for values in found]).take(arrays.numbers(positions))
+
+    return {
+        "user": looked_up(names.user, "cluster", "assoc_id", "uid"),
+        "group": looked_up(names.gids.get, "gid"),
+        "qos": looked_up(names.qos.get, "qos_id"),
+        "account": pc.coalesce(made["account"], looked_up(names.account, "cluster", "assoc_id")),
+    }
+
+
+def tidy_steps(rows: Columns, old_usage: Mapping[str, Values], names: Names) -> pa.RecordBatch:
     """`old_usage` has the tidy values of rows whose usage is in no TRES text."""
-    made = _shared_columns(rows, _RENAMED_FOR_STEPS, STEPS)
+    made = _shared_columns(rows, _RENAMED_FOR_STEPS, STEPS, names)
     numbers = to_arrow(rows.numbers("id_step"), _INTEGER)
     made["step"] = mapped(numbers, lambda number: STEP_NAMES.get(number, str(number)), _TEXT)
     user, system = (
@@ -114,8 +142,8 @@ def tidy_steps(rows: Columns, old_usage: Mapping[str, Values]) -> pa.RecordBatch
     )
     for name, microseconds in {"user_": user, "system_": system, "": user + system}.items():
         made[f"{name}cpu_seconds"] = masked(microseconds.data / 1e6, microseconds.mask)
-    for source, names in USAGE.items():
-        made |= zip(names.values(), tres_counts(rows.texts(source), *names), strict=True)
+    for source, by_id in USAGE.items():
+        made |= zip(by_id.values(), tres_counts(rows.texts(source), *by_id), strict=True)
     for name, values in old_usage.items():
         made[name] = masked(
             np.where(values.mask, made[name].data, values.data), values.mask & made[name].mask
@@ -123,7 +151,9 @@ def tidy_steps(rows: Columns, old_usage: Mapping[str, Values]) -> pa.RecordBatch
     return _batch(made, STEPS)
 
 
-def _shared_columns(rows: Columns, renamed: dict[str, str], schema: pa.Schema) -> dict[str, Any]:
+def _shared_columns(
+    rows: Columns, renamed: dict[str, str], schema: pa.Schema, names: Names
+) -> dict[str, Any]:
     made: dict[str, Any] = {}
     for name, source in renamed.items():
         kind = schema.field(name).type
@@ -132,6 +162,8 @@ def _shared_columns(rows: Columns, renamed: dict[str, str], schema: pa.Schema) -
             made[name] = without(sized(values), values >= _YEAR_10000)
         elif kind == _INTEGER:
             made[name] = sized(values)
+    if supplied := names.cluster(None):
+        made["cluster"] = pc.coalesce(made["cluster"], arrays.repeated(supplied, _TEXT, len(rows)))
     made["state"] = mapped(to_arrow(rows.numbers("state"), _INTEGER), _state_name, _TEXT)
     made["exit_code"], made["exit_signal"] = _exit(rows.numbers("exit_code"))
     span = made["end_time"] - made["start_time"]

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
+from slurmpack.jobs.tidy.reading import without_empty_columns
 
 KEY = "_key"
 Range = tuple[int, int]
@@ -65,8 +66,7 @@ class Spill:
         if not len(rows):
             return
         keys = keys.astype(np.uint64)
-        filled = [name for name in rows.schema.names if rows[name].null_count < len(rows)]
-        rows = rows.select(filled).append_column(KEY, arrays.numbers(keys))
+        rows = without_empty_columns(rows).append_column(KEY, arrays.numbers(keys))
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
             rows, keys = rows.take(arrays.numbers(order)), keys[order]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from slurmpack.jobs import Job, JobIndex, Selection
-from slurmpack.jobs.index import Match
+from slurmpack.jobs.matches import Match
 from slurmpack.reports.sacct import spelling
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import Field
@@ -51,7 +51,7 @@ class Report:
 
     def __init__(self, index: JobIndex, selection: Selection, style: Style) -> None:
         self._index, self._selection = index, selection
-        self._matches = index.select(selection.with_whole_het_jobs(index.select))
+        self._matches = index.select(selection)
         self._context = Context(
             index.names,
             style,

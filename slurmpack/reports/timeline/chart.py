@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmpack.errors import OutputError
-from slurmpack.jobs import Job, Model
+from slurmpack.jobs import Job, JobIndex
 from slurmpack.messages.states import job_state_name
 from slurmpack.plurals import counted
 from slurmpack.render import plots
@@ -36,7 +36,7 @@ class _Bar(NamedTuple):
     """A later one is drawn over an earlier."""
 
 
-def draw(model: Model, path: str) -> str | None:
+def draw(model: JobIndex, path: str) -> str | None:
     """Draws as much detail as can be read. Returns a note if that is not every job and step."""
     bars = [bar for job in model.jobs() for bar in _bars(job, model.latest_time) if bar.parts]
     if not bars:

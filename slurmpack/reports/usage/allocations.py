@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from slurmpack.jobs import Job, JobIndex, Selection
+from slurmpack.jobs import Job, JobIndex, Selection, totals
 from slurmpack.jobs.words import STATES
-from slurmpack.messages import tres
-from slurmpack.messages.tres_texts import count_in
 
 
 class Allocation(NamedTuple):
@@ -41,8 +39,6 @@ def allocations(index: JobIndex) -> Iterator[Allocation]:
 
 
 def allocation_of(job: Job) -> Allocation:
-    measured = [s for s in job.steps if s.user_sec is not None]
-    peaks = [p for s in job.steps if (p := count_in(s.tres_usage_in_tot, tres.MEM)) is not None]
     return Allocation(
         job.cluster,
         job.id_job,
@@ -60,11 +56,6 @@ def allocation_of(job: Job) -> Allocation:
         job.time_suspended,
         job.suspensions,
         job.tres_alloc,
-        sum(
-            (s.user_sec or 0) + (s.sys_sec or 0) + ((s.user_usec or 0) + (s.sys_usec or 0)) / 1e6
-            for s in measured
-        )
-        if measured
-        else None,
-        max(peaks, default=None),
+        totals.cpu_seconds(job),
+        totals.peak_memory_bytes(job),
     )
