@@ -76,6 +76,8 @@ def _labelled_rows(
         elif following and is_opened and not isinstance(span.node, nodes.Converted):
             position = following.start
             header = f"{len(span.value)} items" if isinstance(span.value, list) else "present"
+            if isinstance(span.node, nodes.Sized) and not isinstance(span.value, list):
+                header = f"{span.end - position} bytes"
             if position > span.start:
                 yield from _rows(span.start, raw[span.start : position], f"{span.path}: {header}")
         else:

@@ -88,8 +88,8 @@ class JobFilter:
             types = [name for name, _ in self._undecoded.most_common(_LISTED_TYPES)]
             types += ["..."] * (len(self._undecoded) > _LISTED_TYPES)
             yield Note(
-                f"--job left out {counted(self._undecoded.total(), 'message')} that could be about "
-                f"any job, for lack of a decoded body: {', '.join(types)}"
+                f"--job left out {counted(self._undecoded.total(), 'undecoded message')}, whose "
+                f"jobs it can't tell: {', '.join(types)}"
             )
 
     def _named_in(self, part: Any, told: Iterable[JobSelector] = ()) -> list[JobSelector]:

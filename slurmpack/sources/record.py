@@ -61,7 +61,7 @@ class Record(Generic[Body]):
     sender: str | None = None
     receiver: str | None = None
     step_id: StepId | None = None
-    """The step concerned, where something other than the body tells it."""
+    """The step concerned, where the body's own `step_id` doesn't tell it."""
     file: Mapping[str, Any] | None = None
     """What `encode` needs of the file: its `kind`, and its byte order or header."""
     extra: dict[str, Any] | None = None

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from slurmpack.messages.rpc.job_resources import *
     from slurmpack.messages.rpc.launch import *
     from slurmpack.messages.rpc.mpi import *
+    from slurmpack.messages.rpc.nesting import *
     from slurmpack.messages.rpc.node_record import *
     from slurmpack.messages.rpc.nodes import *
     from slurmpack.messages.rpc.partitions import *

@@ -6,8 +6,8 @@ from typing import Any
 
 from slurmpack.messages.catalog import message
 from slurmpack.messages.dbd.federations import FederationRec
-from slurmpack.messages.rpc._nesting import RPC_TYPE, body_by_number, is_unopened, packed_by
 from slurmpack.messages.rpc.job_details import DependSpec
+from slurmpack.messages.rpc.nesting import RPC_TYPE, body_by_number, packed_by
 from slurmpack.messages.states import JOB_STATE
 from slurmpack.wire import (
     U16,
@@ -89,11 +89,7 @@ class RequestSibMsg:
     submit_host: str | None = wire(Str, means=M.hosts)
     submit_proto_ver: int | None = gated(U16, since=V.v23_11)
     user_id: int | None = gated(U32, since=V.v23_02, means=M.uid)
-    data: Any = wire(
-        Maybe(packed_by("data_version", _SIB_DATA), absent=b"\0\0", present=b"\0\1"),
-        secret=is_unopened,
-        means=M.opaque,
-    )
+    data: Any = wire(Maybe(packed_by("data_version", _SIB_DATA), absent=b"\0\0", present=b"\0\1"))
 
 
 @message("REQUEST_SEND_DEP", since=V.v22_05)
@@ -124,7 +120,7 @@ class BatchedRpc:
     """An RPC with no header or credential of its own."""
 
     msg_type: int = wire(U16, means=RPC_TYPE)
-    data: Any = wire(_BATCHED_DATA, secret=is_unopened, means=M.opaque)
+    data: Any = wire(_BATCHED_DATA)
 
 
 @record

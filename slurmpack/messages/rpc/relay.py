@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from slurmpack.messages.catalog import message
-from slurmpack.messages.rpc._nesting import DBD_TYPE, body_by_number, is_unopened
+from slurmpack.messages.rpc.nesting import DBD_TYPE, body_by_number
 from slurmpack.wire import (
     REST,
     U16,
@@ -26,5 +26,5 @@ class RequestDbdRelay:
 
     outer_msg_type: int = wire(U16, means=DBD_TYPE)
     msg_type: int = wire(U16, means=DBD_TYPE)
-    data: Any = wire(_RELAYED, secret=is_unopened, means=M.opaque)
+    data: Any = wire(_RELAYED)
     padding: bytes = wire(Bytes(REST), means=M.opaque)

@@ -26,7 +26,7 @@ def _carried(record: Record, holder: Any, type_field: str, release: Release | No
         channel=found.channel if found else record.channel,
         release=release or record.release,
         body=body if found else None,
-        raw=b"" if found else body,
+        raw=b"" if found else body.raw,
         step_id=None,
         extra=None,
     )

@@ -11,7 +11,11 @@ from slurmpack.reports.statistics.dimensions import host_of
 from slurmpack.sources.files import single_file
 from slurmpack.sources.record import Record
 
-_SENT_BY_THE_NODE_NAMED = ("REQUEST_COMPLETE_BATCH_SCRIPT", "MESSAGE_EPILOG_COMPLETE")
+_SENT_BY_THE_NODE_NAMED = (
+    "MESSAGE_NODE_REGISTRATION_STATUS",
+    "REQUEST_COMPLETE_BATCH_SCRIPT",
+    "MESSAGE_EPILOG_COMPLETE",
+)
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Place = tuple[_Address, str | None]
 """An address, and a port if the name is for that port alone."""

@@ -21,7 +21,7 @@ from slurmpack.sources.traffic.frames import Frame
 from slurmpack.sources.traffic.kinds import Kind, add_code, kind_of
 from slurmpack.sources.traffic.pairing import Request, Unanswered, check_window, report_unanswered
 from slurmpack.sources.traffic.persistent import ReleaseFinder
-from slurmpack.sources.traffic.subjects import NOT_NAMED_BY_BODY, subject_of
+from slurmpack.sources.traffic.subjects import subject_of
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, as_release
 
 Bounds = tuple[int, int, int]
@@ -187,7 +187,7 @@ class Recorder:
         body = record.body if record else None
         place = (record.source, record.offset) if record else frame.place(bounds[0])
         step_id, jobs = subject_of(kind, body)
-        if record and kind.name in NOT_NAMED_BY_BODY:
+        if record and kind.channel == "rpc" and step_id is not getattr(body, "step_id", None):
             record.step_id = step_id
         request = Request(kind, frame.sender, frame.receiver, place, frame.time, step_id, jobs)
         if kind.number in BATCHES:

@@ -15,7 +15,6 @@ _ABOUT_BATCH_STEP = (*BATCH_ENDS, "REQUEST_BATCH_JOB_LAUNCH")
 """These name only the job, in some releases or in all."""
 _NAMED_BY_CREDENTIAL = ("REQUEST_BATCH_JOB_LAUNCH", "REQUEST_LAUNCH_PROLOG")
 """From 25.11 these name their job nowhere else."""
-NOT_NAMED_BY_BODY = frozenset((*_ABOUT_BATCH_STEP, *_NAMED_BY_CREDENTIAL))
 
 
 def subject_of(kind: Kind, body: Any) -> tuple[StepId | None, list[str] | None]:
@@ -23,6 +22,11 @@ def subject_of(kind: Kind, body: Any) -> tuple[StepId | None, list[str] | None]:
     if body is None:
         return None, None
     step, given = body.step_id if kind.has_step_id else None, _ids_given(kind, body)
+    if kind.name == "REQUEST_DBD_RELAY":
+        step = getattr(body.data, "step_id", None)
+    elif kind.name == "REQUEST_CTLD_MULT_MSG":
+        steps = (getattr(item.msg.data, "step_id", None) for item in body.my_list)
+        given = list(dict.fromkeys(str(s.job_id) for s in steps if s and is_job_id(s.job_id)))
     if not (isinstance(step, StepId) and is_job_id(step.job_id)):
         step = _only_job(given) if given else _granted_job(kind, body)
     if step and kind.name in _ABOUT_BATCH_STEP:

@@ -1,4 +1,4 @@
-"""The types of fields that hold another message's body."""
+"""Fields that hold another message's body."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from slurmpack.messages import catalog, numbers
-from slurmpack.wire import REST, Bytes, Naming, Switch, nodes
+from slurmpack.wire import REST, Bytes, Naming, Switch, nodes, record, wire
 from slurmpack.wire.kinds import Kind, WireType, fixed, node_of
 from slurmpack.wire.releases import Release, accepted_by
 
@@ -14,14 +14,21 @@ RPC_TYPE = Naming("enum", partial(numbers.type_name, "rpc_types"))
 DBD_TYPE = Naming("enum", partial(numbers.type_name, "dbd_types"))
 
 
+@record
+class UnopenedBody:
+    """A body of a type that has no schema here. It may hold anything."""
+
+    raw: bytes = wire(Bytes(REST), secret=True)
+
+
 def body_by_number(on: str, table: numbers.Table, *names: str) -> WireType[Any]:
-    """The body of the type whose number is in the field `on`. Any other stays as bytes."""
+    """The body of the type whose number is in the field `on`. Any other is an UnopenedBody."""
 
     def resolve(release: Release) -> nodes.Node:
         numbered = numbers.numbers_by_name(table, release)
         types = filter(None, map(catalog.find, names))
         cases = {numbered[type_.name]: type_.cls for type_ in types if release in type_.releases}
-        return node_of(Switch(on, cases, default=Bytes(REST)), release)
+        return node_of(Switch(on, cases, default=UnopenedBody), release)
 
     return WireType(resolve, reads=on)
 
@@ -37,8 +44,3 @@ def packed_by(on: str, kind: Kind[Any]) -> WireType[Any]:
         return node_of(Switch(on, older, default=kind), release)
 
     return WireType(resolve, kind, reads=on)
-
-
-def is_unopened(wrapper: Any) -> bool:
-    """For `secret=`: a body that stayed as bytes may hold anything."""
-    return isinstance(wrapper.data, bytes)
