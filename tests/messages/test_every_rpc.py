@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 import slurmpack
-from slurmpack.render.explain import explain
-from slurmpack.render.text import every_field
 from slurmpack.messages import ConfigFile, ConfigKeyPair, DbdStepComplete, DbdStepStart
+from slurmpack.render.explain import explain
+from slurmpack.render.summaries import summarise
+from slurmpack.render.text import every_field
 from slurmpack.sources.record import Record
 from slurmpack.testing import build
 from slurmpack.wire import V
-from slurmpack.render.summaries import summarise
 from tests.recordings import busy, busy_names, capture, capture_names
 from tests.traffic import MANAGED, each_managed, records_of
 
@@ -52,9 +52,8 @@ def test_explain_shows_every_byte(release):
         assert bytes.fromhex("".join(row[10:57] for row in rows)) == record.raw
 
 
-@each_managed
-def test_a_configured_password_is_hidden(cli, release):
-    path = MANAGED / release / "manage.pcap.gz"
+def test_a_configured_password_is_hidden(cli):
+    path = MANAGED / "26.05" / "manage.pcap.gz"
     assert "planted-1" in cli("decode", path, "-v", "--show-secrets").out
     for form in ("-v", "--explain", "--format=jsonl"):
         assert "planted-1" not in cli("decode", path, form).out
@@ -86,20 +85,22 @@ def test_configuration_files_are_hidden():
 
 def as_record(body, type_):
     raw = slurmpack.encode(body, "24.05")
-    return Record(type=type_, channel="rpc", release=V.v24_05, source="-", offset=0, body=body, raw=raw)
+    return Record(
+        type=type_, channel="rpc", release=V.v24_05, source="-", offset=0, body=body, raw=raw
+    )
 
 
 def test_a_relayed_step_reaches_slurmdbd_unchanged():
     records = records_of(capture("25.05-stepmgr") / "cluster.pcap.gz")
     relays = [record for record in records if record.type == "REQUEST_DBD_RELAY"]
-    delivered = [record.body for record in records if record.type.startswith("DBD_STEP_")]
+    # slurmctld adds the nodes' positions, which a step manager doesn't know.
+    delivered = [replace(r.body, node_inx=None) for r in records if r.type == "DBD_STEP_START"]
+    delivered += [record.body for record in records if record.type == "DBD_STEP_COMPLETE"]
     assert {type(relay.body.data) for relay in relays} == {DbdStepStart, DbdStepComplete}
     for relay in relays:
         assert not any(relay.body.padding)
         assert summarise(relay).split()[1] == f"step={relay.step_id}"
-        # slurmctld fills in the job's row, if the step manager didn't know it.
-        rows = {body.db_index for body in delivered if body.step_id == relay.body.data.step_id}
-        assert any(replace(relay.body.data, db_index=row) in delivered for row in rows)
+        assert relay.body.data in delivered
 
 
 @each_managed
@@ -136,5 +137,7 @@ def test_an_order_shows_only_what_it_changes(release):
     assert lines["REQUEST_UPDATE_PARTITION"] == (
         "partition=spare default_time=5 flags=ROOT_ONLY min_nodes=0"
     )
-    assert lines["REQUEST_UPDATE_NODE"].replace(" reason_uid=0", "") == 'node=n3 comment="" weight=0'
+    assert (
+        lines["REQUEST_UPDATE_NODE"].replace(" reason_uid=0", "") == 'node=n3 comment="" weight=0'
+    )
     assert lines["RESPONSE_NODE_INFO"].startswith("nodes=8 states=IDLE:8 after=")

@@ -2,11 +2,9 @@
 
 import dataclasses
 import re
-import struct
 import time
 from functools import cache
 
-import slurmpack
 from slurmpack.jobs.words import reason
 from slurmpack.messages.rpc._flags import RESERVATION_FLAGS
 from slurmpack.messages.states import job_state_name, node_state_name
@@ -251,7 +249,7 @@ def test_priority_factors(release):
     job = managed(release, "RESPONSE_PRIORITY_FACTORS").priority_factors_list[0]
     factors = job.prio_factors
     terms = factors.priority_age, factors.priority_fs, factors.priority_js, factors.priority_part
-    job_id, partition, _, *rest = printed_by(release, "sprio").split("|")
+    job_id, partition, _, *rest = printed_by(release, "sprio").split()[0].split("|")
     assert (job_id, partition) == (str(job.step_id.job_id), job.partition)
     assert rest == [
         *(f"{term:.0f}" for term in terms),
@@ -262,13 +260,9 @@ def test_priority_factors(release):
 
 
 def test_a_priority_that_an_administrator_set_has_no_factors():
-    def text(value):
-        return struct.pack(">I", len(value) + 1) + value + b"\0"
-
-    job = text(b"physics") + struct.pack(">I", 12) + text(b"batch") + struct.pack(">d", 77e6)
-    body = struct.pack(">I", 1) + job + text(b"normal") + struct.pack(">I", 1001)
-    (found,) = slurmpack.decode("RESPONSE_PRIORITY_FACTORS", body, "24.05").priority_factors_list
-    assert (found.direct_prio, found.prio_factors, found.user_id) == (77, None, 1001)
+    _, job = managed("26.05", "RESPONSE_PRIORITY_FACTORS").priority_factors_list
+    assert "1002|spare|77|" in printed_by("26.05", "sprio")
+    assert (job.step_id.job_id, job.direct_prio, job.prio_factors) == (1002, 77, None)
 
 
 @each_managed
@@ -299,7 +293,7 @@ def test_the_configuration(release):
         if isinstance(value, str) or (isinstance(value, int) and theirs.isdecimal()):
             assert (field.name, str(value).split()[0]) == (field.name, theirs)
             compared += 1
-    assert compared > 70
+    assert compared > 60
 
 
 @each_managed

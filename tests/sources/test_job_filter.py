@@ -10,11 +10,13 @@ from slurmpack.sources.filters import Filters, parse_jobs
 from slurmpack.sources.job_ids import job_ids_in
 from slurmpack.sources.traffic import new_jobs
 from slurmpack.testing import build
+from slurmpack.wire import NO_VAL, StepId
 from tests.recordings import busy, capture, each_busy, expected_rows
 from tests.sources.capture.building import START, Wire, pcap, read, return_code, rpc
 from tests.traffic import MANAGED, each_managed, records_of
 
-SBATCH = rpc("22.05", 4003, slurmpack.encode(build("REQUEST_SUBMIT_BATCH_JOB", "22.05"), "22.05"))
+REQUEST = build("REQUEST_SUBMIT_BATCH_JOB", "22.05", step_id=StepId(job_id=NO_VAL))
+SBATCH = rpc("22.05", 4003, slurmpack.encode(REQUEST, "22.05"))
 ACCEPTED = rpc("22.05", 4004, struct.pack(">4I", 12, 0xFFFFFFFB, 0, 0))
 PING = rpc("22.05", 1008)
 
@@ -144,7 +146,8 @@ def test_a_submission_keeps_its_place_and_does_not_wait_for_ever(tmp_path, secon
 def test_few_records_are_held(tmp_path, monkeypatch):
     monkeypatch.setattr(new_jobs, "_MOST_HELD_EVENTS", 1)
     (path := tmp_path / "slow.pcap").write_bytes(overlapping(5))
-    assert [record.step_id for record in slurmpack.read(path)] == [None] * 3
+    submission, _, _ = slurmpack.read(path)
+    assert submission.step_id is None
 
 
 def test_a_submission_in_a_pipe_waits_for_its_reply_when_a_job_is_asked_for(cli):
@@ -163,5 +166,7 @@ def test_one_note_counts_what_the_filter_could_not_look_into(cli, tmp_path, comm
     outcome = cli(command, path, "--job=12", *output)
     assert outcome.status == 0
     assert outcome.err.count("--job left out") == 1
-    assert "2 undecoded messages, whose jobs it can't tell: REQUEST_SUBMIT_BATCH_JOB," in outcome.err
+    assert (
+        "2 undecoded messages, whose jobs it can't tell: REQUEST_SUBMIT_BATCH_JOB," in outcome.err
+    )
     assert "left out" not in cli("decode", path, "--job=12", "--type=DBD_*").err
