@@ -170,3 +170,12 @@ def test_one_note_counts_what_the_filter_could_not_look_into(cli, tmp_path, comm
         "2 undecoded messages, whose jobs it can't tell: REQUEST_SUBMIT_BATCH_JOB," in outcome.err
     )
     assert "left out" not in cli("decode", path, "--job=12", "--type=DBD_*").err
+
+
+def test_the_key_tells_whose_scancel_was_refused(cli):
+    pytest.importorskip("cryptography")
+    folder = busy("26.05")
+    key = f"--munge-key={folder / 'munge.key'}"
+    job = row_of("26.05", "still-running")["id_job"]
+    outcome = cli("decode", folder / "cluster.pcap.gz", key, f"--job={job}", "--type=*KILL_JOB")
+    assert outcome.out.endswith(" sent_by=1002\n")

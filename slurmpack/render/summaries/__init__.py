@@ -27,6 +27,15 @@ def summary(*types: str) -> Callable[[Summary], Summary]:
 
 
 def summarise(record: Record) -> str:
+    text = _about_body(record)
+    is_verified = record.auth == "munge" and record.uid is not None
+    # A handshake's own summary names its sender.
+    if is_verified and not record.request_type and "_INIT" not in record.type:
+        return f"{text} sent_by={record.uid}".lstrip()
+    return text
+
+
+def _about_body(record: Record) -> str:
     if record.body is None:
         step = f"step={record.step_id} " if record.step_id else ""
         return f"{step}({len(record.raw)} bytes, not decoded)"
