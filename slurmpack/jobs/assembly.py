@@ -151,6 +151,10 @@ def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
     if not any(type(message) is JobSuspend for message in later):
         job.time_suspended = None
     is_newer = any(type(message) in (JobStart, JobSuspend, JobEnd) for message in later)
+    # A slurmctld that starts sends the end of each saved job again, without who cancelled it.
+    if whole.time_end and not is_newer:
+        job.kill_requid = None
+    job.is_only_saved = all(type(message) is Snapshot for message in messages)
     _merge_row(job, whole, is_newer=is_newer)
     job.suspensions = job.suspensions or whole.suspensions
     steps = {(step.id_step, step.step_het_comp): step for step in job.steps}
@@ -163,6 +167,6 @@ def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
 
 def _merge_row(replayed: Job | Step, snapshot: Job | Step, *, is_newer: bool) -> None:
     # An end is final, even if the snapshot was taken before slurmctld had tidied the row up.
-    if is_newer or replayed.time_end:
+    if is_newer or (replayed.time_end and not snapshot.time_end):
         rows.lay_over(snapshot, replayed)
     rows.lay_over(replayed, snapshot)

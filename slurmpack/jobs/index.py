@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from slurmpack.errors import MissingExtraError
 from slurmpack.extras import require_tables
-from slurmpack.jobs import packing
+from slurmpack.jobs import packing, saved
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import SHAPES, TIMED, Snapshot, StepEnd, StepRow, StepStart, fact_of
 from slurmpack.jobs.inputs import exported_and_others
 from slurmpack.jobs.lookup import Lookup
 from slurmpack.jobs.matches import Matches
-from slurmpack.jobs.names import Names
+from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.scripts import SCRIPT_TYPES, Scripts
 from slurmpack.jobs.selection import Selection
@@ -100,6 +100,10 @@ class JobIndex:
             self._context.learn(record)
         elif record.body is None:
             return
+        elif type_ == saved.TYPE:
+            saved.learn_names(self.names, record)
+            if job := saved.job_of(record):
+                self.add_snapshot(job, saved.saved_at(record))
         elif shape := self._kept.get(type_):
             cluster = self._context.cluster_of(record)
             self._records.add(fact_of(record, cluster, keeps_scripts=bool(self._scripts)))
@@ -131,6 +135,8 @@ class JobIndex:
         for folder in exported:
             self._read_exported(folder, filters, report, others)
         columns = None
+        wanted = (saved.TYPE, *NAMING_FILES, *others[0])
+        options = options._replace(state_files=options.state_files.union(wanted))
         for item in self._events(paths, options, in_columns=not filters.needs_bodies):
             if isinstance(item, Record):
                 if filters.accepts(item):

@@ -102,6 +102,7 @@ class Matches:
                 yield from kept
 
     def _accepts(self, job: Job, selection: Selection, names: Names) -> bool:
+        job.cluster = job.cluster or names.cluster_beside(job.origin)
         verdict = selection.accepts(job, names)
         self.untold += verdict is None
         return bool(verdict)

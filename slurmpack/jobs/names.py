@@ -9,6 +9,7 @@ from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.protocol.state import CLUSTER_FILE, cluster_name_in
 from slurmpack.sources.record import Record
+from slurmpack.sources.state.identity import split_path
 from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import known32
 
@@ -54,11 +55,16 @@ class Names:
         self._accounts: _ByIdAndCluster = {}
         self._users: _ByIdAndCluster = {}
         self._reservations: _ByIdAndCluster = {}
+        self._folders: dict[str, str] = {}
         self._times: dict[object, float] = {}
 
     def cluster(self, stated: str | None) -> str | None:
         """A queue states no cluster. If only one is mentioned, it is that one's."""
         return stated or (next(iter(self.clusters)) if len(self.clusters) == 1 else None)
+
+    def cluster_beside(self, source: str) -> str | None:
+        """The cluster of the state folder that holds this file, if one does."""
+        return self._folders.get(split_path(source)[0]) if self._folders else None
 
     def association(self, cluster: str | None, id_assoc: int | None) -> Association | None:
         account = self._in_cluster(self._accounts, id_assoc, cluster)
@@ -149,6 +155,9 @@ class Names:
             time = (record.file or {}).get("written", 0)
             if name := _saved_cluster(record):
                 self.name_cluster(name)
+                # slurmctld refuses to start if `clustername` is wrong, so that file decides.
+                folder, rank = split_path(record.source)[0], record.type == CLUSTER_FILE
+                self._set(self._folders, folder, name, ("folder", folder), rank)
         items = ((type(item).__name__, item) for item in _items(record))
         self.learn_items(items, cluster, _SUPPLIED if is_supplied else time)
 

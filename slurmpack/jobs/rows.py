@@ -81,6 +81,8 @@ class Job:
     is_described: bool = False
     """Whether the input has its start message or its archived row."""
     is_archived: bool = False
+    is_only_saved: bool = False
+    """Whether only `job_state` tells of it, which drops each step as it ends."""
     steps: list[Step] = field(default_factory=list)
     """In sacct's order."""
     suspensions: list[tuple[int, int | None]] = field(default_factory=list)
@@ -186,6 +188,7 @@ _NOT_COLUMNS = (
     "origin",
     "is_described",
     "is_archived",
+    "is_only_saved",
     "steps",
     "suspensions",
 )

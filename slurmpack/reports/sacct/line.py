@@ -131,7 +131,9 @@ class Line:
         if not self.context.shows_steps:
             self.context.has_zeroed_cpu_time = True
             return []
-        return self.steps if self.context.has_steps or not self.job.time_start else None
+        has_lost_steps = self.job.is_only_saved and self.job.nodelist and not self.job.steps
+        has_steps = self.context.has_steps and not has_lost_steps
+        return self.steps if has_steps or not self.job.time_start else None
 
     def cpu_time(self, *, user: bool = True, system: bool = True) -> int | Placeholder | None:
         """Microseconds."""
