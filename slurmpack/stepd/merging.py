@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import fields
 from itertools import product
 
 from slurmpack.messages import tres
@@ -27,7 +28,8 @@ def merge_usage(
     release = as_release(release)
     for usage in (first, *others):
         usage_codec(release).encode(ResponseJobUsage(jobacct=usage))  # Refuses another release's.
-    total = copy.deepcopy(first)
+    # Much quicker than a deep copy, and enough: no deeper part is ever changed.
+    total = JobacctInfo(**{f.name: copy.copy(getattr(first, f.name)) for f in fields(first)})
     for other in others:
         if other is None or other.min_cpu == NO_VAL:
             continue
