@@ -16,6 +16,9 @@ import dpkt
 
 import slurmpack
 from fuzz.targets import message_types
+from slurmpack.dbd.records import OLDEST_PEER
+from slurmpack.protocol import dbd
+from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.rpc import Rpc, munge_credential
 from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.jsonl import json_line
@@ -197,7 +200,30 @@ def encode() -> Iterator[bytes]:
         yield json_line(record, show_secrets=True) * 2
 
 
+def _dbd_messages(*, replies: bool) -> Iterator[slurmpack.Record]:
+    found = (r for r in _one_of_each_type("cluster.pcap.gz") if r.release >= OLDEST_PEER)
+    return (r for r in found if r.channel == "dbd" and is_reply(r.type) == replies and r.body)
+
+
+def dbd_server() -> Iterator[bytes]:
+    for record in _dbd_messages(replies=False):
+        for padding in (b"", b"\0"):
+            greeting = dbd.greeting(record.release, "lab")
+            yield greeting + dbd.frame(record.body, record.release) + padding
+
+
+def dbd_client() -> Iterator[bytes]:
+    for record in _dbd_messages(replies=True):
+        release = record.release
+        choice = bytes([len(slurmpack.RELEASES) - 1 - slurmpack.RELEASES.index(release)])
+        yield choice + b"".join(
+            dbd.frame(m, release) for m in (dbd.acceptance(release), record.body)
+        )
+
+
 SEEDS = {
+    "dbd_server": dbd_server,
+    "dbd_client": dbd_client,
     "message": message,
     "queue": queue,
     "archive": archive,

@@ -10,8 +10,13 @@ from functools import cache, partial
 
 import slurmpack
 from slurmpack.cli.main import build_parser
+from slurmpack.dbd import FakeDbd
+from slurmpack.dbd.records import filled
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
+from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond
+from slurmpack.protocol.dbd import Connection, Handshake
+from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.explain import explain
 from slurmpack.render.jsonl import json_line
@@ -19,6 +24,7 @@ from slurmpack.render.text import every_field
 from slurmpack.sources.munge import MungeKey
 from slurmpack.sources.record import Record
 from slurmpack.stepd import Exchange
+from slurmpack.wire.releases import Release
 from tests.recordings import busy
 
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-fuzz-")
@@ -103,6 +109,46 @@ def exchange(data: bytes) -> None:
     list(machine.events())
 
 
+@cache
+def _served() -> FakeDbd:
+    return FakeDbd([busy("26.05") / "archive", busy("26.05") / "state"], show_secrets=True)
+
+
+def dbd_server(data: bytes) -> None:
+    """What a client sends, fed in pieces. The server's answers must all decode."""
+    fake = FakeDbd(show_secrets=True) if len(data) % 2 else _served()
+    server, client, peer = fake._server, Connection(), None
+    for start in range(0, len(data), 97):
+        client.feed(data[start : start + 97])
+        while received := client.next_message():
+            if isinstance(received, Handshake):
+                peer, _, _ = server._greet(client, received, None)
+            # What a controller sends would pile up in the server that all runs share.
+            elif peer and (fake is not _served() or received.type.startswith("DBD_GET")):
+                try:
+                    assert server.answer(peer, received)[0].attempt()
+                finally:
+                    fake.requests.clear()
+            if not peer:
+                return
+    if peer and fake is not _served():
+        assert server.answer(peer, _all_jobs(peer.release))[0].attempt()
+
+
+def _all_jobs(release: Release) -> Payload:
+    cond = filled(JobCond, release, {"flags": 1, "db_flags": 1, "usage_start": 1})
+    return payload_of(DbdGetJobsCond(cond=cond), release)
+
+
+def dbd_client(data: bytes) -> None:
+    """What a server sends. One byte picks the release."""
+    server = Connection()
+    server.greet(slurmpack.RELEASES[-1 - sum(data[:1]) % 8], "lab")
+    server.feed(data[1:])
+    while received := server.next_message():
+        received.decode()
+
+
 TARGETS: dict[str, Callable[[bytes], None]] = {
     "message": message,
     "queue": file,
@@ -120,6 +166,8 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "container": file,
     **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,
+    "dbd_server": dbd_server,
+    "dbd_client": dbd_client,
     "encode": encode,
 }
 

@@ -79,7 +79,7 @@ else:
         "tres_counts": "messages.tres_texts",
         "write": "render.writing",
     }
-    _PUBLIC_PACKAGES = ("messages", "stepd", "testing", "wire")
+    _PUBLIC_PACKAGES = ("dbd", "messages", "stepd", "testing", "wire")
 
     def __getattr__(name: str) -> Any:
         if name in _PUBLIC_PACKAGES:

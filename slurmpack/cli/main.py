@@ -30,6 +30,7 @@ COMMANDS = {
     "report": "usage, efficiency and waiting, by period, account or user",
     "export": "write tables as Parquet, CSV or JSON Lines",
     "spool": "repair, filter, merge or convert a dbd.messages queue",
+    "dbd": "be slurmdbd for the real sacct and sreport, with no database",
     "stepd": "talk to a slurmstepd, or be one",
     "fields": "look up a message's fields, and what changed between releases",
     "completion": "print a shell completion script",

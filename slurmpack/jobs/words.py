@@ -30,6 +30,10 @@ def reason(number: int, release: Release) -> str:
     return _reasons(release).get(number, str(number))
 
 
+def reason_number(name: str, release: Release) -> int | None:
+    return next((number for number, known in _reasons(release).items() if known == name), None)
+
+
 def reason_names(release: Release | None = None) -> list[str]:
     """Those of one release, or of all."""
     return list(_reasons(release).values()) if release else [row[1] for row in _reason_rows()]

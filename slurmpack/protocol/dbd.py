@@ -24,6 +24,14 @@ DBD_INIT = number_of("DBD_INIT")
 PERSIST_RC = number_of("PERSIST_RC")
 """Called DBD_RC before 17.02."""
 HANDSHAKES = PERSIST_INITS | {DBD_INIT}
+CONTROLLER_TYPES = frozenset(
+    (
+        "DBD_ADD_RESV", "DBD_CLUSTER_TRES", "DBD_FLUSH_JOBS", "DBD_JOB_COMPLETE", "DBD_JOB_HEAVY",
+        "DBD_JOB_START", "DBD_JOB_SUSPEND", "DBD_MODIFY_RESV", "DBD_NODE_STATE",
+        "DBD_REGISTER_CTLD", "DBD_REMOVE_RESV", "DBD_STEP_COMPLETE", "DBD_STEP_START",
+    )
+)  # fmt: skip
+"""What only a cluster's controller sends, alone or in batches."""
 
 _PERSIST_TYPE_DBD = 1
 # DBD_INIT's body starts with a u16 `rollback`, and has its version after that.

@@ -17,7 +17,7 @@ from slurmpack.messages.states import JobState
 from slurmpack.protocol.payloads import payload_of
 from slurmpack.sources.record import Record
 from slurmpack.spool.job_rows import SMALLEST_SLUID, START_WAS_RECORDED, has_index
-from slurmpack.spool.kangaroo import kangaroo_twelve
+from slurmpack.spool.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import BATCH_STEP, INFINITE, NO_VAL, NO_VAL64, known64
@@ -27,7 +27,6 @@ OLDEST_CONVERTIBLE = V.v18_08
 
 # Slurm leaves every other field that an older release didn't send zero or NULL.
 _DEFAULTS = {(StepId, "step_het_comp"): NO_VAL, (DbdStepStart, "state"): int(JobState.RUNNING)}
-_HASH_PLUGIN_K12 = 2
 _NODE_UPDATE = 3
 
 
@@ -51,7 +50,7 @@ def converted(record: Record, target: Release) -> Converted:
         body = _with_usable_index(adapted) if target < V.v24_11 <= source else adapted
         if body is record.body and _has_same_layout(record.type, source, target):
             return Converted(number + record.raw, ())
-        body = _carried(body, codec.layout)
+        body = carried(body, codec.layout)
         lost = dict.fromkeys(f"field {path}" for path in _differences(adapted, body, ""))
         return Converted(number + codec.encode(body), tuple(lost))
     except EncodeError as error:
@@ -63,7 +62,7 @@ def converted(record: Record, target: Release) -> Converted:
 def job_start_in(job: DbdJobStart, source: Release, target: Release) -> bytes:
     """The payload of a start that was made for the queue, and so can't lose anything of it."""
     job = _adapted_job_start(job, source, target)
-    return payload_of(_carried(job, codec_for(DbdJobStart, target).layout), target).build()
+    return payload_of(carried(job, codec_for(DbdJobStart, target).layout), target).build()
 
 
 @cache
@@ -101,7 +100,7 @@ def _hash(text: str | None) -> str | None:
     if text is None:
         return None
     digest = kangaroo_twelve(text.encode(errors="surrogateescape").partition(b"\0")[0])
-    return f"{_HASH_PLUGIN_K12}:{digest.hex()}"
+    return f"{HASH_PLUGIN_K12}:{digest.hex()}"
 
 
 def _adapted_job_change(change: DbdModifyJob, source: Release, target: Release) -> DbdModifyJob:
@@ -137,7 +136,7 @@ def _with_usable_index(body: Any) -> Any:
     return body
 
 
-def _carried(value: Any, node: nodes.Node, name: str = "") -> Any:
+def carried(value: Any, node: nodes.Node, name: str = "") -> Any:
     """The value as `node` holds it. None, for a field that wasn't sent, becomes the default."""
     match node:
         case nodes.Int():
@@ -152,16 +151,16 @@ def _carried(value: Any, node: nodes.Node, name: str = "") -> Any:
         case nodes.Counted(item, null):
             if value is None:
                 return [] if null is None else None
-            return value if isinstance(item, nodes.Int) else [_carried(v, item) for v in value]
+            return value if isinstance(item, nodes.Int) else [carried(v, item) for v in value]
         case nodes.Flagged(item) | nodes.Sized(item):
-            return None if value is None else _carried(value, item)
+            return None if value is None else carried(value, item)
         case nodes.Converted(base, conversion):
             return (
                 conversion.to_value(0) if value is None and isinstance(base, nodes.Int) else value
             )
         case nodes.Struct():
             members = {
-                field.name: _carried(_member(value, field.name), field.node, field.name)
+                field.name: carried(_member(value, field.name), field.node, field.name)
                 for field in node.fields
                 if field.name
             }

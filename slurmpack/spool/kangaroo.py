@@ -8,19 +8,25 @@ from __future__ import annotations
 import struct
 from functools import cache
 
+HASH_PLUGIN_K12 = 2
+"""Slurm's number for it."""
 _RATE, _CHUNK, _DIGEST = 168, 8192, 32
 _MASK = (1 << 64) - 1
 
 
-def kangaroo_twelve(message: bytes) -> bytes:
-    """32 bytes, with no customisation string."""
-    data = message + b"\0"
+def kangaroo_twelve(message: bytes, customisation: bytes = b"") -> bytes:
+    """32 bytes."""
+    data = message + customisation + _encoded_length(len(customisation))
     if len(data) <= _CHUNK:
         return _turbo_shake(data, 0x07)
     leaves = [_turbo_shake(data[at : at + _CHUNK], 0x0B) for at in range(_CHUNK, len(data), _CHUNK)]
-    count = len(leaves).to_bytes((len(leaves).bit_length() + 7) // 8, "big")
-    trunk = (data[:_CHUNK], b"\3" + bytes(7), *leaves, count, bytes([len(count)]), b"\xff\xff")
+    trunk = (data[:_CHUNK], b"\3" + bytes(7), *leaves, _encoded_length(len(leaves)), b"\xff\xff")
     return _turbo_shake(b"".join(trunk), 0x06)
+
+
+def _encoded_length(length: int) -> bytes:
+    digits = length.to_bytes((length.bit_length() + 7) // 8, "big")
+    return digits + bytes([len(digits)])
 
 
 def _turbo_shake(data: bytes, domain: int) -> bytes:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.stepd.conversation import Action, Conversation, Steps, time_left
-from slurmpack.stepd.sockets import RECEIVE_SIZE, RETRY_INTERVAL, try_to_connect
+from slurmpack.serving import RECEIVE_SIZE, RETRY_INTERVAL, time_left
+from slurmpack.stepd.conversation import Action, Conversation, Steps
+from slurmpack.stepd.sockets import try_to_connect
 from slurmpack.wire import StepId
 
 T = TypeVar("T")

@@ -17,9 +17,10 @@ from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Exchange
+from slurmpack.serving import reason_of
 from slurmpack.stepd.credentials import munge_token, packed_credential
 from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
-from slurmpack.stepd.sockets import SocketPath, reason_of, step_socket
+from slurmpack.stepd.sockets import SocketPath, step_socket
 from slurmpack.wire import NO_VAL, StepId
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
@@ -204,11 +205,3 @@ class Conversation:
         is_stall = kind is StepdTimeoutError and exchange.pending_type == "RESPONSE_STEP_STAT"
         hint = "" if is_stall else hints.get(exchange.pending_type or "", "")
         return kind(f"{self.socket_path}: waiting for {exchange.pending_type}: {reason}{hint}")
-
-
-def time_left(deadline: float | None) -> float | None:
-    if deadline is None:
-        return None
-    if (left := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return left

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnknownTypeError
@@ -16,23 +15,14 @@ from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Event, Exchange
-from slurmpack.stepd.conversation import DEFAULT_TIMEOUT, time_left
+from slurmpack.serving import RECEIVE_SIZE, Fault, next_fault, time_left
+from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
-from slurmpack.stepd.listener import Listener
-from slurmpack.stepd.sockets import RECEIVE_SIZE, SocketPath, step_socket
+from slurmpack.stepd.listener import SocketListener
+from slurmpack.stepd.sockets import SocketPath, step_socket
 from slurmpack.stepd.step import REFUSED, Step
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
-
-
-@dataclass(kw_only=True)
-class _Fault:
-    on: str = ""
-    errno: int | None = None
-    delay: float = 0
-    hang: bool = False
-    short_reply: int | None = None
-    times: int | None = None
 
 
 class FakeStepd(Step):
@@ -67,9 +57,9 @@ class FakeStepd(Step):
         self.errors: list[SlurmpackError] = []
         """Why each dropped client was dropped."""
         self._on_event = on_event
-        self._faults: list[_Fault] = []
+        self._faults: list[Fault] = []
         self._changed = threading.Condition()
-        self._listener: Listener | None = None
+        self._listener: SocketListener | None = None
 
     def __enter__(self) -> FakeStepd:
         return self.start()
@@ -79,7 +69,7 @@ class FakeStepd(Step):
 
     def start(self) -> FakeStepd:
         with self._changed:
-            self._listener = self._listener or Listener(self.socket_path, self._serve)
+            self._listener = self._listener or SocketListener(self.socket_path, self._serve)
         return self
 
     def close(self) -> None:
@@ -137,8 +127,8 @@ class FakeStepd(Step):
         if errno is not None and requests[on].reply not in _REFUSABLE:
             raise ValueError(f"the reply to {on} has no errno")
         short_reply = 0 if close and short_reply is None else short_reply
-        fault = _Fault(
-            on=on, errno=errno, delay=delay, hang=hang, short_reply=short_reply, times=times
+        fault = Fault(
+            on=on, code=errno, delay=delay, hang=hang, short_reply=short_reply, times=times
         )
         with self._changed:
             self._faults.append(fault)
@@ -181,31 +171,17 @@ class FakeStepd(Step):
     ) -> bool:
         """Returns whether to go on with this client."""
         with self._changed:
-            fault = self._next_fault(request.type)
-            if fault.errno is None:
+            fault = next_fault(self._faults, request.type)
+            if fault.code is None:
                 reply = self._answer(request.type, request.body)
             else:
-                reply = _refusal(request.type, fault.errno)
+                reply = _refusal(request.type, fault.code)
             self.requests.append(request.body)
             self._report(request)
         if reply is None:
             raise StepdError(f"FakeStepd does not imitate {request.type}")
-        data = exchange.send(reply)
-        if fault.hang and not stopping.is_set():
-            client.settimeout(None)
-            while client.recv(RECEIVE_SIZE):
-                pass
-        if fault.hang or (fault.delay and stopping.wait(fault.delay)):
-            return False
-        client.settimeout(self.timeout)
-        client.sendall(data[: fault.short_reply])
-        return fault.short_reply is None and exchange.pending_type is None and not stopping.is_set()
-
-    def _next_fault(self, name: str) -> _Fault:
-        fault = next((f for f in self._faults if f.on == name and f.times != 0), _Fault())
-        if fault.times:
-            fault.times -= 1
-        return fault
+        goes_on = fault.deliver(exchange.send(reply), client, stopping, self.timeout)
+        return goes_on and exchange.pending_type is None
 
     def _drop(self, error: SlurmpackError) -> None:
         with self._changed:

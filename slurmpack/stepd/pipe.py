@@ -12,9 +12,8 @@ from slurmpack.errors import TruncatedError
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.stepd import ResponseJobUsage
 from slurmpack.protocol.stepd.bodies import Incomplete, body_at, usage_codec
-from slurmpack.stepd.conversation import time_left
+from slurmpack.serving import RECEIVE_SIZE, reason_of, time_left
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
-from slurmpack.stepd.sockets import RECEIVE_SIZE, reason_of
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import ReleaseLike, as_release
 

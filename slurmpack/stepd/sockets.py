@@ -16,8 +16,6 @@ from slurmpack.wire.releases import Release, V
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, INFINITE
 
 SocketPath = str | os.PathLike[str]
-RECEIVE_SIZE = 1 << 16
-RETRY_INTERVAL = 0.01
 
 _NAME = re.compile(r"(.+)_([0-9]{1,10})\.([0-9]{1,10})(?:\.([0-9]{1,10}))?", re.DOTALL)
 _OLD_STEP_NUMBERS = {NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP}
@@ -82,7 +80,3 @@ def try_to_connect(client: socket.socket, path: str) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def reason_of(error: OSError) -> str:
-    return error.strerror or str(error)

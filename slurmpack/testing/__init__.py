@@ -3,15 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["FakeStepd", "build", "build_usage", "messages"]
+__all__ = ["FakeDbd", "FakeStepd", "build", "build_usage", "messages"]
 
 if TYPE_CHECKING:
+    from slurmpack.dbd.fake import FakeDbd
     from slurmpack.stepd.fake import FakeStepd
     from slurmpack.testing.builders import build, build_usage
     from slurmpack.testing.strategies import messages
 else:
     # Every pytest run imports this package, so nothing loads until it is asked for.
     _HOMES = {
+        "FakeDbd": "dbd.fake",
         "FakeStepd": "stepd.fake",
         "build": "testing.builders",
         "build_usage": "testing.builders",

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from slurmpack.dbd import FakeDbd
     from slurmpack.stepd import FakeStepd
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "fake_stepd(**options): arguments for slurmpack's FakeStepd")
+    config.addinivalue_line("markers", "fake_slurmdbd(*inputs, **options): arguments for FakeDbd")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -50,3 +53,37 @@ def fake_stepd(request: pytest.FixtureRequest) -> Iterator[FakeStepd]:
         FakeStepd(f"{spool}/node1_1.0", **options) as fake,
     ):
         yield fake
+
+
+@pytest.fixture
+def fake_slurmdbd(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[FakeDbd]:
+    """A running FakeDbd, with SLURM_CONF set so that the real sacct and libslurm ask it.
+
+    `@pytest.mark.fake_slurmdbd("archives/", cluster="lab")` passes it arguments.
+    """
+    from slurmpack.dbd import FakeDbd
+
+    inputs, options = [], {}
+    for marker in reversed(list(request.node.iter_markers("fake_slurmdbd"))):
+        inputs += (each for arg in marker.args for each in (arg if type(arg) is list else [arg]))
+        options.update(marker.kwargs)
+    with FakeDbd(inputs, **options) as fake:
+        for name in os.environ.keys() - fake.environment.keys():
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("SLURM_CONF", fake.slurm_conf)
+        yield fake
+
+
+@pytest.fixture
+def fake_sacct(
+    fake_slurmdbd: FakeDbd,
+    tmp_path_factory: pytest.TempPathFactory,
+    monkeypatch: pytest.MonkeyPatch,
+) -> FakeDbd:
+    """`fake_slurmdbd`, and first on PATH a `sacct` that shows its jobs with no Slurm installed."""
+    folder = tmp_path_factory.mktemp("sacct")
+    fake_slurmdbd.install_sacct(folder)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    return fake_slurmdbd

@@ -9,15 +9,18 @@ from pathlib import Path
 from tests.recordings import FIXTURES, REPOSITORY
 
 RELEASE = "22.05"
+PREFIX = os.environ.get("SLURMPACK_SLURM_PREFIX", "/usr")
+"""Another build of Slurm, for the tests of the dbd server and client."""
 
 
-def run_in_cluster(script, *, extra_conf=""):
+def run_in_cluster(script, *, extra_conf="", scenario=""):
     """Starts a cluster, runs a bash script in it as root, and returns what the script printed.
 
     The script starts in the repository, stops at its first failure, and finds this Python and
     `slurmpack` on its PATH. It shares the caller's files, except for /srv, which is the cluster's:
     node n1 has its sockets in /srv/spool-n1, and slurmctld its queue in /srv/state.
     `await COMMAND...` repeats a command until it succeeds.
+    `scenario` is bash that redefines some of record-cluster's functions.
     """
     preamble = f"""
         set -euo pipefail
@@ -30,9 +33,11 @@ def run_in_cluster(script, *, extra_conf=""):
     with tempfile.TemporaryDirectory(prefix="slurmpack-cluster-") as scratch:
         program, output = Path(scratch, "script"), Path(scratch, "output")
         program.write_text(preamble + script)
+        Path(scratch, "scenario").write_text(scenario)
+        settings = {"EXTRA_CONF": extra_conf, "SCENARIO": f"{scratch}/scenario"}
         finished = subprocess.run(
-            [FIXTURES / "tools" / "record-cluster", "/usr", scratch],
-            env={**os.environ, "RUN": f"bash {program} >{output}", "EXTRA_CONF": extra_conf},
+            [FIXTURES / "tools" / "record-cluster", PREFIX, scratch],
+            env={**os.environ, "RUN": f"bash {program} >{output}", **settings},
             cwd=REPOSITORY,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

@@ -10,7 +10,7 @@ from slurmpack.cli.main import build_parser
 from tests.released import contract
 
 PINS = tuple(Path(__file__).with_name(name) for name in ("interface.txt", "contract.txt"))
-MODULES = ("", ".messages", ".stepd", ".testing", ".wire")
+MODULES = ("", ".dbd", ".messages", ".stepd", ".testing", ".wire")
 
 
 def _parameters(function):

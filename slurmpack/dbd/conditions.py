@@ -1,0 +1,122 @@
+"""The switches of a query, and a job query as the selection that `slurmpack sacct` uses."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+from typing import Any
+
+from slurmpack.dbd.errors import Refusal
+from slurmpack.jobs import words
+from slurmpack.jobs.selection import Selection, WantedJob
+from slurmpack.messages.dbd.jobs import JobCond, SelectedStep
+from slurmpack.wire.hostlist import expand_hostlist
+from slurmpack.wire.releases import Release
+from slurmpack.wire.sentinels import known32
+
+ANY_JOB_FLAGS = 1
+"""The `db_flags` of a query that doesn't ask about them."""
+
+
+class JobQuery(enum.IntFlag):
+    """The bits of a JobCond's `flags`."""
+
+    DUPLICATES = 1 << 0
+    NO_STEPS = 1 << 1
+    NO_TRUNCATION = 1 << 2
+    RUNAWAYS = 1 << 3
+    WHOLE_HETJOB = 1 << 4
+    NO_WHOLE_HETJOB = 1 << 5
+    NO_DEFAULT_TIMES = 1 << 7
+    SCRIPT = 1 << 8
+    ENVIRONMENT = 1 << 9
+
+
+# Newer releases send these as bits of `flags`, and older ones as fields.
+_SWITCH_BITS = {
+    "AssocCond": {
+        "with_usage": 1, "only_defs": 2, "with_sub_accts": 4, "by_qos": 7, "without_children": 8,
+    },
+    "AccountCond": {"with_assocs": 1, "with_coords": 2},
+}  # fmt: skip
+
+
+def is_on(cond: Any, switch: str) -> bool:
+    bit = _SWITCH_BITS[type(cond).__name__][switch]
+    return bool(getattr(cond, switch, None) or (cond.flags or 0) >> bit & 1)
+
+
+def selection_of(cond: JobCond, release: Release, now: int) -> Selection:
+    if cond.flags & JobQuery.RUNAWAYS or cond.resv_list:
+        what = "by a reservation's name" if cond.resv_list else "runaway jobs"
+        raise Refusal("ESLURM_NOT_SUPPORTED", f"slurmpack does not select {what}")
+    start, end = _time_range(cond, now)
+    whole = cond.flags & (JobQuery.WHOLE_HETJOB | JobQuery.NO_WHOLE_HETJOB)
+    return Selection(
+        jobs=[_wanted(step) for step in cond.step_list or ()],
+        users=[str(uid) for uid in _numbers(cond.userid_list)],
+        groups=[str(gid) for gid in _numbers(cond.groupid_list)],
+        qos=[str(qos) for qos in _numbers(cond.qos_list)],
+        accounts=_texts(cond.acct_list),
+        partitions=_texts(cond.partition_list),
+        clusters=_texts(cond.cluster_list),
+        job_names=_texts(cond.jobname_list),
+        wckeys=_texts(cond.wckey_list),
+        constraints=_texts(cond.constraint_list),
+        states=_numbers(cond.state_list),
+        associations=_numbers(cond.associd_list),
+        reservations=_numbers(cond.resvid_list),
+        reasons=[words.reason(number, release) for number in _numbers(cond.reason_list)],
+        nodes=frozenset(expand_hostlist(cond.used_nodes)),
+        flags=None if cond.db_flags == ANY_JOB_FLAGS else cond.db_flags,
+        node_counts=_bounds(cond.nodes_min, cond.nodes_max),
+        cpu_counts=_bounds(cond.cpus_min, cond.cpus_max),
+        timelimits=_bounds(cond.timelimit_min, cond.timelimit_max),
+        whole_hetjob=bool(whole & JobQuery.WHOLE_HETJOB) if whole else None,
+        truncates=not cond.flags & JobQuery.NO_TRUNCATION,
+        start=start or None,
+        end=end or None,
+        duplicates=bool(cond.flags & JobQuery.DUPLICATES),
+        steps=not cond.flags & JobQuery.NO_STEPS,
+    )
+
+
+def _time_range(cond: JobCond, now: int) -> tuple[int, int]:
+    """sacct fills in the defaults itself, but a program that uses libslurm leaves them to us."""
+    start, end = cond.usage_start or 0, cond.usage_end or 0
+    if cond.flags & JobQuery.NO_DEFAULT_TIMES:
+        return start, end
+    if not start and not cond.step_list:
+        midnight = datetime.datetime.fromtimestamp(now).replace(hour=0, minute=0, second=0)
+        start = now if cond.state_list else int(midnight.timestamp())
+    return start, end or (start if cond.state_list and start else now + 1)
+
+
+def _wanted(selected: SelectedStep) -> WantedJob:
+    step = selected.step_id
+    if selected.array_bitmap:
+        raise Refusal("ESLURM_NOT_SUPPORTED", "slurmpack does not select a range of array tasks")
+    job_id = known32(step.job_id) or None
+    return WantedJob(
+        job_id=job_id,
+        array_task=known32(selected.array_task_id),
+        het_offset=known32(selected.het_job_offset),
+        sluid=words.sluid(step.sluid).lower() if step.sluid and not job_id else None,
+        step_id=known32(step.step_id),
+        step_het_comp=known32(step.step_het_comp),
+    )
+
+
+def _texts(texts: list[str | None] | None) -> list[str]:
+    return [text or "" for text in texts or ()]
+
+
+def _numbers(texts: list[str | None] | None) -> list[int]:
+    try:
+        return [int(text) for text in _texts(texts)]
+    except ValueError:
+        raise Refusal("SLURM_ERROR", "the query has a name where an id belongs") from None
+
+
+def _bounds(least: int | None, most: int | None) -> tuple[int, int] | None:
+    return (least, most or least) if least else None

@@ -1,0 +1,183 @@
+"""FakeDbd's answers beside those that the real slurmdbd gave for the same data."""
+
+import dataclasses
+from collections import Counter
+from datetime import datetime
+
+import pytest
+
+import slurmpack
+from slurmpack import messages
+from slurmpack.dbd import DbdClient, DbdRefusedError, FakeDbd
+from slurmpack.dbd.records import filled
+from tests.recordings import CASES, busy, each_busy, expected_rows
+
+SERVED = [release for release in slurmpack.RELEASES if release >= "22.05"]
+
+
+def client_of(fake, release=None, **options):
+    return DbdClient("127.0.0.1", fake.port, release=release, auth="none", **options)
+
+
+def served(name, *patterns, **options):
+    paths = [path for pattern in patterns for path in sorted(busy(name).glob(pattern))]
+    return FakeDbd(paths, names=busy(name) / "state", auth="none", **options)
+
+
+def ask(dbd, question, cond, **values):
+    return dbd.request(question(cond=filled(cond, dbd.release, values))).my_list
+
+
+def reported(name, report, month):
+    path = busy(name) / "expected" / "archived" / f"sreport-{report}-{month}.psv"
+    _, title, _, _, *lines = path.read_text().splitlines()
+    start, end = (int(datetime.fromisoformat(w).timestamp()) for w in title.split() if "T" in w[9:])
+    return {"usage_start": start, "usage_end": end + 1}, [line.split("|") for line in lines[1:]]
+
+
+def archived_jobs(name):
+    """Only what has ended is archived, and a range of time has no job that was never eligible."""
+    rows = expected_rows(name, "archived/job_table.tsv", busy)
+    return [row for row in rows if 0 < int(row["time_eligible"]) <= int(row["time_end"])]
+
+
+def seconds_by_tres(record):
+    seconds = Counter()
+    for used in record.accounting_list or ():
+        seconds[used.tres_rec.full_name] += used.alloc_secs
+    return seconds
+
+
+@each_busy()
+def test_jobs_are_the_archived_rows_in_any_release(name):
+    rows = archived_jobs(name)
+    expected = Counter(
+        (int(row["id_job"]), int(row["time_submit"]), int(row["time_end"]), int(row["state"]))
+        for row in rows
+    )
+    with served(name, "archive") as fake:
+        for release in (SERVED[0], name[:5], SERVED[-1]):
+            with client_of(fake, release) as dbd:
+                jobs = dbd.jobs(duplicates=True)
+                assert dbd.release == release
+            assert Counter((j.jobid, j.submit, j.end, j.state) for j in jobs) == expected
+            assert {(job.cluster, job.user) for job in jobs} == {("lab", "user1"), ("lab", "user2")}
+
+
+@each_busy()
+@pytest.mark.parametrize("month", ["first", "second"])
+@pytest.mark.parametrize("source", ["archive/*", "archive/*_[js][otu]*"], ids=["sums", "jobs"])
+def test_usage_is_what_sreport_printed(name, month, source):
+    period, lines = reported(name, "AccountUtilizationByUser", month)
+    with served(name, source) as fake, client_of(fake, "22.05") as dbd:
+        found = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, with_usage=1, **period)
+    seconds = {(each.acct, each.user or ""): seconds_by_tres(each) for each in found}
+    # busy/README.md says why the jobs can't give user1's CPUs and billing, or an account's line.
+    comparable = [
+        (account, user, tres, int(used))
+        for _, account, user, _, tres, used in lines
+        if source == "archive/*" or user == "user2" or (user and tres == "gres/gpu")
+    ]
+    assert len(comparable) >= 4
+    assert [(a, u, tres, seconds[a, u][tres]) for a, u, tres, _ in comparable] == comparable
+
+
+@each_busy()
+def test_a_clusters_time_adds_up_from_jobs_and_events(name):
+    period, lines = reported(name, "Utilization", "first")
+    size = {"cluster_nodes": "n[1-8]", "event_time": period["usage_start"], "tres_str": "1=64"}
+    with served(name, "archive/*_[jse][otuv]*") as fake, client_of(fake) as dbd:
+        fake.add(messages.DbdClusterTres(**size))
+        (lab,) = ask(dbd, messages.DbdGetClusters, messages.ClusterCond, with_usage=1, **period)
+    used = {each.tres_rec.full_name: each for each in lab.accounting_list}
+    assert used["gres/gpu"].alloc_secs == next(int(n[2]) for n in lines if n[1] == "gres/gpu")
+    whole = used["cpu"].alloc_secs + used["cpu"].down_secs + used["cpu"].idle_secs
+    assert whole == 64 * (period["usage_end"] - period["usage_start"])
+
+
+@each_busy()
+def test_lists_are_what_sacctmgr_printed(name):
+    def listed(what, *columns):
+        rows = expected_rows(name, f"sacctmgr-{what}.psv", busy)
+        return sorted(tuple(row[column] for column in columns) for row in rows)
+
+    with served(name, "archive") as fake, client_of(fake) as dbd:
+        users = ask(dbd, messages.DbdGetUsers, messages.UserCond)
+        accounts = ask(dbd, messages.DbdGetAccounts, messages.AccountCond)
+        events = ask(dbd, messages.DbdGetEvents, messages.EventCond, event_type=2)
+        reservations = ask(dbd, messages.DbdGetResvs, messages.ReservationCond)
+        assert sorted((t.type, t.name or "", str(t.id)) for t in dbd.tres()) == listed(
+            "tres", "Type", "Name", "ID"
+        )
+        assert sorted((q.name, str(q.priority)) for q in dbd.qos()) == listed(
+            "qos", "Name", "Priority"
+        )
+        assert sorted((a.acct, a.user or "") for a in dbd.associations()) == listed(
+            "assoc", "Account", "User"
+        )
+    assert sorted((user.name, user.default_acct) for user in users) == listed(
+        "user", "User", "Def Acct"
+    )
+    assert sorted((account.name,) for account in accounts) == listed("account", "Account")
+    assert {(e.node_name, e.reason) for e in events} == {
+        e for e in listed("event", "NodeName", "Reason") if e[0]
+    }
+    assert {(r.name,) for r in reservations} == set(listed("reservation", "Name"))
+
+
+def test_an_association_lies_inside_its_account():
+    with served("26.05") as fake:
+        with client_of(fake, "22.05") as dbd:
+            old = {(each.acct, each.user): each for each in dbd.associations()}
+        with client_of(fake, "26.05") as dbd:
+            lineages = [each.lineage for each in dbd.associations()]
+    root, account, user = old["root", None], old["physics", None], old["physics", "user1"]
+    assert root.lft < account.lft < user.lft < user.rgt < account.rgt < root.rgt
+    recorded = slurmpack.read(busy("26.05") / "state" / "assoc_mgr_state")
+    assert lineages == sorted(a.lineage for r in recorded for a in r.body.assoc_list or ())
+
+
+def test_ids_with_no_name_are_served_under_their_numbers():
+    with FakeDbd(busy("26.05") / "archive", auth="none") as fake, client_of(fake) as dbd:
+        assert "tres/1001" in [each.full_name for each in dbd.tres()]
+        assert ("physics", "1001") in [(each.acct, each.user) for each in dbd.associations()]
+
+
+def test_a_job_with_no_start_is_not_roots():
+    queue = (busy("22.05") / "state" / "dbd.messages").open("rb")
+    with queue, FakeDbd(queue, auth="none") as fake, client_of(fake) as dbd:
+        jobs = dbd.jobs()
+    assert len(jobs) > 20
+    assert 0 not in {job.uid for job in jobs}
+
+
+def test_an_exported_folder_gives_the_same_answers(cli, tmp_path):
+    archives, period = busy("26.05") / "archive", reported("26.05", "TopUsage", "first")[0]
+    assert cli("export", archives, "-o", tmp_path / "tables").status == 0
+    answers = []
+    for source in (archives, tmp_path / "tables"):
+        with FakeDbd(source, auth="none") as fake, client_of(fake) as dbd:
+            usage = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, flags=2, **period)
+            answers.append(([dataclasses.asdict(j) for j in dbd.jobs(duplicates=True)], usage))
+    assert answers[0] == answers[1]
+    assert len(answers[0][0]) > 50
+
+
+def test_a_queue_takes_the_cluster_of_its_names():
+    fake = FakeDbd(CASES / "one-job.queue", names=CASES / "assoc.txt", auth="none")
+    with fake, client_of(fake) as dbd:
+        assert [job.cluster for job in dbd.jobs(clusters=["lab"])] == [fake.cluster] == ["lab"]
+        assert dbd.jobs(clusters=["elsewhere"]) == []
+
+
+@pytest.mark.parametrize("shows_secrets", [False, True])
+def test_scripts_are_secrets(shows_secrets):
+    with served("26.05", "archive", show_secrets=shows_secrets) as fake, client_of(fake) as dbd:
+        assert {(job.script, job.env) for job in dbd.jobs()} == {(None, None)}
+        question = {"flags": 1 << 8 | 4, "db_flags": 1, "usage_start": 1}
+        if shows_secrets:
+            jobs = ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **question)
+            assert jobs[0].script.startswith("#!/bin/")
+        else:
+            with pytest.raises(DbdRefusedError, match=r"ESLURM_ACCESS_DENIED: .* --show-secrets"):
+                ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **question)
