@@ -159,7 +159,7 @@ def _binary_kind(source: Input) -> Kind | None:
 
 def _text_kind(source: Input) -> Kind | None:
     """The first look is short, so that a live input is not kept waiting."""
-    if b"\0" in source.peek(_LOOKS_AT_TEXT[0]):
+    if b"\0\0" in source.peek(_LOOKS_AT_TEXT[0]):
         return None
     kinds: tuple[Kind, ...] = ("strace", "network_log", "packet_dump")
     for size in _LOOKS_AT_TEXT:
