@@ -16,7 +16,7 @@ from slurmpack.messages.catalog import codec_for
 from slurmpack.sources.archive.header import Header
 from slurmpack.sources.queue_framing import framed, version_payload
 from slurmpack.wire import INFINITE64, V
-from tests.recordings import capture
+from tests.recordings import busy, capture
 
 RELEASE = V.v22_05
 STEPS_PER_JOB = 4
@@ -186,8 +186,8 @@ def write_archives(folder, months, steps_each):
 
 
 def write_capture(path, size):
-    """The recorded traffic over and over, each time later and between other hosts."""
-    with gzip.open(recording() / "cluster.pcap.gz") as file:
+    """A busy cluster's traffic over and over, each time later and between other hosts."""
+    with gzip.open(busy("26.05") / "cluster.pcap.gz") as file:
         packets = list(dpkt.pcap.Reader(file))
     duration = packets[-1][0] - packets[0][0] + 1
     with open(path, "wb") as file:

@@ -4,20 +4,8 @@ import sys
 from functools import partial
 
 import slurmpack
-from benchmarks import inputs, measure, peers
+from benchmarks import inputs, measure
 from benchmarks.harness import Figure, row
-
-
-@row
-def capture(bench):
-    peers.require("tshark")
-    path = bench.made(inputs.write_capture, bench.scaled(100_000_000))
-    ours, theirs = bench.medians(
-        lambda: measure.slurmpack("decode", path, "--format", "jsonl").seconds,
-        lambda: measure.run("tshark", "-r", path).seconds,
-    )
-    work = f"decode --format jsonl, a {path.stat().st_size / 1e6:.0f} MB capture"
-    yield Figure(work, f"{ours:.1f} s; tshark -r {theirs:.1f} s", ours / theirs, "× its time", 2)
 
 
 @row

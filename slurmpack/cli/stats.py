@@ -35,6 +35,8 @@ from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
 from slurmpack.reports.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
 from slurmpack.reports.statistics.report import Table
+from slurmpack.sources.capture.magic import is_capture_file
+from slurmpack.sources.files import single_file
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event
 from slurmpack.spool.staleness import staleness_notes
@@ -110,13 +112,21 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
 
 
 def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
-    size = sum(os.path.getsize(path) for path in reading.paths if os.path.isfile(path))
+    reading.options = reading.options._replace(skips_listings=not reading.filters.jobs)
+    files = (path for path in reading.paths if os.path.isfile(path) and not _is_capture(path))
+    size = sum(map(os.path.getsize, files))
     if size > _WORTH_LOADING_TABLES and not reading.filters.needs_order:
         with suppress(ImportError):
             from slurmpack.reports.statistics.columnar import uncounted_events
 
             return uncounted_events(reading.paths, reading.options, reading.filters, statistics)
     return events(reading.paths, reading.options)
+
+
+def _is_capture(path: str) -> bool:
+    with suppress(SlurmpackError), single_file(path) as source:
+        return is_capture_file(source)
+    return False
 
 
 def draw(args: argparse.Namespace, statistics: Statistics, table: Table) -> None:

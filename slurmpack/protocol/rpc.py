@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
@@ -23,6 +23,8 @@ Signer = Callable[[int, bytes], Credential]
 """Makes the credential for a type number and a body, to which MUNGE's is bound."""
 
 _NO_REPLIES = b"\0\0"
+_NAMING_BYTES = 8
+"""The type number lies within these in every release."""
 
 
 class NodeReply(NamedTuple):
@@ -214,10 +216,15 @@ def version_at(data: Buffer, start: int) -> int:
 
 def named_in(data: Buffer, start: int) -> tuple[str, Release] | None:
     """The type and release of the header at `start`, which may be cut off, if they are known."""
-    if not (release := BY_PROTOCOL_VERSION.get(version_at(data, start))):
+    return _named(bytes(data[start : start + _NAMING_BYTES]))
+
+
+@lru_cache(maxsize=1 << 12)
+def _named(head: bytes) -> tuple[str, Release] | None:
+    if not (release := BY_PROTOCOL_VERSION.get(version_at(head, 0))):
         return None
-    position = start + layout_of(release).type_at
-    number = int.from_bytes(data[position : position + 2], "big")
+    position = layout_of(release).type_at
+    number = int.from_bytes(head[position : position + 2], "big")
     name = names_by_number("rpc_types", release).get(number)
     return (name, release) if name else None
 

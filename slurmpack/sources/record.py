@@ -138,6 +138,8 @@ class Options(NamedTuple):
     """The state files to read from folders and tarballs, by their names, such as `job_state`."""
     is_patient: bool = False
     """Whether a submission waits for the reply that names its job even in a live capture."""
+    skips_listings: bool = False
+    """Whether to leave the replies to squeue, sinfo and their like undecoded, which saves time."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

@@ -27,8 +27,10 @@ def owner_of(body: object) -> tuple[int | None, int | None]:
 
 
 def job_of(record: Record) -> int | None:
-    holder = record.step_id or getattr(record.body, "step_id", None) or record.body
-    return _first_id(holder, "job_id") or _first_id(record.body, "id_job") or None
+    body = record.body
+    holder = record.step_id or getattr(body, "step_id", None) or body
+    job_id = getattr(holder, "job_id", None) or getattr(body, "id_job", None)
+    return known32(job_id) if isinstance(job_id, int) else None
 
 
 def _first_id(body: object, *fields: str) -> int | None:

@@ -12,6 +12,8 @@ from slurmpack.wire.nodes import Conversion
 from slurmpack.wire.primitives import U32, Nothing, Str, Switch, converted
 from slurmpack.wire.sentinels import NO_VAL
 
+_SHORT_TEXT, _MOST_KNOWN = 66, 1024
+
 
 @dataclass(kw_only=True, slots=True)
 class Bitmap:
@@ -32,12 +34,23 @@ class BitmapText(Conversion):
 
     def __init__(self, name: str, *, sized: bool, hexadecimal: bool) -> None:
         self.name, self.sized, self.hexadecimal = name, sized, hexadecimal
+        self._known: dict[tuple[int | None, str | None], list[int]] = {}
 
     def to_value(self, wire: _SizedText | str | None) -> Bitmap | None:
         nbits, text = (wire.nbits, wire.text) if isinstance(wire, _SizedText) else (None, wire)
         if text is None and nbits in (None, NO_VAL):
             return None
         limits.BITMAP_BITS.check(nbits or 0)
+        if len(text or "") > _SHORT_TEXT or not self.hexadecimal:
+            return self._parsed(wire, nbits, text)
+        # Listings and launches repeat the same few masks.
+        if (known := self._known.get((nbits, text))) is None:
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            known = self._known[nbits, text] = self._parsed(wire, nbits, text).set
+        return Bitmap(nbits=nbits, set=known.copy())
+
+    def _parsed(self, wire: _SizedText | str | None, nbits: int | None, text: str | None) -> Bitmap:
         parse = _hex_positions if self.hexadecimal else _range_positions
         bitmap = Bitmap(nbits=nbits, set=parse(text or ""))
         if self.to_wire(bitmap) != wire:

@@ -5,7 +5,7 @@ import dpkt
 import pytest
 
 import slurmpack
-from slurmpack.reports.statistics.totals import Replies
+from slurmpack.reports.statistics.totals import Totals, add_reply
 from tests.recordings import capture, each_capture
 from tests.statistics.traffic import START, code, exchange, rpc, write
 
@@ -20,7 +20,7 @@ def rows_of(document, *columns):
 def flood(tmp_path):
     """200 pings from one host, answered after 1 to 200 ms, and two refusals of an old client."""
     pings = [exchange(n, rpc("REQUEST_PING", uid=7), code(), (n + 1) / 1000) for n in range(200)]
-    query, refusal = rpc("REQUEST_JOB_INFO", bytes(10), "23.02", 8), code(ACCESS_DENIED, "23.02")
+    query, refusal = rpc("REQUEST_JOB_INFO", bytes(14), "23.02", 8), code(ACCESS_DENIED, "23.02")
     others = [exchange(300 + n, query, refusal, 15 + n, client="10.0.0.3") for n in (0, 20)]
     return write(tmp_path / "flood.pcap", [*pings, *others, exchange(400, rpc("REQUEST_PING"))])
 
@@ -79,9 +79,9 @@ def test_text(cli, flood):
 
 
 def test_reply_times_take_bounded_room():
-    replies = Replies()
+    replies = (totals := Totals()).answered()
     for microseconds in range(1, 100_001):
-        replies.add_time(microseconds / 1e6)
+        add_reply([totals], 0, None, microseconds / 1e6)
     assert len(replies.rounded_times) < 3000
     assert (replies.percentile(50), replies.percentile(99)) == (0.05, 0.099)
 

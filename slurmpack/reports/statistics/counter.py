@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import getitem
 from typing import Any
 
 from slurmpack.reports.statistics.dimensions import (
     PERSON_COLUMNS,
     Association,
     OwnerOfJob,
-    reader_of,
+    keys_reader,
 )
 from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
-from slurmpack.reports.statistics.totals import Replies, Totals
+from slurmpack.reports.statistics.totals import Totals, add_reply
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.users import has_sender, job_of, owner_of
 
@@ -40,10 +41,7 @@ class Statistics:
         self.queues: dict[str, QueueSummary] = {}
         self.with_sender = self.hidden_senders = 0
         """How many of the counted messages have a sender, and of how many it is unknown."""
-        self._readers = [
-            (groups, [reader_of(dimension, interval) for dimension in grouping])
-            for grouping, groups in self.groups.items()
-        ]
+        self._keys_of = keys_reader(groupings, interval)
         self._owners: dict[int | None, int | None] = {}
         self._job_owners: dict[int | None, int | None] = {}
         self._requests: Requests[list[Totals]] = Requests()
@@ -58,12 +56,11 @@ class Statistics:
                     if event.sender:
                         _learn(self._job_owners, job_of(event), uid)
                 elif event.extra and (asked := self._requests.answered_by(event)):
-                    for totals in asked:
-                        _add_reply(totals.answered(), event.extra)
+                    _add_reply(asked, event.extra)
             yield event
 
     def add(self, record: Record) -> None:
-        time, extra = record.event_time, record.extra
+        time, extra = record.time or record.event_time, record.extra
         if time is not None:
             self.note_time(time)
         if record.file and record.file["kind"] == "queue":
@@ -74,15 +71,12 @@ class Statistics:
         if extra and is_reply(record):
             found = [self.reply_types[record.type,]]
         else:
-            found = [
-                groups[tuple([read(record) for read in readers])]
-                for groups, readers in self._readers
-            ]
+            found = list(map(getitem, self.groups.values(), self._keys_of(record)))
             if extra:
                 self._requests.remember(record, found)
             if has_sender(record):
                 self.with_sender += 1
-                self.hidden_senders += record.uid is None
+                self.hidden_senders += not extra or "uid" not in extra
         for totals in found:
             totals.count += 1
             totals.bytes += size
@@ -127,11 +121,8 @@ def _learn(owners: dict[int | None, int | None], key: int | None, uid: int | Non
         owners[key] = None
 
 
-def _add_reply(replies: Replies, reply: dict[str, Any]) -> None:
-    replies.count += 1
-    replies.bytes += reply["size"]
-    if reply.get("return_code"):
-        replies.errors[reply.get("error") or str(reply["return_code"])] += 1
+def _add_reply(groups: list[Totals], reply: dict[str, Any]) -> None:
+    code = reply.get("return_code")
     # A batch is answered as a whole, so the wait is the batch's and not each message's.
-    if reply.get("reply_seconds") is not None and "in_batch" not in reply:
-        replies.add_time(reply["reply_seconds"])
+    seconds = None if "in_batch" in reply else reply.get("reply_seconds")
+    add_reply(groups, reply["size"], (reply.get("error") or str(code)) if code else None, seconds)

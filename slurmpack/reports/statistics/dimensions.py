@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from slurmpack.sources.record import Record
@@ -23,11 +23,12 @@ class Association(NamedTuple):
     id: int
 
 
-@dataclass(frozen=True)
-class OwnerOfJob:
+class OwnerOfJob(NamedTuple):
     """Likewise, for an RPC, which names its job and not the job's user."""
 
     job_id: int
+    kind: str = "job"
+    """Keeps it from comparing equal to the Association of the same number."""
 
 
 def parse_dimensions(text: str) -> list[str]:
@@ -76,15 +77,22 @@ def interval_start(moment: int, seconds: int) -> int | None:
         return None
 
 
-def reader_of(dimension: str, interval: int) -> Callable[[Record], Any]:
+def keys_reader(
+    groupings: Sequence[Sequence[str]], interval: int
+) -> Callable[[Record], list[tuple[Any, ...]]]:
+    """Makes the function from a record to its key in each grouping."""
     readers: dict[str, Callable[[Record], Any]] = {
-        "type": lambda record: record.type,
+        "type": attrgetter("type"),
         "client": lambda record: record.sender and host_of(record.sender),
-        "server": lambda record: record.receiver,
-        "release": lambda record: record.release,
+        "server": attrgetter("receiver"),
+        "release": attrgetter("release"),
         "user": _user,
         "owner": _owner,
         "job": job_of,
         "interval": partial(_interval, interval),
     }
-    return readers[dimension]
+    chosen = [[readers[dimension] for dimension in grouping] for grouping in groupings]
+    if all(len(each) == 1 for each in chosen):
+        singles = [read for (read,) in chosen]
+        return lambda record: [(read(record),) for read in singles]
+    return lambda record: [tuple([read(record) for read in each]) for each in chosen]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ _NO_REPLIES = Replies()
 ORDERS: dict[str, Callable[[Totals], float]] = {
     "count": lambda totals: totals.count,
     "bytes": lambda totals: totals.bytes + (totals.replies or _NO_REPLIES).bytes,
-    "errors": lambda totals: (totals.replies or _NO_REPLIES).errors.total(),
+    "errors": lambda totals: (totals.replies or _NO_REPLIES).error_count,
     "time": lambda totals: (totals.replies or _NO_REPLIES).seconds,
     "worst": lambda totals: (totals.replies or _NO_REPLIES).worst,
 }
@@ -125,7 +125,7 @@ def _key_cells(by: Grouping, key: Key) -> Row:
 def measures(totals: Totals) -> Row:
     replies = totals.replies or _NO_REPLIES
     times: list[float | None] = [None] * len(TIME_COLUMNS)
-    if timed := replies.rounded_times.total():
+    if timed := replies.timed:
         middle, high = replies.percentile(50), replies.percentile(99)
         exact = (replies.seconds / timed, middle, high, replies.worst, replies.seconds)
         times = [round(seconds, 9) for seconds in exact]
@@ -134,10 +134,10 @@ def measures(totals: Totals) -> Row:
         "bytes": totals.bytes,
         "replies": replies.count,
         "reply_bytes": replies.bytes,
-        "errors": replies.errors.total(),
+        "errors": replies.error_count,
         "timed": timed,
         **dict(zip(TIME_COLUMNS, times, strict=True)),
-        "error_names": dict(replies.errors.most_common()),
+        "error_names": dict(Counter(replies.errors).most_common()),
     }
 
 

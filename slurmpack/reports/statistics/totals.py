@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(slots=True)
@@ -12,20 +13,23 @@ class Replies:
 
     count: int = 0
     bytes: int = 0
-    errors: Counter[str] = field(default_factory=Counter)
+    errors: dict[str, int] = field(default_factory=dict)
     seconds: float = 0.0
     worst: float = 0.0
-    rounded_times: Counter[float] = field(default_factory=Counter)
+    rounded_times: dict[float, int] = field(default_factory=dict)
     """To three significant digits, so there are at most 900 for each power of ten."""
 
-    def add_time(self, seconds: float) -> None:
-        self.seconds += seconds
-        self.worst = max(self.worst, seconds)
-        self.rounded_times[float(f"{seconds:.3g}")] += 1
+    @property
+    def timed(self) -> int:
+        return sum(self.rounded_times.values())
+
+    @property
+    def error_count(self) -> int:
+        return sum(self.errors.values())
 
     def percentile(self, percent: int) -> float:
         """By nearest rank: the least time within which that share of the replies came."""
-        missing = -(-self.rounded_times.total() * percent // 100)
+        missing = -(-self.timed * percent // 100)
         for seconds, count in sorted(self.rounded_times.items()):
             if (missing := missing - count) <= 0:
                 return min(seconds, self.worst)
@@ -34,10 +38,10 @@ class Replies:
     def merge(self, other: Replies) -> None:
         self.count += other.count
         self.bytes += other.bytes
-        self.errors.update(other.errors)
+        _add_counts(self.errors, other.errors)
         self.seconds += other.seconds
         self.worst = max(self.worst, other.worst)
-        self.rounded_times.update(other.rounded_times)
+        _add_counts(self.rounded_times, other.rounded_times)
 
 
 @dataclass(slots=True)
@@ -57,3 +61,27 @@ class Totals:
         self.bytes += other.bytes
         if other.replies:
             self.answered().merge(other.replies)
+
+
+def add_reply(
+    groups: Iterable[Totals], size: int, error: str | None, seconds: float | None
+) -> None:
+    """One reply, to each of the groups that its request is in."""
+    rounded = 0.0 if seconds is None else float(f"{seconds:.3g}")
+    for totals in groups:
+        replies = totals.replies or totals.answered()
+        replies.count += 1
+        replies.bytes += size
+        if error:
+            replies.errors[error] = replies.errors.get(error, 0) + 1
+        if seconds is not None:
+            replies.seconds += seconds
+            if seconds > replies.worst:
+                replies.worst = seconds
+            times = replies.rounded_times
+            times[rounded] = times.get(rounded, 0) + 1
+
+
+def _add_counts(counts: dict[Any, int], others: dict[Any, int]) -> None:
+    for key, count in others.items():
+        counts[key] = counts.get(key, 0) + count

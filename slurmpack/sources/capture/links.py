@@ -9,8 +9,8 @@ from functools import lru_cache
 
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
-Flow = tuple[bytes, int, bytes, int]
-"""The sender's address and port, then the receiver's."""
+Flow = bytes
+"""As in the packet: the sender's address, the receiver's, the sender's port, the receiver's."""
 Segment = tuple[Flow, int, int, int, bytes, int, int, float | None]
 """Flow, sequence number, acknowledgement, flags, the payload captured, the size of the
 payload on the wire, the payload's offset in the file, and the time. A tuple, for speed."""
@@ -23,9 +23,10 @@ _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _MOST_NESTED_HEADERS = 8
 _IPV6_OPTIONS = (0, 43, 60)
 _FRAGMENT_OFFSET = 0x1FFF
-_unpack_ipv4 = struct.Struct(">BxHxxHxBxx4s4s").unpack_from
-_unpack_ipv6 = struct.Struct(">4xHBx16s16s").unpack_from
-_unpack_tcp = struct.Struct(">HHIIBB").unpack_from
+_unpack_ipv4 = struct.Struct(">BxHxxHxBxx8s").unpack_from
+_unpack_ipv6 = struct.Struct(">4xHBx32s").unpack_from
+_unpack_tcp = struct.Struct(">4sIIBB").unpack_from
+_unpack_ports = struct.Struct(">HH").unpack_from
 _TCP_BYTES_NEEDED = 14
 
 
@@ -33,9 +34,9 @@ def _typed(type_at: int, header_size: int) -> Link:
     """A header with an EtherType, and any VLAN tags after it."""
 
     def find_ip(data: bytes, start: int) -> int:
+        if data.startswith(_IP_TYPES, start + type_at):
+            return start + header_size
         kind, position = data[start + type_at : start + type_at + 2], start + header_size
-        if kind in _IP_TYPES:
-            return position
         for _ in range(_MOST_NESTED_HEADERS):
             if kind in _VLAN_TYPES:
                 kind, position = data[position + 2 : position + 4], position + 4
@@ -70,11 +71,11 @@ def segment_in(
     """`ip` and `end` bound the IP packet in `data`, which starts at `base` in the file."""
     if ip < 0 or ip + 20 > end:
         return None
-    first, length, fragment, protocol, sender, receiver = _unpack_ipv4(data, ip)
+    first, length, fragment, protocol, addresses = _unpack_ipv4(data, ip)
     if 0x45 <= first <= 0x4F and not fragment & _FRAGMENT_OFFSET:
         tcp = ip + (first & 15) * 4
     elif first >> 4 == 6 and ip + 40 <= end:
-        length, protocol, sender, receiver = _unpack_ipv6(data, ip)
+        length, protocol, addresses = _unpack_ipv6(data, ip)
         length, tcp = length and length + 40, ip + 40
         while protocol in _IPV6_OPTIONS and tcp + 8 <= end:
             protocol, tcp = data[tcp], tcp + 8 + 8 * data[tcp + 1]
@@ -82,15 +83,23 @@ def segment_in(
         return None
     if protocol != _TCP or tcp + _TCP_BYTES_NEEDED > end:
         return None
-    sender_port, receiver_port, sequence, acknowledged, words, flags = _unpack_tcp(data, tcp)
+    ports, sequence, acknowledged, words, flags = _unpack_tcp(data, tcp)
     # Segmentation offload leaves the length zero. Ethernet pads short packets beyond it.
     stop = ip + length if 0 < length <= end + uncaptured - ip else end + uncaptured
     start = tcp + (words >> 4) * 4
     if start > stop or words < 0x50:
         return None
     payload = data[start : stop if stop < end else end]
-    flow = (sender, sender_port, receiver, receiver_port)
-    return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time
+    return (
+        addresses + ports,
+        sequence,
+        acknowledged,
+        flags,
+        payload,
+        stop - start,
+        base + start,
+        time,
+    )
 
 
 def segment_of_unknown_link(data: bytes, base: int, time: float | None) -> Segment | None:
@@ -106,11 +115,22 @@ def segment_of_unknown_link(data: bytes, base: int, time: float | None) -> Segme
     return min(readings)[-1] if readings else None
 
 
+def reverse_of(flow: Flow) -> Flow:
+    size = len(flow) // 2 - 2
+    return flow[size:-4] + flow[:size] + flow[-2:] + flow[-4:-2]
+
+
 def endpoints_of(flow: Flow) -> tuple[str, str]:
-    return f"{_host_text(flow[0])}:{flow[1]}", f"{_host_text(flow[2])}:{flow[3]}"
+    (sender, receiver), ports = _hosts_of(flow[:-4]), _unpack_ports(flow, len(flow) - 4)
+    return f"{sender}:{ports[0]}", f"{receiver}:{ports[1]}"
 
 
 @lru_cache(maxsize=1 << 14)
+def _hosts_of(addresses: bytes) -> tuple[str, str]:
+    size = len(addresses) // 2
+    return _host_text(addresses[:size]), _host_text(addresses[size:])
+
+
 def _host_text(address: bytes) -> str:
     if len(address) == 4:
         return socket.inet_ntoa(address)

@@ -42,6 +42,7 @@ class CaptureReader:
         self._closed: deque[TcpConnection] = deque()
         self._waiting: dict[TcpConnection, tuple[int, float]] = {}
         """Those with a hole or a reset, and the packet number and time since when. Oldest first."""
+        self._last_look = self._bytes_since_look = 0
         self._most_open = limits.OPEN_CONNECTIONS.value
         self._packet_number, self._time = 0, 0.0
         self._source, self._file_number = "", 0
@@ -95,16 +96,51 @@ class CaptureReader:
         self._nearby, self._nearby_by_flow = segments, None
         find, file_number = self._directions.get, self._file_number
         for number, segment in enumerate(segments[:count], self._packet_number):
-            direction = find(segment[0])
-            if segment[5] or segment[3] & _CONTROLS:
+            direction, flags = find(segment[0]), segment[3]
+            if segment[5] or flags & _CONTROLS:
                 self._packet_number = number
-                self._route(direction, segment)
-            elif direction and segment[3] & ACK and direction.connection.file_number == file_number:
+                if not self._take_if_expected(direction, segment):
+                    self._route(direction, segment)
+            elif direction and flags & ACK and direction.connection.file_number == file_number:
                 direction.peer.acknowledge(segment[2])
         if count:
             self._packet_number = number + 1
             self._time = segments[count - 1][7] or self._time
             self._stop_waiting()
+
+    def _take_if_expected(self, direction: Direction | None, segment: Segment) -> bool:
+        """A short cut through `_route`, for the packets of a connection on which all is well."""
+        flow, sequence, acknowledged, flags, _, size, _, time = segment
+        if not direction:
+            if flags & (_CONTROLS | ACK) != SYN or size:
+                return False
+            direction = self._connect(flow)
+        connection, peer, start = direction.connection, direction.peer, direction.start
+        if not connection.content or connection.held_bytes or connection.is_reset or flags & RST:
+            return False
+        if flags & SYN:
+            if start is not None or direction.earlier or size or flags & FIN:
+                return False
+            direction.start = sequence + 1 & MASK
+            connection.content.begin(direction.side, is_client=not flags & ACK)
+        elif (
+            start != sequence - direction.position & MASK
+            or direction.has_ended
+            or (flags & ACK and acknowledged - peer.position != peer.start and not peer.has_ended)
+        ):
+            return False
+        connection.file_number, connection.time = self._file_number, time
+        if flags & ACK:
+            peer.acknowledge(acknowledged)
+        if size:
+            connection.deliver(direction, 0, segment, self._source)
+        elif flags & FIN:
+            direction.has_ended = True
+        if direction.has_ended and peer.has_ended:
+            self._close(connection)
+        elif not flags & SYN:
+            self._open.move_to_end(connection)
+        return True
 
     def _route(self, direction: Direction | None, segment: Segment) -> None:
         _, sequence, acknowledged, flags, _, size, _, time = segment
@@ -137,6 +173,7 @@ class CaptureReader:
             return
         self._open.move_to_end(connection)
         if connection.held_bytes:
+            self._bytes_since_look += size
             if direction.position > position:
                 self._waiting.pop(connection, None)
             self._waiting.setdefault(connection, (self._packet_number, time or 0))
@@ -248,6 +285,12 @@ class CaptureReader:
         return connection.directions[0]
 
     def _stop_waiting(self) -> None:
+        """Looks at every waiting connection, so the more there are, the more rarely it does."""
+        is_crowded = len(self._waiting) > _REORDERING_PACKETS
+        is_soon = self._packet_number - self._last_look < len(self._waiting)
+        if is_crowded and is_soon and self._bytes_since_look < _REORDERING_BYTES:
+            return
+        self._last_look, self._bytes_since_look = self._packet_number, 0
         is_full = sum(connection.held_bytes for connection in self._waiting) > _MOST_HELD_BYTES
         for connection, (number, time) in list(self._waiting.items()):
             packets, seconds = self._packet_number - number, self._time - time
@@ -277,6 +320,9 @@ class CaptureReader:
         for direction in connection.directions:
             if self._directions.get(direction.flow) is direction:
                 del self._directions[direction.flow]
+            # They point at each other, and would wait for the garbage collector.
+            del direction.peer, direction.connection
+        connection.directions = ()
 
     def _close_all(self) -> None:
         for connection in list(self._open):

@@ -8,7 +8,7 @@ from __future__ import annotations
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from slurmpack.sources.capture.links import ACK, FIN, Flow, Segment
+from slurmpack.sources.capture.links import ACK, FIN, Flow, Segment, reverse_of
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.frames import Piece
 
@@ -16,6 +16,7 @@ WINDOW = 1 << 28
 """Sequence numbers further off than this belong to another connection."""
 _HALF, MASK = 1 << 31, (1 << 32) - 1
 _HELD_OVERHEAD = 400
+_NONE = range(0)
 
 
 def distance(origin: int, sequence: int) -> int:
@@ -45,7 +46,7 @@ class Direction:
         self.position = 0
         self.acknowledged = 0
         """The latest acknowledgement from the peer, or its first while `start` is unknown."""
-        self.earlier = range(0)
+        self.earlier = _NONE
         """The sequence numbers of the connection that had these ports before."""
         self.has_ended = False
         self.held: list[_Held] = []
@@ -84,9 +85,9 @@ class TcpConnection:
     def __init__(self, flow: Flow, content: Connection, packet_number: int) -> None:
         self.content: Connection | None = content
         """None once it is closed, and remembered only to know late duplicates."""
-        forward, back = Direction(self, flow, 0), Direction(self, (*flow[2:], *flow[:2]), 1)
+        forward, back = Direction(self, flow, 0), Direction(self, reverse_of(flow), 1)
         forward.peer, back.peer = back, forward
-        self.directions = forward, back
+        self.directions: tuple[Direction, ...] = forward, back
         self.opened = packet_number
         self.held_bytes = 0
         self.is_reset = False
@@ -108,7 +109,7 @@ class TcpConnection:
                 self.held_bytes += len(segment[4]) + _HELD_OVERHEAD
                 self._drain()
         else:
-            self._deliver(direction, -ahead, segment, source)
+            self.deliver(direction, -ahead, segment, source)
 
     def is_loss_certain(self) -> bool:
         """Whether the missing bytes reached their receiver, and so won't be sent again."""
@@ -132,12 +133,15 @@ class TcpConnection:
             self._drain()
 
     def close(self) -> None:
-        self.give_up_waiting()
+        if self.held_bytes:
+            self.give_up_waiting()
         for direction in self.directions:
-            if missing := direction.unseen_before(direction.acknowledged):
-                self._skip(direction, missing, None)
+            if not direction.has_ended and (
+                lost := direction.unseen_before(direction.acknowledged)
+            ):
+                self._skip(direction, lost, None)
         if self.content:
-            ended = [direction.has_ended for direction in self.directions]
+            ended = [self.directions[0].has_ended, self.directions[1].has_ended]
             self.content.close(ended, self.is_reset)
         self.content = None
 
@@ -156,9 +160,10 @@ class TcpConnection:
     def _deliver_held(self, direction: Direction) -> None:
         position, _, segment, source = heappop(direction.held)
         self.held_bytes -= len(segment[4]) + _HELD_OVERHEAD
-        self._deliver(direction, direction.position - position, segment, source)
+        self.deliver(direction, direction.position - position, segment, source)
 
-    def _deliver(self, direction: Direction, repeated: int, segment: Segment, source: str) -> None:
+    def deliver(self, direction: Direction, repeated: int, segment: Segment, source: str) -> None:
+        """The first `repeated` bytes of the segment have been delivered before."""
         _, _, _, flags, payload, size, offset, time = segment
         if size > repeated and self.content and not direction.has_ended:
             captured, position = len(payload), direction.position

@@ -11,7 +11,7 @@ from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import Frame, Piece, Place, piece_index, place_in
 from slurmpack.sources.traffic.recorder import Recorder
-from slurmpack.sources.traffic.signatures import is_head
+from slurmpack.sources.traffic.signatures import HEADS, is_head
 
 # A stream that shows no sign of Slurm for this long is searched only where segments start.
 _SEARCHED_BYTES = 1 << 20
@@ -25,6 +25,7 @@ class Owner(Protocol):
     endpoints: tuple[str, str]
     is_slurm: bool
 
+    def accepts_rpc(self, frame: bytes) -> bool: ...
     def identify(self, side: int) -> int: ...
     def glimpse(self, side: int) -> None: ...
     def resume(self, side: int) -> None: ...
@@ -77,6 +78,14 @@ class ByteStream:
             return
         if not self.buffer:
             self.position, self._pieces = piece[0], [piece]
+            if self._is_one_frame(payload):
+                owner, side = self._owner, self._side
+                ends, keys = owner.endpoints, owner.findings.keys
+                frame = Frame(
+                    payload, ends[side], ends[1 - side], piece[0], [piece], piece[3], keys
+                )
+                owner.recorder.take(frame)
+                return
         else:
             self._pieces.append(piece)
         self.buffer += payload
@@ -84,6 +93,16 @@ class ByteStream:
             self._unwanted -= self._drop(min(self._unwanted, len(self.buffer)))
         if len(self.buffer) >= self._needed:
             self._cut(is_final=False)
+
+    def _is_one_frame(self, payload: bytes) -> bool:
+        """The usual case, which needs no buffer."""
+        if self.is_lost or self._is_resumed or self._unwanted or len(payload) < HEAD_BYTES:
+            return False
+        owner = self._owner
+        length, number = unpack_head(payload)
+        if length + LENGTH_BYTES != len(payload) or length > owner.findings.largest_frame:
+            return False
+        return number in HEADS and (owner.is_slurm or owner.accepts_rpc(payload))
 
     def mute(self) -> None:
         self.is_muted = True

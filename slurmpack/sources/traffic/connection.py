@@ -76,6 +76,12 @@ class Connection:
         """Whether that side's bytes are of no interest, nor any loss of them."""
         return self.streams[side].is_muted and not self.is_srun_io
 
+    def accepts_rpc(self, frame: bytes) -> bool:
+        """A known RPC proves that the connection is Slurm's."""
+        if named_in(frame, LENGTH_BYTES) and not signatures.is_srun_io(frame):
+            self._confirm()
+        return self.is_slurm
+
     def identify(self, side: int) -> int:
         """Judge a stream by its first bytes, or return how many that needs."""
         data = self.streams[side].buffer
@@ -165,9 +171,9 @@ class Connection:
             if stream.buffer and not stream.is_lost:
                 self._report_cut(side, ended[side], is_reset)
         if self.is_slurm:
-            self.recorder.close(
-                [e for e, end in zip(self.endpoints, ended, strict=True) if end or is_reset]
-            )
+            if self.recorder.has_open_ends:
+                ends = zip(self.endpoints, ended, strict=True)
+                self.recorder.close([endpoint for endpoint, end in ends if end or is_reset])
             if self._strange_side is not None and not self.is_ignored:
                 self._report_strange(self._strange_side)
             if self.is_evicted and self.recorder.is_persistent:

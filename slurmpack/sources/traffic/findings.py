@@ -25,6 +25,7 @@ class Undecided(Protocol):
 class Findings:
     def __init__(self, options: Options) -> None:
         self.named_release = options.release
+        self.skips_listings = options.skips_listings
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
         self.credentials = Credentials(options.munge_key, self.events.append)
@@ -58,6 +59,8 @@ class Findings:
         return endpoint.endswith(_SLURM_PORTS) or endpoint in self.servers
 
     def add_server(self, endpoint: str, release: Release) -> None:
+        if self.servers.get(endpoint) is release:
+            return
         if len(self.servers) >= _MOST_SERVERS:
             self.servers.clear()
         self.releases_seen.add(release)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ _ALWAYS_WITH_BODY = (
     "RESPONSE_JOB_STEP_STAT", "RESPONSE_PING_SLURMD", "RESPONSE_PROLOG_EXECUTING",
     "RESPONSE_SLURM_RC", "RESPONSE_STATS_INFO", "SRUN_JOB_COMPLETE",
 )  # fmt: skip
+_LISTING = re.compile(r"RESPONSE_(JOB|JOB_STEP|NODE|PARTITION|RESERVATION|SHARE|BUILD)_INFO")
 
 
 class Kind(NamedTuple):
@@ -37,6 +39,8 @@ class Kind(NamedTuple):
     code_field: str | None
     has_step_id: bool
     job_fields: tuple[str, ...]
+    is_listing: bool
+    """Whether it answers a query, and has nothing that pairing needs."""
 
     @property
     def may_lack_body(self) -> bool:
@@ -63,6 +67,7 @@ def kind_of(number: int, release: Release) -> Kind:
         next((field for field in means if has_code and means[field] is M.return_code), None),
         "step_id" in fields,
         tuple(field for field in fields if means.get(field) is M.job_id),
+        bool(_LISTING.fullmatch(name)) and M.return_code not in means.values(),
     )
 
 

@@ -35,10 +35,10 @@ class Request:
         if self.jobs:
             extra["request_jobs"] = self.jobs
         if reply.time is not None and self.time is not None:
-            if reply.epoch_time is not None:
+            if not reply.keys or reply.epoch_time is not None:
                 extra["request_time"] = self.time
             # Epoch seconds in a float are good to about a microsecond.
-            extra["reply_seconds"] = max(0.0, round(reply.time - self.time, 6))
+            extra["reply_seconds"] = max(0, round((reply.time - self.time) * 1e6)) / 1e6
 
     def __str__(self) -> str:
         return f"{self.client} > {self.server}: {self.kind.name} of release {self.kind.release}"
@@ -83,7 +83,7 @@ def check_window(
 ) -> None:
     """Learn the server's release from a reply, and say if it can't speak the client's."""
     asked = request.kind.release
-    if min(asked, answered) not in accepted_by(max(asked, answered)):
+    if asked is not answered and min(asked, answered) not in accepted_by(max(asked, answered)):
         text = f"{request} is outside the peer's window: it answered in {answered}"
     elif error == "SLURM_PROTOCOL_VERSION_ERROR":
         text = f"{request} is outside the peer's window: it answered {error}"

@@ -44,6 +44,11 @@ class Recorder:
     def is_persistent(self) -> bool:
         return self._finder is not None
 
+    @property
+    def has_open_ends(self) -> bool:
+        """Whether `close` has anything to deliver or to report."""
+        return bool(self._finder or self._unanswered)
+
     def name_of(self, head: bytearray) -> tuple[str | None, Release | None]:
         """The type and release of a frame of which only the start is at hand."""
         _, number = unpack_head(head)
@@ -59,7 +64,7 @@ class Recorder:
             self._serial = findings.connections = findings.connections + 1
         number = unpack_head(frame.data)[1]
         if number in VERSIONS:
-            self._rpc(frame, LENGTH_BYTES)
+            self._rpc(frame, LENGTH_BYTES, BY_PROTOCOL_VERSION.get(number))
         elif number in HANDSHAKES and not is_version(_version_in(frame), of_dbd=True):
             self._report(DecodeError("the handshake has no version of Slurm's"), frame, 0, 0)
             self.interrupt()
@@ -105,8 +110,8 @@ class Recorder:
             self._findings.remark("messages of an unknown release", text, frame.place(0))
             return named
 
-    def _rpc(self, frame: Frame, start: int) -> None:
-        release = self._release_of(frame)
+    def _rpc(self, frame: Frame, start: int, release: Release | None = None) -> None:
+        release = release or self._release_of(frame)
         if not release:
             if start == HEAD_BYTES:
                 self._persistent().settle(None)
@@ -245,7 +250,8 @@ class Recorder:
         start, body_start, end = bounds
         raw = frame.data[body_start:end]
         try:
-            body = kind.codec.decode(raw) if kind.codec else None
+            is_skipped = kind.is_listing and self._findings.skips_listings
+            body = kind.codec.decode(raw) if kind.codec and not is_skipped else None
         except DecodeError as error:
             error.raw = raw
             self._report(error, frame, start, body_start)
@@ -262,7 +268,7 @@ class Recorder:
             release=kind.release,
             source=source,
             offset=offset,
-            time=frame.epoch_time,
+            time=frame.epoch_time if frame.keys else frame.time,
             body=body,
             raw=raw,
             type_number=kind.number,

@@ -29,7 +29,8 @@ _PERSISTENT_RPCS = numbers_of(
     "RESPONSE_SLURM_RC_MSG", "ACCOUNTING_UPDATE_MSG", "ACCOUNTING_FIRST_REG",
     "ACCOUNTING_REGISTER_CTLD", "ACCOUNTING_TRES_CHANGE_DB", "ACCOUNTING_NODES_CHANGE_DB",
 )  # fmt: skip
-_HEADS = frozenset((*DBD_NUMBERS, *PERSIST_INITS, *_PERSISTENT_RPCS, *VERSIONS))
+HEADS = frozenset((*DBD_NUMBERS, *PERSIST_INITS, *_PERSISTENT_RPCS, *VERSIONS))
+"""What can follow a frame's length."""
 _TLS = re.compile(rb"[\x14-\x17]\x03[\x00-\x04]")
 _TEXT = re.compile(rb"[ -~\r\n]{6}")
 _unpack_io_opening = struct.Struct(">I14xI").unpack_from
@@ -58,14 +59,14 @@ def is_head(data: Buffer, position: int, largest: int) -> bool:
     if position + HEAD_BYTES > len(data):
         return False
     length, number = unpack_head(data, position)
-    return 2 <= length <= largest and number in _HEADS
+    return 2 <= length <= largest and number in HEADS
 
 
 @cache
 def head_pattern() -> re.Pattern[bytes]:
     """Matches the type or version that follows a frame's length."""
     lows: dict[int, bytes] = {}
-    for number in sorted(_HEADS):
+    for number in sorted(HEADS):
         lows[number >> 8] = lows.get(number >> 8, b"") + b"\\x%02x" % (number & 255)
     return re.compile(b"|".join(b"\\x%02x[%s]" % pair for pair in lows.items()))
 
