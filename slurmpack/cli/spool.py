@@ -173,7 +173,7 @@ def _list_additions(arrivals: Arrivals) -> None:
 
 
 def _warn(edit: edits.Edit) -> None:
-    if count := edit.overlap.count:
+    if count := edit.overlap.count():
         complain(
             f"warning: the joined files overlap in {counted(count, 'message')}, which would be "
             "delivered twice: make the queue with `spool merge` instead"
@@ -184,7 +184,7 @@ def _warn(edit: edits.Edit) -> None:
         if counts[harm.check] <= _SHOWN_HARMS:
             complain(f"warning: {harm.text}")
     if hidden := sum(max(0, count - _SHOWN_HARMS) for count in counts.values()):
-        complain(f"{counted(hidden, 'more warning')}; `check --format jsonl` lists all")
+        complain(f"{counted(hidden, 'more warning')}; `check --format jsonl` lists them")
 
 
 def _summarise(tally: Tally, output: str) -> None:

@@ -6,6 +6,7 @@ running total, and a completion changes only a row that is there.
 
 from __future__ import annotations
 
+from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -33,6 +34,9 @@ from slurmpack.spool.job_rows import (
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP
 
 Severity = Literal["error", "warning"]
+# Each of these keeps a record in memory.
+_MOST_OPEN_STEPS = 100_000
+_MOST_HARMS_OF_A_KIND = 10_000
 
 
 class _Kind(NamedTuple):
@@ -108,8 +112,13 @@ class _Run:
     has_run: bool = False
     has_batch_start: bool = False
     has_ended: bool = False
+    open_steps: int = 0
     suspension: Record | None = None
     """The latest message, which can be a resume."""
+
+    @property
+    def is_settled(self) -> bool:
+        return self.has_run and self.has_ended and not self.open_steps and not self.suspension
 
 
 class Effects:
@@ -118,16 +127,17 @@ class Effects:
     def __init__(self) -> None:
         self._rows = JobRows()
         self._runs: dict[Row, _Run] = {}
-        self._open_steps: dict[StepKey, Record] = {}
+        self._open_steps: OrderedDict[StepKey, Record] = OrderedDict()
+        # Most of a long queue ends up in these two, so they hold only the hashes of the keys.
+        self._settled_runs: set[int] = set()
         self._ended_steps: set[int] = set()
-        """Hashes of their keys, which take a third of the memory."""
-        self._harms: dict[tuple[_Kind, object], Harm] = {}
+        self._harms: defaultdict[_Kind, dict[object, Harm]] = defaultdict(dict)
         self._node_events: set[bytes] = set()
         self._node_times: dict[str | None, int] = {}
         self._first_step_time: int | None = None
         """What happened after this is in the queue, unless it was lost."""
         self._latest_step_time = 0
-        self._has_gap = False
+        self._has_gap = self._has_job_end = False
 
     def take_gap(self) -> None:
         """Hears that something is missing at this point."""
@@ -153,19 +163,16 @@ class Effects:
             if run.has_ended and run.suspension and _suspends(run.suspension.body):
                 self._add(_NEVER_RESUMED, row, run.suspension)
         # With no job's end in it and no damage, the queue was filtered or made by a program.
-        expects_ends = self._has_gap or any(run.has_ended for run in self._runs.values())
-        harms = (
-            harm
-            for (kind, _), harm in self._harms.items()
-            if expects_ends or kind is not _JOB_WITHOUT_END
-        )
+        if not self._has_gap and not self._has_job_end:
+            self._harms[_JOB_WITHOUT_END].clear()
+        harms = (harm for of_kind in self._harms.values() for harm in of_kind.values())
         return sorted(harms, key=lambda harm: harm.record.offset)
 
     def _take_job_message(self, record: Record) -> None:
         body = record.body
         row = self._rows.row_of(body)
         first = self._rows.run_of(row)
-        run = self._runs.get(first) or self._runs.setdefault(first, _Run())
+        run = self._runs.get(first) or self._new_run(first)
         if isinstance(body, DbdStepStart):
             self._start_step(record, self._rows.step_key(row, body), run)
         elif isinstance(body, DbdStepComplete):
@@ -175,11 +182,20 @@ class Effects:
         elif isinstance(body, DbdJobSuspend):
             self._suspend(record, first, run)
         elif isinstance(body, DbdJobComplete) and not ends_by_resize(body):
-            run.has_ended = True
+            run.has_ended = self._has_job_end = True
             self._withdraw(_JOB_WITHOUT_END, first)
         is_new = self._first_step_time is not None and first.submit_time > self._first_step_time
         if is_new and not run.is_inserted and _queues_every_start(record):
             self._add(_JOB_WITHOUT_START, first, record)
+        if run.is_settled:
+            del self._runs[first]
+            self._settled_runs.add(hash(first))
+
+    def _new_run(self, row: Row) -> _Run:
+        run = self._runs[row] = _Run()
+        if hash(row) in self._settled_runs:
+            run.is_inserted = run.has_start_time = run.has_run = run.has_ended = True
+        return run
 
     def _start_step(self, record: Record, key: StepKey, run: _Run) -> None:
         time = record.body.start_time
@@ -194,10 +210,14 @@ class Effects:
             self._withdraw(_STEP_REPEATED, key)
             self._add(_STEP_RESTARTED, key, record)
         else:
+            run.open_steps += key not in self._open_steps
             self._open_steps[key] = record
+            if len(self._open_steps) > _MOST_OPEN_STEPS:
+                self._ended_steps.add(hash(self._open_steps.popitem(last=False)[0]))
 
     def _end_step(self, record: Record, key: StepKey, run: _Run, *, is_resized: bool) -> None:
         if self._open_steps.pop(key, None):
+            run.open_steps -= 1
             if key.number == BATCH_STEP and not run.has_ended:
                 self._add(_JOB_WITHOUT_END, key.run, record, is_about_job=True)
         elif restart := self._withdraw(_STEP_RESTARTED, key):
@@ -249,6 +269,9 @@ class Effects:
         self, kind: _Kind, key: object, record: Record, *words: object, is_about_job: bool = False
     ) -> None:
         """Only the first of its kind for each key is kept."""
+        harms = self._harms[kind]
+        if key in harms or len(harms) >= _MOST_HARMS_OF_A_KIND:
+            return
         body, job_id, step = record.body, None, None
         if isinstance(body, JOB_MESSAGES):
             job_id = job_id_of(body)
@@ -257,11 +280,10 @@ class Effects:
         else:
             subject = f"node {body.hostlist}" if isinstance(body, DbdNodeState) else "the cluster"
         text = kind.text.format(*words, subject=subject)
-        harm = Harm(kind.severity, kind.check, text, record, job_id, step)
-        self._harms.setdefault((kind, key), harm)
+        harms[key] = Harm(kind.severity, kind.check, text, record, job_id, step)
 
     def _withdraw(self, kind: _Kind, key: object) -> Harm | None:
-        return self._harms.pop((kind, key), None)
+        return self._harms[kind].pop(key, None)
 
 
 def _suspends(message: DbdJobSuspend) -> bool:

@@ -59,6 +59,7 @@ class JobRows:
         self._first_rows: dict[Row, Row] = {}
         """For each row that a resize began."""
         self._latest: dict[int, Row] = {}
+        """For each job that may yet be resized."""
 
     def row_of(self, body: Any) -> Row:
         if isinstance(body, STEP_MESSAGES):
@@ -73,7 +74,10 @@ class JobRows:
             if body.job_state & JOB_RESIZING or resized in self._first_rows:
                 self._first_rows[resized] = row
                 row = resized
-        self._latest[row.job_id] = max(row, self._latest.get(row.job_id, row))
+        if isinstance(body, DbdJobComplete):
+            self._latest.pop(row.job_id, None)
+        elif not isinstance(body, DbdStepComplete) or row.job_id in self._latest:
+            self._latest[row.job_id] = max(row, self._latest.get(row.job_id, row))
         return row
 
     def run_of(self, row: Row) -> Row:

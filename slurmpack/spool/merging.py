@@ -7,6 +7,7 @@ like two versions of a text.
 from __future__ import annotations
 
 import dataclasses
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
@@ -21,6 +22,9 @@ from slurmpack.spool.job_rows import JOB_MESSAGES, STEP_MESSAGES
 
 _KEY_BYTES = 16
 _SENT_ONCE = (*STEP_MESSAGES, DbdJobComplete)
+_BUCKETS = 256
+_ANY_PART = -1
+"""For a message that is an overlap wherever it repeats."""
 
 
 class Message(NamedTuple):
@@ -139,16 +143,24 @@ class Overlap:
     """Counts the messages that are in a file twice because the queues joined in it overlap."""
 
     def __init__(self) -> None:
-        self.count = 0
         self._part = 0
-        self._first_parts: dict[int, int] = {}
+        # Each message's hash and part. Arrays take a sixth of a dict's memory, and each of
+        # them is small enough to be made into one at the end.
+        self._buckets = [array("q") for _ in range(_BUCKETS)]
 
     def begin_part(self) -> None:
         self._part += 1
 
     def take(self, record: Record) -> None:
         key = hash((record.type, record.raw))
-        if key not in self._first_parts:
-            self._first_parts[key] = self._part
-        elif self._first_parts[key] != self._part or isinstance(record.body, _SENT_ONCE):
-            self.count += 1
+        part = _ANY_PART if isinstance(record.body, _SENT_ONCE) else self._part
+        self._buckets[key % _BUCKETS].extend((key, part))
+
+    def count(self) -> int:
+        count = 0
+        for bucket in self._buckets:
+            first_parts: dict[int, int] = {}
+            for key, part in zip(bucket[::2], bucket[1::2], strict=True):
+                count += key in first_parts and (part == _ANY_PART or part != first_parts[key])
+                first_parts.setdefault(key, part)
+        return count
