@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
-from slurmpack.jobs.saved_messages import accounted_submit_time, job_start_of
 from slurmpack.messages.dbd.job_events import (
     DbdJobComplete,
     DbdJobStart,
@@ -46,8 +45,9 @@ _HELD = struct.Struct("=I?Iq")
 _PER_SECOND = 1000 << 10
 """How many indexes a second has."""
 # Not uid 0, which would give the job to root. Reports find its user by the association.
-_UNTOLD: dict[str, Any] = dict.fromkeys(("array_task_id", "het_job_offset", "uid", "gid"), NO_VAL)
-_NAMELESS = DbdJobStart(**dict.fromkeys(DbdJobStart.__dataclass_fields__) | _UNTOLD)
+_UNTOLD: dict[str, Any] = dict.fromkeys(DbdJobStart.__dataclass_fields__)
+_UNTOLD |= dict.fromkeys(("array_task_id", "het_job_offset", "uid", "gid"), NO_VAL)
+_NAMELESS = DbdJobStart(**_UNTOLD)
 
 
 class _Start(NamedTuple):
@@ -99,6 +99,8 @@ class Arrivals:
         return self._has_job_state or not self._known_indexes.keys().isdisjoint(self._unindexed)
 
     def take_saved_job(self, record: Record) -> None:
+        from slurmpack.jobs.saved_messages import accounted_submit_time, job_start_of
+
         self._has_job_state = True
         if start := job_start_of(record.body, record.release):
             row = Row(start.job_id, accounted_submit_time(record.body))

@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 class StepKey(NamedTuple):
     run: Row
-    number: int
+    number: int | None
     het_component: int | None
 
 

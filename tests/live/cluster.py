@@ -35,6 +35,7 @@ def run_in_cluster(script, *, extra_conf="", scenario=""):
         program.write_text(preamble + script)
         Path(scratch, "scenario").write_text(scenario)
         settings = {"EXTRA_CONF": extra_conf, "SCENARIO": f"{scratch}/scenario"}
+        settings["SECONDS_ALLOWED"] = os.environ.get("SECONDS_ALLOWED", "900")
         finished = subprocess.run(
             [FIXTURES / "tools" / "record-cluster", PREFIX, scratch],
             env={**os.environ, "RUN": f"bash {program} >{output}", **settings},

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from slurmpack.plurals import counted
+from slurmpack.protocol.queue import FRAMING_BYTES, version_in
 from slurmpack.reports.checks.findings import Finding, about
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part
-from slurmpack.sources.queue_framing import FRAMING_BYTES, Frame, Gap, version_in
+from slurmpack.sources.queue_framing import Frame, Gap
 from slurmpack.sources.record import Record
 from slurmpack.spool import loader as slurm
 from slurmpack.spool.effects import Severity

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from slurmpack.sources.queue_framing import FRAMING_BYTES
+from slurmpack.protocol.queue import FRAMING_BYTES
 from slurmpack.sources.record import Record
 
 QUEUE_OVERHEAD = FRAMING_BYTES + 2
