@@ -3,10 +3,11 @@
 import ctypes
 import glob
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from ctypes import POINTER, byref, c_char_p, c_uint16, c_uint32, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_uint8, c_uint16, c_uint32, c_void_p
 from pathlib import Path
 
 LIBRARY_PATTERN = "/usr/lib/*/slurm-wlm/libslurmfull.so"
@@ -22,6 +23,21 @@ class _Message(ctypes.Structure):
     _fields_ = (("conn", c_void_p), ("data", c_void_p), ("size", c_uint32), ("type", c_uint16))
 
 
+class _RpcMessage(ctypes.Structure):
+    """slurm_msg_t, of which only the body, its type and its version matter here."""
+
+    _fields_ = (
+        ("before", c_void_p * 23),
+        ("data", c_void_p),
+        ("size", c_uint32),
+        ("flags", c_uint16),
+        ("hash_index", c_uint8),
+        ("type", c_uint16),
+        ("version", c_uint16),
+        ("after", c_void_p * 64),
+    )
+
+
 class Slurm:
     """Each method returns the bytes that Slurm packed, or None if it refused to unpack."""
 
@@ -30,6 +46,12 @@ class Slurm:
 
     def repack_message(self, version, frame):
         return self._call("message", version, frame)
+
+    def repack_rpc(self, version, number, body):
+        return self._call("rpc", version, body, number)
+
+    def unpacks_rpc(self, version, number, body):
+        return self._call("unpack", version, body, number) is not None
 
     def repack_record(self, version, name, data):
         return self._call("record", version, data, name)
@@ -58,11 +80,12 @@ class Slurm:
 
 def _load():
     (path,) = glob.glob(LIBRARY_PATTERN)
-    library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+    # Without DEEPBIND, Slurm's calls of its own error() would reach glibc's, which exits.
+    library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL | os.RTLD_DEEPBIND)
     library.init_buf.restype = library.pack_slurmdbd_msg.restype = POINTER(_Buffer)
     with tempfile.TemporaryDirectory() as folder:
         configuration = Path(folder, "slurm.conf")
-        configuration.write_text("ClusterName=test\nSlurmctldHost=localhost\n")
+        configuration.write_text("ClusterName=test\nSlurmctldHost=localhost\nGresTypes=gpu\n")
         library.slurm_conf_init(c_char_p(bytes(configuration)))
     return library
 
@@ -71,7 +94,15 @@ def _answer(library, operation, version, data, name):
     source, packed = library.init_buf(len(data) + 1), library.init_buf(1024)
     ctypes.memmove(source.contents.head, data, len(data))
     source.contents.size = len(data)
-    if operation == "message" and data.startswith(HANDSHAKE):
+    if operation in ("rpc", "unpack"):
+        message = _RpcMessage()
+        library.slurm_msg_t_init(byref(message))
+        message.type, message.version = name, version
+        if library.unpack_msg(byref(message), source) or source.contents.used != len(data):
+            return None
+        if operation == "rpc":
+            library.pack_msg(byref(message), packed)
+    elif operation == "message" and data.startswith(HANDSHAKE):
         # unpack_slurmdbd_msg would want an RPC header and a credential before this body.
         value, source.contents.used = c_void_p(), len(HANDSHAKE)
         if library.slurm_persist_unpack_init_req_msg(byref(value), source):
