@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from slurmpack.dbd.associations import DEFAULT_QOS_ID, Tree, Values, bare_association
@@ -15,7 +16,7 @@ from slurmpack.dbd.records import values_of
 from slurmpack.jobs import Job, Names
 from slurmpack.messages.tres_texts import counts_in
 from slurmpack.sources.record import Record
-from slurmpack.wire.sentinels import INFINITE, known32
+from slurmpack.wire.sentinels import INFINITE
 
 DEFAULT_CLUSTER = "cluster"
 _REPLIES = ("ACCOUNTS", "ASSOCS", "CLUSTERS", "FEDERATIONS", "QOS", "RES", "USERS", "WCKEYS")
@@ -170,15 +171,13 @@ class Directory:
             for (stated, _), values in self._whole["WckeyRec"].items()
             if self.cluster_of(stated) == cluster
         }
-        ids = [each["id"] for each in found.values()] + [
-            known32(i) or 0 for i in self._wckeys.values()
-        ]
-        free = max(ids, default=0)
+        taken = [*(each["id"] for each in found.values()), *filter(None, self._wckeys.values())]
+        free = count(max(taken, default=0) + 1)
         for (stated, name, uid), id_ in self._wckeys.items():
             user = self.user_named(cluster, uid)
             if self.cluster_of(stated) == cluster and (name, user) not in found:
-                id_ = id_ or (free := free + 1)
-                found[name, user] = {"cluster": cluster, "id": id_, "name": name, "user": user}
+                names = {"cluster": cluster, "name": name, "user": user}
+                found[name, user] = names | {"id": id_ or next(free)}
         return sorted(found.values(), key=lambda each: (each["name"] or "", each["user"] or ""))
 
     def user_named(self, cluster: str, uid: int | None) -> str:

@@ -270,7 +270,7 @@ def _record_of(message: object, release: Release | None) -> Record:
         except EncodeError as error:
             errors.append(error)
         else:
-            origin = {"type": found.name, "source": "<added>"}
+            origin: dict[str, Any] = {"type": found.name, "source": "<added>"}
             return Record(
                 **origin, channel=found.channel, release=each, offset=0, body=message, raw=raw
             )

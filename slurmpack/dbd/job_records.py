@@ -56,7 +56,7 @@ _UNSET_IN_JOB = {
     "requid": INFINITE,
 }
 _UNSET_IN_STEP = {
-    **dict.fromkeys(("req_cpufreq_min", "req_cpufreq_max", "req_cpufreq_gov", "timelimit"), NO_VAL),
+    **dict.fromkeys(("req_cpufreq_min", "req_cpufreq_max", "req_cpufreq_gov"), NO_VAL),
     **dict.fromkeys(("nodes", "stepname", "tres_alloc_str"), ""),
     "requid": INFINITE,
 }

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from slurmpack.spool.conversion import carried
 from slurmpack.wire import nodes
@@ -20,7 +20,7 @@ OLDEST_PEER = V.v22_05
 
 def filled(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
     """What the release doesn't send is left out. What is missing or None is zero or NULL."""
-    record: T = _filler(cls, release)(values)
+    record: T = _filler(cast(Any, cls), release)(values)
     return record
 
 

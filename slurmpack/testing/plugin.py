@@ -65,7 +65,8 @@ def fake_slurmdbd(
     """
     from slurmpack.dbd import FakeDbd
 
-    inputs, options = [], {}
+    inputs: list[object] = []
+    options = {}
     for marker in reversed(list(request.node.iter_markers("fake_slurmdbd"))):
         inputs += (each for arg in marker.args for each in (arg if type(arg) is list else [arg]))
         options.update(marker.kwargs)

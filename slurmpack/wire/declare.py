@@ -115,7 +115,8 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     _MEANINGS[made] = {name: line.means for name, line in attributes.items() if line.means}
     for name, meaning in _MEANINGS[made].items():
         _FIELDS_MEANING.setdefault((made, meaning), []).append(name)
-    RECORD_TYPES[made] = as_field = WireType(partial(_layout, made))
+    as_field: WireType[T] = WireType(partial(_layout, made))
+    RECORD_TYPES[made] = as_field
     as_field.parts += ((WireType(as_field._resolve, reads=path), when) for path, when in outward)
     return made
 

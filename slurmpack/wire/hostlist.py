@@ -92,7 +92,7 @@ def nth_host(hostlist: str | None, position: int | None) -> str | None:
     if not hostlist or position is None:
         return None
     hosts = parsed_hostlist(hostlist)
-    return hosts and hosts.nth(position)
+    return hosts.nth(position) if hosts else None
 
 
 def expand_hostlist(hostlist: str | None) -> list[str]:

@@ -26,7 +26,7 @@ class M(enum.Enum):
     cluster = "cluster"
     partition = "partition"
     qos = "QOS"
-    name = "site-chosen name"  # type: ignore[assignment]
+    name = "site-chosen name"
     hosts = "hosts"
     address = "address"
     path = "path"
