@@ -110,6 +110,8 @@ def test_every_field(folder, cli):
     [
         ("latest", "-P -o JobID,State,Submit"),
         ("plain", "-D"),
+        ("scripts", "-B"),
+        ("environments", "--env-vars"),
         *((f"filter {flags}", f"-P -o JobID,Submit {flags}") for flags in FILTERS),
         ("allocations", "-X -P -o JobID,TotalCPU"),
         ("suspended", "-s S -o JobID,Start%10"),

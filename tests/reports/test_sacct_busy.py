@@ -160,3 +160,23 @@ def test_information_needs_no_input(cli):
     assert cli("sacct", "-V").out == "slurm 26.05.0\n"
     assert "OUT_OF_MEMORY" in cli("sacct", "--helpstate").out.split()
     assert "Dependency" in cli("sacct", "--helpreason").out.split()
+
+
+@pytest.mark.parametrize("source", ["state/dbd.messages", "cluster.pcap.gz"])
+def test_scripts_and_environments_are_shown_only_when_asked_for(cli, source):
+    path = busy("26.05") / source
+    (job,) = lines(cli, "JobID", path, "-X", "--name", "traced" if "pcap" in source else "shrunk")[
+        :1
+    ]
+    script = cli("sacct", path, "-B", "-j", job).out.splitlines()
+    assert script[:3] == [f"Batch Script for {job}", "-" * 80, "#!/bin/sh"]
+    assert "\nPATH=" in cli("sacct", path, "--env-vars", "-j", job).out
+    assert "#!/bin/sh" not in cli("sacct", path, "--json", "-j", job).out
+    (found, *_) = json.loads(cli("sacct", path, "--json", "-B", "-j", job).out)["jobs"]
+    assert found["script"].startswith("#!/bin/sh")
+
+
+def test_a_script_that_the_input_lacks(cli):
+    outcome = cli("sacct", *archived("26.05", "job"), "-nB", "-j3002")
+    assert (outcome.status, outcome.out) == (0, "NONE\n")
+    assert "job_script_table" in outcome.err

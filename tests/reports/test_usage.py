@@ -81,6 +81,18 @@ def test_every_grouping_has_the_same_sums(cli, tables):
         assert energy == pytest.approx(whole["energy_joules"], abs=len(rows))
 
 
+@each_busy()
+def test_an_exported_folder_gives_the_same_report(cli, name, tmp_path):
+    pytest.importorskip("pyarrow")
+    by = ("--by", "day,cluster,account,user,partition,qos,wckey,state")
+    for number, inputs in enumerate(
+        (archived(name, "job", "step", "suspend"), [busy(name) / "state" / "dbd.messages"])
+    ):
+        assert cli("export", *inputs, "-o", tmp_path / str(number), "--jobs", 1).status == 0
+        direct, exported = cli("report", *inputs, *by), cli("report", tmp_path / str(number), *by)
+        assert (exported.out, exported.err) == (direct.out, direct.err)
+
+
 def test_efficiency_is_seffs(cli):
     """From slurmdbd's own tables, by seff's formulas."""
     cpu, peaks = Counter(), Counter()

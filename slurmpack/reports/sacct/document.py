@@ -138,7 +138,7 @@ def _job(line: Line, steps: list[Line]) -> _Object:
             "name": _text(line.reservation()),
             "requested": _text(job.resv_req),
         },
-        "script": _text(getattr(job, "batch_script", None)),
+        "script": _text(job.batch_script),
         "segment_size": job.segment_size or 0,
         "original_sluid": sluid(job.sluid) if job.sluid else "",
         **_streams(line),

@@ -101,7 +101,7 @@ class Report:
         for line, _ in self.jobs():
             if with_headings:
                 yield f"{kind.heading.format(line.job_id())}\n{'-' * 80}\n"
-            text = getattr(line.job, kind.column, None)
+            text = getattr(line.job, kind.column)
             self._tally[kind.column] += not text
             yield text or "NONE\n"
 

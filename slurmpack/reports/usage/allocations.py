@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from slurmpack.jobs import Job, JobIndex, Selection, totals
+from slurmpack.jobs import Job, JobIndex, totals
 from slurmpack.jobs.words import STATES
 
 
@@ -28,14 +28,19 @@ class Allocation(NamedTuple):
     suspended_seconds: int | None
     suspensions: list[tuple[int, int | None]] | None
     tres_alloc: str | None
-    cpu_seconds: float | None
-    """What its steps consumed."""
+    used_cpu_seconds: float | None
     peak_memory_bytes: int | None
 
 
 def allocations(index: JobIndex) -> Iterator[Allocation]:
-    for job, _, _ in index.select(Selection(duplicates=True)):
-        yield allocation_of(job)
+    """The sizes of a resized job come in their order."""
+    if not index.has_columns:
+        yield from map(allocation_of, index.jobs())
+        return
+    from slurmpack.reports.usage.columnar import rows_in
+
+    for batch in index.tables():
+        yield from map(Allocation._make, rows_in(batch, Allocation._fields))
 
 
 def allocation_of(job: Job) -> Allocation:

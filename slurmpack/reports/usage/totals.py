@@ -146,7 +146,7 @@ class Usage:
             return
         # A resized job's steps are all filed under the size that they began in.
         is_comparable = job.end_time and not is_later_size and job.state != "RESIZING"
-        cpu = job.cpu_seconds if is_comparable and tres.CPU in counts else None
+        cpu = job.used_cpu_seconds if is_comparable and tres.CPU in counts else None
         memory = job.peak_memory_bytes if is_comparable and tres.MEM in counts else None
         whole = clipped(job, held, first, last)
         is_cut = len(spanned) > 1 or start != first or end != last
