@@ -83,11 +83,17 @@ class JobIndex:
         """Whether any input is held in columns, so that `tables` is the fast way to all jobs."""
         return bool(self._columns)
 
-    def tables(self) -> Iterator[pa.RecordBatch]:
-        """The rows of the tidy `jobs` table, in no order. It needs the `tables` extra."""
+    def tables(
+        self, on_orphans: Callable[[int], object] = lambda _: None
+    ) -> Iterator[pa.RecordBatch]:
+        """The rows of the tidy `jobs` table. It needs the `tables` extra.
+
+        The sizes of a resized job come in their order, and the rest in none. `on_orphans` is told
+        of each further number of jobs that are known only by their archived steps.
+        """
         from slurmpack.jobs.job_table import job_table
 
-        return job_table(self._lookup(), self._records, self._columns, self.names)
+        return job_table(self._lookup(), self._records, self._columns, self.names, on_orphans)
 
     def jobs(self) -> Iterator[Job]:
         """All of them, with all their steps."""

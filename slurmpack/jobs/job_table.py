@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
+from slurmpack.columnar import arrays
 from slurmpack.columnar.schemas import schema_of
 from slurmpack.jobs.facts import MESSAGES, PARTS, JobRow, Snapshot, StepRow, SuspendRow
 from slurmpack.jobs.lookup import KEYS_AT_ONCE, Lookup
@@ -22,14 +23,23 @@ from slurmpack.jobs.tidy.spill import Spill
 
 
 def job_table(
-    lookup: Lookup, records: RecordStore, columns: Sequence[ColumnStore], names: Names
+    lookup: Lookup,
+    records: RecordStore,
+    columns: Sequence[ColumnStore],
+    names: Names,
+    on_orphans: Callable[[int], object],
 ) -> Iterator[pa.RecordBatch]:
     """Jobs that are nothing but archived rows in columns are joined. The rest are looked up."""
     looked_up = np.unique(np.fromiter(_ids_to_look_up(lookup, records, columns), np.int64))
     jobs = lookup.jobs(map(int, looked_up))
     jobs = lookup.with_parts(lookup.with_parts(jobs, SuspendRow), StepRow)
     made = chain(_joined(columns, looked_up, names), replayed.tidy_rows(jobs, names))
-    return (rows for table, rows in made if table == "jobs" and len(rows))
+    for table, rows in made:
+        if table == "jobs" and len(rows):
+            yield rows
+        elif table == "steps" and rows["job_id"].null_count:
+            is_orphan = ~arrays.validity_of(rows["job_id"])
+            on_orphans(len(np.unique(arrays.values_of(rows["db_index"])[is_orphan])))
 
 
 def _ids_to_look_up(

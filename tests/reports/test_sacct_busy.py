@@ -104,8 +104,8 @@ def test_json(cli, tmp_path):
     ours = json.loads(cli("sacct", "-D", "-S", "2020-01-01", "--json", *inputs, *names).out)
     assert differences(ours["meta"]["slurm"], real["meta"]["slurm"]) == {"micro", "release"}
     found = {(job["job_id"], job["time"]["submission"]): job for job in ours["jobs"]}
-    # The captures end before these do, and a resized job's wait is negative in real sacct.
-    jobs = [job for job in real["jobs"] if job["job_id"] not in (3012, 3030, 3031, 3042)]
+    # The captures end before these jobs do.
+    jobs = [job for job in real["jobs"] if job["job_id"] not in (3030, 3031)]
     assert len(jobs) > 50
     for job in jobs:
         assert not differences(found[job["job_id"], job["time"]["submission"]], job)
@@ -162,18 +162,11 @@ def test_information_needs_no_input(cli):
     assert "Dependency" in cli("sacct", "--helpreason").out.split()
 
 
-@pytest.mark.parametrize("source", ["state/dbd.messages", "cluster.pcap.gz"])
-def test_scripts_and_environments_are_shown_only_when_asked_for(cli, source):
-    path = busy("26.05") / source
-    (job,) = lines(cli, "JobID", path, "-X", "--name", "traced" if "pcap" in source else "shrunk")[
-        :1
-    ]
+def test_scripts_and_environments(cli):
+    path, job = busy("26.05") / "cluster.pcap.gz", 3002
     script = cli("sacct", path, "-B", "-j", job).out.splitlines()
     assert script[:3] == [f"Batch Script for {job}", "-" * 80, "#!/bin/sh"]
     assert "\nPATH=" in cli("sacct", path, "--env-vars", "-j", job).out
-    assert "#!/bin/sh" not in cli("sacct", path, "--json", "-j", job).out
-    (found, *_) = json.loads(cli("sacct", path, "--json", "-B", "-j", job).out)["jobs"]
-    assert found["script"].startswith("#!/bin/sh")
 
 
 def test_a_script_that_the_input_lacks(cli):

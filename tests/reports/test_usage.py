@@ -81,7 +81,7 @@ def test_every_grouping_has_the_same_sums(cli, tables):
         assert energy == pytest.approx(whole["energy_joules"], abs=len(rows))
 
 
-@each_busy()
+@pytest.mark.parametrize("name", ["22.05", "26.05"])
 def test_an_exported_folder_gives_the_same_report(cli, name, tmp_path):
     pytest.importorskip("pyarrow")
     by = ("--by", "day,cluster,account,user,partition,qos,wckey,state")

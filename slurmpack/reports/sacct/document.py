@@ -103,7 +103,7 @@ def _job(line: Line, steps: list[Line]) -> _Object:
             "elapsed": line.elapsed,
             "eligible": job.time_eligible or 0,
             "end": line.end or 0,
-            "planned": _optional(line.planned()),
+            "planned": _optional(_planned(line)),
             "start": line.start or 0,
             "submission": job.time_submit or 0,
             **_used_time(line),
@@ -211,6 +211,12 @@ def _text(text: str | None) -> str:
 def _optional(number: int | None, unset: int = NO_VAL, infinite: int = INFINITE) -> _Object:
     is_set = number not in (None, unset, infinite)
     return {"set": is_set, "infinite": number == infinite, "number": number if is_set else 0}
+
+
+def _planned(line: Line) -> int | None:
+    """As in sacct, negative for a resized job's later size, which keeps the first one's start."""
+    eligible = line.job.time_eligible
+    return line.start - eligible if line.start and eligible else line.planned()
 
 
 def _bits_of(frequency: float) -> int:

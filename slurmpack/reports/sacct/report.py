@@ -30,10 +30,10 @@ _NOTES = {
     "-D shows them",
     "of any cluster": "-M kept {} job(s) whose cluster the input doesn't name, as a queue doesn't; "
     "--names can tell it",
-    "batch_script": "the input holds no script for {} job(s): slurmdbd gets them only with "
-    "AccountingStoreFlags=job_script, and archives them in job_script_table",
-    "env_vars": "the input holds no environment for {} job(s): slurmdbd gets them only with "
-    "AccountingStoreFlags=job_env, and archives them in job_env_table",
+    "batch_script": "the input holds no script for {} job(s): look in job_script_table "
+    "archives or a capture, of a cluster with AccountingStoreFlags=job_script",
+    "env_vars": "the input holds no environment for {} job(s): look in job_env_table "
+    "archives or a capture, of a cluster with AccountingStoreFlags=job_env",
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 from slurmpack.jobs import Job, JobIndex, totals
@@ -33,14 +34,16 @@ class Allocation(NamedTuple):
 
 
 def allocations(index: JobIndex) -> Iterator[Allocation]:
-    """The sizes of a resized job come in their order."""
+    """The sizes of a resized job come in their order. One known only by its steps has no id."""
     if not index.has_columns:
         yield from map(allocation_of, index.jobs())
         return
     from slurmpack.reports.usage.columnar import rows_in
 
-    for batch in index.tables():
+    orphans: list[int] = []
+    for batch in index.tables(orphans.append):
         yield from map(Allocation._make, rows_in(batch, Allocation._fields))
+    yield from repeat(Allocation._make([None] * len(Allocation._fields)), sum(orphans))
 
 
 def allocation_of(job: Job) -> Allocation:
