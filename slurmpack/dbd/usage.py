@@ -12,6 +12,7 @@ from slurmpack.dbd.history import CLUSTER_EVENT
 from slurmpack.dbd.records import values_of
 from slurmpack.jobs import Job
 from slurmpack.messages.states import NODE_POWERED_DOWN, NODE_UNDER_MAINTENANCE
+from slurmpack.messages.tres import ENERGY
 from slurmpack.messages.tres_texts import counts_in
 from slurmpack.reports.usage import clipping
 from slurmpack.reports.usage.allocations import allocation_of
@@ -109,8 +110,13 @@ def usage_of_jobs(
             if span.start >= held[1]:
                 break
             clip = clipping.clipped(allocation, held, *span)
-            for tres_id, seconds in clipping.allocated_seconds(allocation, clip).items():
-                sums[(*ids_of(job), tres_id, span.start)] += seconds
+            amounts = clipping.allocated_seconds(allocation, clip)
+            if joules := clipping.resources_of(allocation)[1]:
+                amounts[ENERGY] = (
+                    joules * clip[0] // length if (length := held[1] - held[0]) else joules
+                )
+            for tres_id, amount in amounts.items():
+                sums[(*ids_of(job), tres_id, span.start)] += amount
     for key, seconds in sums.items():
         yield dict(zip(("id", "id_alt", "id_tres", "time_start"), key, strict=True)) | {
             "alloc_secs": seconds

@@ -10,6 +10,8 @@ import slurmpack
 from slurmpack import messages
 from slurmpack.dbd import DbdClient, DbdRefusedError, FakeDbd
 from slurmpack.dbd.records import filled
+from slurmpack.messages.tres import ENERGY
+from slurmpack.messages.tres_texts import count_in
 from tests.recordings import CASES, busy, each_busy, expected_rows
 
 SERVED = [release for release in slurmpack.RELEASES if release >= "22.05"]
@@ -181,3 +183,12 @@ def test_scripts_are_secrets(shows_secrets):
         else:
             with pytest.raises(DbdRefusedError, match=r"ESLURM_ACCESS_DENIED: .* --show-secrets"):
                 ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **question)
+
+
+def test_a_jobs_energy_counts_once():
+    rows = archived_jobs("26.05")
+    joules = sum(count_in(row["tres_alloc"], ENERGY) or 0 for row in rows)
+    with served("26.05", "archive/*_job_table_*") as fake, client_of(fake) as dbd:
+        period = {"usage_start": 1, "usage_end": 1 << 31}
+        root, *_ = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, flags=2, **period)
+    assert seconds_by_tres(root)["energy"] == joules > 0
