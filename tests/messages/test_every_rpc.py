@@ -141,3 +141,29 @@ def test_an_order_shows_only_what_it_changes(release):
         lines["REQUEST_UPDATE_NODE"].replace(" reason_uid=0", "") == 'node=n3 comment="" weight=0'
     )
     assert lines["RESPONSE_NODE_INFO"].startswith("nodes=8 states=IDLE:8 after=")
+
+
+def test_a_body_goes_through_json_lines_and_back(cli, tmp_path):
+    paths = [*(MANAGED / "26.05").glob("*.gz"), capture("25.05-stepmgr") / "cluster.pcap.gz"]
+    rpcs = [r for path in paths for r in records_of(path) if r.channel == "rpc" and r.raw]
+    longest = {record.type: record for record in sorted(rpcs, key=lambda r: len(r.raw))}
+    assert {"REQUEST_DBD_RELAY", "REQUEST_CTLD_MULT_MSG", "RESPONSE_BUILD_INFO"} <= set(longest)
+    body, lines, again = (tmp_path / name for name in ("body", "lines.jsonl", "again"))
+    for record in longest.values():
+        body.write_bytes(record.raw)
+        told = f"--type={record.type}", f"--release={record.release}"
+        lines.write_text(cli("decode", body, *told, "--format=jsonl", "--show-secrets").out)
+        assert cli("encode", lines, "-o", again, "--force") == (0, "", ""), record.type
+        assert again.read_bytes() == record.raw
+
+
+def test_a_wrapped_script_is_hidden_in_every_output(cli, tmp_path):
+    path, mark = MANAGED / "26.05" / "federate.pcap.gz", "#!/bin/sh"
+    only = "--type=REQUEST_CTLD_MULT_MSG"
+    for form in ("-v", "--explain", "--format=jsonl"):
+        assert mark in cli("decode", path, only, form, "--show-secrets").out
+        assert mark not in cli("decode", path, only, form).out
+    assert cli("export", path, only, "--format=csv", "-o", tmp_path / "out").status == 0
+    table = (tmp_path / "out" / "REQUEST_CTLD_MULT_MSG.csv").read_text()
+    assert "shared" in table
+    assert mark not in table

@@ -6,7 +6,8 @@ from typing import Any
 
 from slurmpack.messages.catalog import message
 from slurmpack.messages.rpc.nesting import DBD_TYPE, body_by_number
-from slurmpack.wire import (
+from slurmpack.messages.numbers import numbers_of
+from slurmpack.wire import When, (
     REST,
     U16,
     Bytes,
@@ -14,7 +15,9 @@ from slurmpack.wire import (
     wire,
 )
 
-_RELAYED = body_by_number("msg_type", "dbd_types", "DBD_STEP_START", "DBD_STEP_COMPLETE")
+_RELAYED = ("DBD_STEP_START", "DBD_STEP_COMPLETE")
+# The body of any other type takes the padding in, as nothing tells where it ends.
+_PADDING = When("msg_type", Bytes(REST), among=numbers_of(*_RELAYED))
 
 
 @message("REQUEST_DBD_RELAY")
@@ -26,5 +29,5 @@ class RequestDbdRelay:
 
     outer_msg_type: int = wire(U16, means=DBD_TYPE)
     msg_type: int = wire(U16, means=DBD_TYPE)
-    data: Any = wire(_RELAYED)
-    padding: bytes = wire(Bytes(REST), means=M.opaque)
+    data: Any = wire(body_by_number("msg_type", "dbd_types", *_RELAYED))
+    padding: bytes | None = wire(_PADDING, means=M.opaque)
