@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from functools import cache
-
-from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED, JobState
+from slurmpack.messages.numbers import all_names, names_by_number
+from slurmpack.messages.states import JOB_REASON, JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED, JobState
 from slurmpack.wire.releases import Release
 
 _SHORT_STATES = "PD R S CD CA F TO NF PR BF DL OOM".split()  # noqa: SIM905
@@ -27,30 +25,19 @@ def sluid(number: int) -> str:
 
 
 def reason(number: int, release: Release) -> str:
-    return _reasons(release).get(number, str(number))
+    return JOB_REASON.spell(number, release)
 
 
 def reason_number(name: str, release: Release) -> int | None:
-    return next((number for number, known in _reasons(release).items() if known == name), None)
+    reasons = names_by_number("job_reasons", release)
+    return next((number for number, known in reasons.items() if known == name), None)
 
 
 def reason_names(release: Release | None = None) -> list[str]:
     """Those of one release, or of all."""
-    return list(_reasons(release).values()) if release else [row[1] for row in _reason_rows()]
-
-
-@cache
-def _reasons(release: Release) -> dict[int, str]:
-    return {
-        int(number): name
-        for number, name, since, until in _reason_rows()
-        if since <= release and (until == "-" or release < until)
-    }
-
-
-def _reason_rows() -> list[list[str]]:
-    with open(os.path.join(os.path.dirname(__file__), "reasons.tsv"), encoding="ascii") as file:
-        return [line.rstrip("\n").split("\t") for line in file][1:]
+    if release:
+        return list(names_by_number("job_reasons", release).values())
+    return sorted(all_names("job_reasons"))
 
 
 def sluid_number(text: str) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from functools import lru_cache
 
+from slurmpack.messages.numbers import names_by_number
 from slurmpack.wire.meanings import Naming
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL16
@@ -80,6 +81,11 @@ def node_state_name(state: int, release: ReleaseLike = RELEASES[-1]) -> str:
     return _with_flags(name, state & ~0xF, _NODE_FLAGS | reused)
 
 
+def _job_reason_name(reason: int, release: Release) -> str:
+    return names_by_number("job_reasons", release).get(reason, str(reason))
+
+
+JOB_REASON = Naming("job's reason", _job_reason_name)
 JOB_STATE = Naming("job state", job_state_name)
 NODE_STATE = Naming("node state", node_state_name)
 

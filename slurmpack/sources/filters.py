@@ -101,8 +101,10 @@ class Filters:
         yield from self.job_and_user_notes()
 
     def job_and_user_notes(self) -> Iterator[Note]:
-        for part in filter(None, (self._job_filter, self.users)):
-            yield from part.notes()
+        if self._job_filter:
+            yield from self._job_filter.notes()
+        if self.users:
+            yield from self.users.notes()
 
     def _accepts_time(self, record: Record) -> bool:
         if self.since is None and self.until is None:

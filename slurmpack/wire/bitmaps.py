@@ -80,7 +80,8 @@ def _hex_positions(text: str) -> list[int]:
         raise ValueError("the bitmap is not a hexadecimal mask")
     limits.BITMAP_BITS.check(4 * len(text) - 11)
     digits = f"{int(text[2:] or '0', 16):b}"
-    return [position for position, digit in enumerate(reversed(digits)) if digit == "1"]
+    # A job holds few of a large cluster's nodes, so the zeros are skipped, not walked.
+    return [one.start() for one in re.finditer("1", digits[::-1])]
 
 
 def _hex_text(positions: list[int], nbits: int) -> str:

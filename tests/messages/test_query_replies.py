@@ -8,6 +8,7 @@ from functools import cache
 from slurmpack.jobs.words import reason
 from slurmpack.messages.rpc._flags import RESERVATION_FLAGS
 from slurmpack.messages.states import job_state_name, node_state_name
+from slurmpack.render.summaries import summarise
 from slurmpack.wire import INFINITE, NO_VAL
 from slurmpack.wire.hostlist import expand_hostlist
 from tests.recordings import busy, each_busy, expected_rows
@@ -312,3 +313,9 @@ def test_states_alone():
     ]
     assert printed_by("26.05", "squeue --only").split() == ["1002_[1,3]|PENDING", "1001|PENDING"]
     assert (sorted(found), {job.state for job in jobs}) == ([(1001, None), (1002, [1, 3])], {0})
+
+
+def test_the_line_of_one_job_says_why_it_is_in_its_state():
+    records = records_of(busy("26.05") / "cluster.pcap.gz")
+    lines = [summarise(record) for record in records if record.type == "RESPONSE_JOB_INFO"]
+    assert any("name=too-slow uid=1002 state=TIMEOUT reason=TimeLimit " in line for line in lines)

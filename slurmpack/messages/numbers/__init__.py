@@ -9,7 +9,7 @@ from typing import Literal
 
 from slurmpack.wire.releases import Release, as_release, between
 
-Table = Literal["dbd_types", "rpc_types", "error_codes"]
+Table = Literal["dbd_types", "rpc_types", "error_codes", "job_reasons"]
 
 
 @cache

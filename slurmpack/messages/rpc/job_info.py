@@ -7,7 +7,7 @@ from slurmpack.messages.rpc._flags import SHOW_FLAGS
 from slurmpack.messages.rpc.job_details import MULTI_CORE_DATA, MultiCoreData
 from slurmpack.messages.rpc.job_resources import JOB_RESOURCES, JobResources
 from slurmpack.messages.rpc.plugin_data import SelectJobinfo
-from slurmpack.messages.states import JOB_STATE
+from slurmpack.messages.states import JOB_REASON, JOB_STATE
 from slurmpack.wire import (
     U8,
     U16,
@@ -152,7 +152,7 @@ class JobInfo:
     site_factor: int = wire(U32, since=V.v24_11)
     start_protocol_ver: int = wire(U16, since=V.v24_11)
     state_desc: str | None = wire(Str, since=V.v24_11, means=M.free_text)
-    state_reason: int = wire(U32, since=V.v24_11)
+    state_reason: int = wire(U32, since=V.v24_11, means=JOB_REASON)
     suspend_time: int = wire(Time, since=V.v24_11)
     system_comment: str | None = wire(Str, since=V.v24_11, means=M.free_text)
     time_min: int = wire(U32, since=V.v24_11)

@@ -8,7 +8,7 @@ from slurmpack.messages.rpc.job_details import JobDetails
 from slurmpack.messages.rpc.job_resources import JOB_RESOURCES, JobResources
 from slurmpack.messages.rpc.plugin_data import PLUGIN_DATA, PluginData, SelectJobinfo
 from slurmpack.messages.rpc.step_record import StepRecord
-from slurmpack.messages.states import JOB_COMPLETING, JOB_RESIZING, JOB_STATE
+from slurmpack.messages.states import JOB_COMPLETING, JOB_REASON, JOB_RESIZING, JOB_STATE
 from slurmpack.wire import (
     NO_VAL,
     U8,
@@ -147,7 +147,7 @@ class JobRecord:
     site_factor: int = wire(U32, since=V.v24_11)
     start_protocol_ver: int = wire(U16, since=V.v24_11)
     state_desc: str | None = wire(Str, since=V.v24_11, means=M.free_text)
-    state_reason: int = wire(U32, since=V.v24_11)
+    state_reason: int = wire(U32, since=V.v24_11, means=JOB_REASON)
     suspend_time: int = wire(Time, since=V.v24_11)
     system_comment: str | None = wire(Str, since=V.v24_11, means=M.free_text)
     time_min: int = wire(U32, since=V.v24_11)

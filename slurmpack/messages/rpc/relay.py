@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from slurmpack.messages.catalog import message
-from slurmpack.messages.rpc.nesting import DBD_TYPE, body_by_number
 from slurmpack.messages.numbers import numbers_of
-from slurmpack.wire import When, (
+from slurmpack.messages.rpc.nesting import DBD_TYPE, body_by_number
+from slurmpack.wire import (
     REST,
     U16,
     Bytes,
     M,
+    When,
     wire,
 )
 

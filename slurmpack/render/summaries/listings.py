@@ -74,7 +74,8 @@ def _jobs(record: Record) -> Iterator[str | None]:
     yield f"job={job.job_id}"
     yield named("name", job.name)
     yield f"uid={job.user_id} state={job_state_name(job.job_state, record.release)}"
-    yield named("reason", job.state_desc)
+    if job.state_reason:
+        yield named("reason", job.state_desc or by_meaning(record, "state_reason", job))
     yield named("nodes", job.nodes)
     yield exit_status(job.exit_code) if state >= JobState.COMPLETED else None
     yield from origin(record, names_job=False)
