@@ -130,7 +130,7 @@ def fit(record):
         case Address(ipv6=bytes()):
             record.ipv6 = record.ipv6.ljust(16)
         case m.RequestSibMsg():
-            record.data = None if isinstance(record.data, bytes) else record.data
+            record.data = None if isinstance(record.data, m.UnopenedBody) else record.data
             record.data_version = VERSION
         case m.NodeInfo():
             record.select_plugin_id = LINEAR_PLUGIN

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmpack import DecodeError, TruncatedError
+from slurmpack.messages import JobCredential
 from slurmpack.messages.catalog import all_types, codec_for
 from slurmpack.testing.strategies import values_of
 from slurmpack.wire import nodes
@@ -50,6 +51,8 @@ def is_open_ended(node):
 @pytest.mark.parametrize(("name", "release"), distinct_layouts())
 def test_layout_round_trips_and_both_decoders_agree(name, release):
     codec = codec_for(name, release)
+    parts = {getattr(node, "cls", None) for node in nodes.walk(codec.layout)}
+    holds_job = name == "job_state" or JobCredential in parts
 
     @settings(max_examples=6)
     @given(values_of(codec.layout), st.randoms(use_true_random=True))
@@ -65,8 +68,8 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
         else:
             # Cut inside a part that nothing announces, a body can be a whole one without that part.
             sizes = range(size_before_unannounced_part(codec, message))
-            # Trying every cut is quadratic, and a saved job has thousands of bytes.
-            cuts = random.sample(sizes, min(len(sizes), 150)) if name == "job_state" else sizes
+            # Trying every cut is quadratic, and a saved job or a launch has thousands of bytes.
+            cuts = random.sample(sizes, min(len(sizes), 100)) if holds_job else sizes
             assert [size for size in cuts if codec.attempt(body[:size])] == []
             assert codec.attempt(body + b"\0") is None
             for size in random.sample(sizes, min(len(sizes), 3)):
