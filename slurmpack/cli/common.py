@@ -123,7 +123,8 @@ def filters_of(args: argparse.Namespace) -> Filters:
     if args.user:
         from slurmpack.cli.users import user_filter
 
-        users = user_filter(args.user, args.names)
+        paths = args.paths if hasattr(args, "paths") else [args.path]
+        users = user_filter(args.user, args.names, paths)
     return Filters(
         users=users,
         types=args.type,

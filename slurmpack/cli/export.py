@@ -56,10 +56,12 @@ def run(args: argparse.Namespace) -> int:
     from slurmpack.export import workers
     from slurmpack.export.run import Export
     from slurmpack.export.tasks import Settings
+    from slurmpack.jobs.name_files import learn_from_folders
 
     reading = Run(args)
     settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)
     names = supplied_names(args, reading)
+    learn_from_folders(names, reading.paths, reading.report)
     export = Export(reading.paths, args.output, settings, reading.report, names)
     if args.scheduler:
         with workers.dask_cluster(args.scheduler) as runner:

@@ -36,15 +36,15 @@ def read_tables(
     from slurmpack.columnar.batches import batches
     from slurmpack.columnar.schemas import Batch
     from slurmpack.export.collection import Tables
+    from slurmpack.jobs.name_files import learn_from_folders, read_names
 
     options = Options(None if release is None else as_release(release))
-    inputs = recognised_inputs(as_sources(source), options)
+    sources = as_sources(source)
+    inputs = recognised_inputs(sources, options)
     problems, found = Problems(on_damage), []
-    supplied = None
-    if paths := [names] if isinstance(names, str | os.PathLike) else list(names):
-        from slurmpack.jobs.name_files import read_names
-
-        supplied = read_names([os.fspath(path) for path in paths], problems.report)
+    paths = [names] if isinstance(names, str | os.PathLike) else list(names)
+    supplied = read_names([os.fspath(path) for path in paths], problems.report)
+    learn_from_folders(supplied, sources, problems.report)
     for item in batches(inputs, options, Filters(), show_secrets):
         if isinstance(item, Batch):
             found.append(item)

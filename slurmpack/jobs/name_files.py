@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
-from slurmpack.errors import SlurmpackError
+from slurmpack.errors import DecodeError, SlurmpackError
 from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.sacctmgr import Listing
 from slurmpack.protocol.state import OLDEST_RELEASE
-from slurmpack.sources.files import single_file
+from slurmpack.sources.files import files_under, single_file
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem, Record
@@ -32,9 +32,33 @@ def read_names(paths: Iterable[str], report: Callable[[Problem], object]) -> Nam
     """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
     names = Names()
     for path in paths:
-        learn = _learn_state if _holds_state(path) else _learn_listings
-        learn(names, path, report)
+        if not _holds_state(path):
+            _learn_listings(names, path, report)
+        elif not _learn_state(names, path, report, is_supplied=True):
+            raise SlurmpackError(
+                f"{path}: has no names: they are in the state files {', '.join(NAMING_FILES)}, "
+                f"from {OLDEST_RELEASE}"
+            )
     return names
+
+
+def learn_from_folders(
+    names: Names, inputs: Iterable[object], report: Callable[[Problem], object]
+) -> None:
+    """From the state files under any of the inputs, for a reader that will itself skip them.
+
+    A tarball is left alone, because it would have to be unpacked twice.
+    """
+
+    def note_damage(problem: Problem) -> None:
+        if isinstance(problem, DecodeError):
+            report(Note(f"some names may be missing: {problem}"))
+
+    paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    for path in paths:
+        for file in files_under(path) if os.path.isdir(path) else [path]:
+            if isinstance(file, str) and os.path.basename(file) in NAMING_FILES:
+                _learn_state(names, file, note_damage, is_supplied=False)
 
 
 def is_listing(path: str) -> bool:
@@ -59,8 +83,10 @@ def _holds_state(path: str) -> bool:
         return is_tarball(source) or identify(source, Options()) is not None
 
 
-def _learn_state(names: Names, path: str, report: Callable[[Problem], object]) -> None:
-    """Only names are taken. A queue or saved jobs beside them are not input."""
+def _learn_state(
+    names: Names, path: str, report: Callable[[Problem], object], *, is_supplied: bool
+) -> bool:
+    """Returns whether it has names. A queue or saved jobs beside them are not read."""
     options, has_names = Options(state_files=frozenset(NAMING_FILES)), False
     readers = Readers(options)
     for item in recognised_inputs([path], options):
@@ -72,15 +98,11 @@ def _learn_state(names: Names, path: str, report: Callable[[Problem], object]) -
         found = identify(item.source, options) if item.kind == "state" else None
         for event in readers.read(*item) if found and found.type in NAMING_FILES else ():
             if isinstance(event, Record):
-                names.learn(event, None, is_supplied=True)
+                names.learn(event, None, is_supplied=is_supplied)
                 has_names = True
             else:
                 report(event)
-    if not has_names:
-        raise SlurmpackError(
-            f"{path}: has no names: they are in the state files {', '.join(NAMING_FILES)}, "
-            f"from {OLDEST_RELEASE}"
-        )
+    return has_names
 
 
 def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]) -> None:

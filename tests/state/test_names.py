@@ -4,8 +4,9 @@ import tarfile
 
 import pytest
 
+import slurmpack
 from tests.recordings import each_busy
-from tests.state.support import copied_folder, state_folder
+from tests.state.support import copied_folder, saved_jobs, state_folder
 
 FIELDS = ("-X", "-P", "-n", "-o", "User,Account,Cluster,AllocTRES")
 
@@ -56,3 +57,22 @@ def test_what_holds_no_names_is_refused(file, cli, tmp_path):
     outcome = cli("sacct", folder / "dbd.messages", "--names", tmp_path / file)
     assert (outcome.status, outcome.out) == (2, "")
     assert "has no names" in outcome.err
+
+
+def test_the_tidy_tables_take_names_from_a_folder_among_the_paths(cli, tmp_path):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    folder = state_folder("26.05")
+    assert cli("export", folder, "-o", tmp_path / "out").status == 0
+    assert not (tmp_path / "out" / "job_state.parquet").exists()
+    exported = parquet.read_table(tmp_path / "out" / "jobs.parquet")
+    for jobs in (exported, slurmpack.read_tables(folder)["jobs"]):
+        assert set(jobs["user"].to_pylist()) == {"user1", "user2"}
+        assert 4 in jobs["gpus"].to_pylist()
+
+
+def test_the_user_filter_takes_names_from_a_folder_among_the_paths(cli):
+    folder = state_folder("26.05")
+    outcome = cli("decode", folder, "--type", "job_state", "--user", "user2")
+    theirs = [job for job in saved_jobs("26.05") if job.body.user_id == 1002]
+    assert len(outcome.out.splitlines()) == len(theirs) > 0
+    assert "as this machine does" not in outcome.err
