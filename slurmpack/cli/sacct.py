@@ -16,6 +16,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from slurmpack.cli.common import Run, add_inputs, add_type_filters
@@ -24,6 +25,7 @@ from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.cli.sacct_flags import add_flags
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs import JobIndex, Selection
+from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Style
@@ -33,6 +35,8 @@ from slurmpack.terminal import printable
 
 _LONGEST_TASK_LIST = 4096
 
+_LINES_AT_ONCE = 256
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
@@ -41,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_type_filters(parser.add_argument_group("records to build the jobs from"))
 
 
+@rare_garbage_collection()
 def run(args: argparse.Namespace) -> int:
     reading, fields = Run(args), _fields(args)
     report = _report(args, reading)
@@ -58,7 +63,9 @@ def run(args: argparse.Namespace) -> int:
         layout = columns.Layout(fields, delimiter, ends_with_delimiter=bool(args.ending))
         if not args.noheader:
             print(*layout.header(), sep="\n")
-        sys.stdout.writelines(f"{line}\n" for line in report.text(layout))
+        lines = report.text(layout)
+        while some := list(islice(lines, _LINES_AT_ONCE)):
+            sys.stdout.write("\n".join(some) + "\n")
     _tell(report, reading)
     return reading.status
 
@@ -101,7 +108,8 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
         raise SlurmpackError(f"{'-B' if args.batch_script else '--env-vars'} needs -j")
     selection = _selection(args, steps=not (args.allocations or wants_texts))
     names = supplied_names(args, reading)
-    index = JobIndex(names, keeps_steps=selection.steps, keeps_scripts=wants_texts)
+    usage = None if args.json else {column for field in _fields(args) for column in field.usage}
+    index = JobIndex(names, keeps_steps=selection.steps, keeps_scripts=wants_texts, usage=usage)
     index.read(reading.paths, reading.options, reading.filters, reading.report)
     return Report(index, selection, _style(args, reading))
 

@@ -17,6 +17,7 @@ from slurmpack.columnar.schemas import Batch
 from slurmpack.errors import DecodeError, OutputError
 from slurmpack.export.formats import FORMATS, Part
 from slurmpack.export.inputs import Share
+from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.jobs.tidy import tasks as tidy
 from slurmpack.jobs.tidy.spill import Chunk, Spill
 from slurmpack.render.atomic import atomic_file, link_whole_file, start_syncing
@@ -157,6 +158,7 @@ class _Progress:
             self._told = self._file.position
 
 
+@rare_garbage_collection()
 def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
     with _output(work_folder, format_) as output:
         for table, rows in task(output.spill):

@@ -22,6 +22,9 @@ from slurmpack.wire.step_ids import step_number_from_sql
 TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy")
 """If these are all 0 and there is no TRES usage, nothing was gathered, and they are None."""
 
+TELLING_USAGE = ("tres_usage_in_max", "tres_usage_out_max")
+"""Other columns of a step depend on these."""
+
 _LOST_COMMENTS_UNTIL, _TRES_USAGE_SINCE = V.v20_02, V.v18_08
 _FIRST_SPECIAL_STEP = 1 << 31
 _totals = attrgetter(*TOTALS)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from slurmpack.errors import MissingExtraError
 from slurmpack.extras import require_tables
-from slurmpack.jobs import packing, saved
+from slurmpack.jobs import archived, packing, saved
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import SHAPES, TIMED, Snapshot, StepEnd, StepRow, StepStart, fact_of
 from slurmpack.jobs.inputs import exported_and_others
@@ -20,6 +20,7 @@ from slurmpack.jobs.rows import Job
 from slurmpack.jobs.scripts import SCRIPT_TYPES, Scripts
 from slurmpack.jobs.selection import Selection
 from slurmpack.jobs.stores.records import RecordStore
+from slurmpack.jobs.usage import TEXT_COLUMNS
 from slurmpack.sources.files import Source
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
@@ -45,9 +46,19 @@ class JobIndex:
     """Holds any amount of input in bounded memory. It is not safe for threads."""
 
     def __init__(
-        self, names: Names | None = None, *, keeps_steps: bool = True, keeps_scripts: bool = False
+        self,
+        names: Names | None = None,
+        *,
+        keeps_steps: bool = True,
+        keeps_scripts: bool = False,
+        usage: Collection[str] | None = None,
     ) -> None:
-        """Without `keeps_steps`, archived steps are dropped as they are read."""
+        """Without `keeps_steps`, archived steps are dropped as they are read.
+
+        With `usage`, an archived step's other `tres_usage_` columns may be left as None.
+        """
+        read = TEXT_COLUMNS if usage is None else (*usage, *archived.TELLING_USAGE)
+        self._unread = set(TEXT_COLUMNS).difference(read)
         self.names = names or Names()
         self.latest_time = 0
         """The last moment that the jobs' records tell of."""
@@ -200,7 +211,7 @@ class JobIndex:
         for record in without_bytes(table, rows) if table in _rebuildable(others) else ():
             others[1](record)
         if table in self._kept:
-            store.add(table, rows)
+            store.add(table, rows.select([n for n in rows.schema.names if n not in self._unread]))
             self._note_added(table, store)
         elif table in CONTEXT_TYPES:
             reading.learn(context, table, rows)
@@ -219,7 +230,7 @@ class JobIndex:
         store = self._column_store(context)
         tables = (*CONTEXT_TYPES, *self._kept, *(SCRIPT_TYPES if self._scripts else ()))
         wanted = filter(filters.accepts_type, dict.fromkeys((*tables, *_rebuildable(others))))
-        for table, group in row_groups(folder, list(wanted), report):
+        for table, group in row_groups(folder, list(wanted), self._unread, report):
             if table in self._kept:
                 store.add_segment(table, group)
                 self._note_added(table, store)

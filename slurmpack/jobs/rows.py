@@ -182,6 +182,7 @@ OLD_TASK_DISTRIBUTIONS = {
 }
 """Today's `task_dist` for those numbers of 14.03 and 14.11 that have changed."""
 
+_WIDE_MEMORY_SINCE = V.v17_02
 _NOT_COLUMNS = (
     "release",
     "cluster",
@@ -198,7 +199,7 @@ STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
 
 def per_cpu_bit(release: Release) -> int:
     """The bit of a memory request that makes it one for each CPU."""
-    return 1 << (63 if release >= V.v17_02 else 31)
+    return 1 << (63 if release >= _WIDE_MEMORY_SINCE else 31)
 
 
 def set_memory_request(job: Job, request: int | None, release: Release) -> None:

@@ -36,14 +36,16 @@ OLD_USAGE = (
 _PARTS = ("max", "max_nodeid", "max_taskid", "min", "min_nodeid", "min_taskid", "tot")
 ARRAYS = tuple(f"tres_usage_{direction}_{part}" for direction in ("in", "out") for part in _PARTS)
 """A completion's arrays. Each fills the column of the same name."""
-_TEXTS = (*ARRAYS, "tres_usage_in_ave", "tres_usage_out_ave")
+AVERAGED = {"tres_usage_in_tot": "tres_usage_in_ave", "tres_usage_out_tot": "tres_usage_out_ave"}
+"""The arrays that also fill a column with the average of the tasks."""
+TEXT_COLUMNS = (*ARRAYS, *AVERAGED.values())
 COLUMNS = (
-    "user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy", *_TEXTS
+    "user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy", *TEXT_COLUMNS
 )  # fmt: skip
 Usage = tuple[int | float | str | None, ...]
 """A value for each of COLUMNS."""
 
-_arrays_of = attrgetter(*ARRAYS)
+_arrays_of, _totals_of = attrgetter(*ARRAYS), attrgetter(*AVERAGED)
 _SQL_DECIMALS = 6
 _BEYOND_ANY_COUNT = 1 << 64
 
@@ -60,7 +62,7 @@ def usage_of(info: JobacctInfo | None, tasks: int) -> Usage | None:
 def _texts(info: JobacctInfo, tasks: int) -> list[str | None]:
     ids = tuple(info.tres_ids or ())
     texts = [_tres_text(ids, tuple(counts)) if counts else None for counts in _arrays_of(info)]
-    for totals in info.tres_usage_in_tot, info.tres_usage_out_tot:
+    for totals in _totals_of(info):
         texts.append(_tres_text(ids, tuple(totals), tasks) if totals and tasks else None)
     return texts
 
@@ -73,7 +75,7 @@ def _tres_text(ids: Sequence[int], counts: Sequence[int], tasks: int = 1) -> str
 
 
 def _old_texts(info: JobacctInfo, tasks: int) -> list[str | None]:
-    found: dict[str, list[str]] = {column: [] for column in _TEXTS}
+    found: dict[str, list[str]] = {column: [] for column in TEXT_COLUMNS}
     for old in OLD_USAGE if info.min_cpu != NO_VAL else ():
         total, name = getattr(info, f"tot_{old.name}"), f"{old.extreme}_{old.name}"
         average = round(total / tasks, _SQL_DECIMALS) if tasks and total != NO_VAL else None

@@ -1,4 +1,4 @@
-"""sacct and the model against what real sacct and real slurmdbd made of the same jobs."""
+"""sacct and the index against what real sacct and real slurmdbd made of the same jobs."""
 
 import dataclasses
 import re
@@ -8,7 +8,7 @@ import pytest
 import slurmpack
 from slurmpack.jobs import JobIndex
 from tests.jobs.helpers import table
-from tests.recordings import capture, each_capture, expected_rows
+from tests.recordings import busy, capture, each_busy, each_capture, expected_rows
 
 ALTERED_NAMES = {"größe ??": "größe 测试", "=SUM(A1),`x`": '=SUM(A1),"x"'}
 SEVENTY_DAYS = 70 * 86400
@@ -165,3 +165,98 @@ def test_steps_without_their_job_archive_are_still_shown(cli):
     outcome = cli("sacct", path)
     assert "?.batch" in outcome.out
     assert "add their job archive" in outcome.err
+
+
+RENAMED = {"Reserved": "Planned", "ResvCPU": "PlannedCPU", "ResvCPURAW": "PlannedCPURAW"}
+CPU_TIMES = {"TotalCPU", "UserCPU", "SystemCPU"}
+DURATIONS = {"Elapsed", "ElapsedRaw", "CPUTime", "CPUTimeRAW"}
+WAITS = set(RENAMED.values())
+ENDING = {"State", "End", "ExitCode", *DURATIONS}
+SIZES = {"AllocCPUS", "AllocNodes", "AllocTRES", "NCPUS", "NNodes", "NodeList", "Eligible"}
+SIZES |= {"ReqMem", "ReqNodes", "ReqTRES"}
+
+
+def all_fields(text):
+    """Rows by job or step and submit time, from `-o ALL` with the delimiter 0x1f."""
+    header, _, rest = text.partition("\n")
+    fields = [RENAMED.get(field, field) for field in header.split("\x1f")]
+    # Real sacct prints a newline in a job's name as it is.
+    found = re.findall(rf"((?:[^\x1f]*\x1f){{{len(fields) - 1}}}[^\x1f\n]*)\n", rest)
+    rows = [dict(zip(fields, row.replace("\n", r"\n").split("\x1f"), strict=True)) for row in found]
+    return {(row["JobIDRaw"], row["Submit"]): row for row in rows}
+
+
+def is_usage(field):
+    return field in CPU_TIMES or field.startswith(("Ave", "Max", "Min", "TRESUsage", "Consumed"))
+
+
+def is_documented(release, field, real, ours, job):
+    """The differences that docs/sacct.md lists. `job` is the real row of the job's last size."""
+    theirs, cell, is_step = real[field], ours[field], "." in real["JobIDRaw"]
+    code = re.fullmatch(r"(\d+):0", theirs)
+    was_resized = job["JobName"] == "shrunk"
+    is_last_size = real is job
+    is_unfinished = real["End"] == ours["End"] == "Unknown"
+    # In these recordings only the outage's resize leaves a row that never ends.
+    is_endless = was_resized and release <= "24.05" and real["State"] == "RUNNING"
+    has_lost_end = was_resized and release < "26.05" and real["State"] in ("RESIZING", "RUNNING")
+    return any(
+        (
+            field == "WCKeyID" and not cell,
+            field == "Group" and cell == real["GID"],
+            field == "Flags" and release <= "23.02" and cell == theirs.replace("ciev", "ceiv"),
+            field == "ExitCode"
+            and release <= "25.05"
+            and code
+            and cell == f"{int(code[1]) + 128}:0",
+            field in DURATIONS | WAITS and is_unfinished,
+            field in WAITS and was_resized and is_last_size and not int(ours["PlannedCPURAW"]),
+            has_lost_end and is_step and (field in ENDING or is_usage(field)),
+            has_lost_end and not is_step and field in CPU_TIMES,
+            is_endless and (field in {*ENDING, *SIZES, *WAITS, "Flags"} or is_usage(field)),
+            # Its second size is stored from a completion, or from a start that came twice.
+            is_last_size and job.get("is_after_endless") and field in DURATIONS | SIZES | {"Start"},
+        )
+    )
+
+
+@each_busy("cluster.pcap.gz")
+def test_busy_traffic_gives_all_of_real_sacct_s_cells(name, cli):
+    release, folder = name[:5], busy(name)
+    expected = all_fields((folder / "expected" / "sacct-all.txt").read_text())
+    paths = folder / "cluster.pcap.gz", folder / "drain.pcap.gz"
+    flags = ("-S", "2020-01-01", "-D", "-P", "--delimiter", "\x1f", "-o", "ALL")
+    found = all_fields(cli("sacct", *paths, *flags).out)
+    # The start of the last pending job can fall between the two captures.
+    missing = [row["State"] for key, row in expected.items() if key not in found]
+    assert missing in ([], ["PENDING"])
+    assert list(found) == [key for key in expected if key in found]
+    jobs = {}
+    for (job_id, _), row in expected.items():
+        is_after_endless = release <= "24.05" and jobs.get(job_id, {}).get("State") == "RUNNING"
+        jobs[job_id] = row
+        row["is_after_endless"] = is_after_endless
+    undocumented = [
+        (key, field, real[field], cell)
+        for key, ours in found.items()
+        for real, job in [(expected[key], jobs[key[0].partition(".")[0]])]
+        for field, cell in ours.items()
+        if real.get(field, cell) != cell and not is_documented(release, field, real, ours, job)
+    ]
+    assert undocumented == []
+    assert len(found) > 170
+
+
+@each_busy()
+def test_a_job_that_was_resized_in_an_outage_has_two_sizes_and_one_batch_step(name, cli):
+    stored = expected_rows(name, "job_table.tsv", busy)
+    job_id = max(row["id_job"] for row in stored if row["job_name"] == "shrunk")
+    queue = busy(name) / "state" / "dbd.messages"
+    rows = table(cli, "JobID,State,TotalCPU", queue, "-j", job_id)
+    states = [(row["JobID"], row["State"]) for row in rows if "extern" not in row["JobID"]]
+    assert states == [
+        (job_id, "RESIZING"),
+        (f"{job_id}.batch", "COMPLETED"),
+        (f"{job_id}.0", "COMPLETED"),
+        (job_id, "COMPLETED"),
+    ]

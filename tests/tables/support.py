@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import math
+import re
 
 import slurmpack
 from slurmpack.columnar.text import unescaped
@@ -24,14 +25,15 @@ def queue_of(messages, release, byte_order="little"):
     return b"".join(framed(payload, byte_order) for payload in payloads)
 
 
-def archive_of(table, rows, release="22.05", cluster="lab"):
+def archive_of(table, rows, release="22.05", cluster="lab", written=1_700_000_000):
     release = as_release(release)
-    header = Header(release, release.protocol_version, 1_700_000_000, table, cluster, len(rows))
+    header = Header(release, release.protocol_version, written, table, cluster, len(rows))
     return header.packed() + b"".join(slurmpack.encode(row, release) for row in rows)
 
 
 def archive_path(table, name="22.05"):
-    (path,) = (capture(name) / "archive").glob(f"lab_{table.removesuffix('table')}*")
+    found = (capture(name) / "archive").glob(f"lab_{table.removesuffix('table')}*")
+    (path,) = (path for path in found if not re.search("_(env|script)_", path.name))
     return path
 
 

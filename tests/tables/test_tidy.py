@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 import slurmpack
 from slurmpack.columnar import arrays
 from slurmpack.jobs import JobIndex
-from slurmpack.jobs.tidy import copies, joining, replayed, tres
+from slurmpack.jobs.tidy import copies, tres
 from slurmpack.wire import NO_VAL, NO_VAL64
+from tests.jobs.engines import assert_tables_hold, in_tiny_ranges
 from tests.recordings import capture, capture_names, each_capture, expected_rows
 from tests.tables.support import archive_of, archived, queue_of, queued
 
@@ -29,19 +30,13 @@ def assert_as_the_model_has_them(*sources):
     index = JobIndex()
     for record in slurmpack.read(opened(sources)):
         index.add(record)
-    tables = slurmpack.read_tables(opened(sources))
-    made = list(replayed.tidy_rows(index.jobs(), index.names))
-    for name in "jobs", "steps":
-        tables[name].validate(full=True)
-        expected = [row for table, rows in made if table == name for row in rows.to_pylist()]
-        assert sorted(tables[name].to_pylist(), key=repr) == sorted(expected, key=repr)
-    return tables
+    return assert_tables_hold(index, opened(sources))
 
 
 @pytest.fixture
-def tiny_ranges(monkeypatch):
-    monkeypatch.setattr(joining, "BUDGET", 3000)
-    monkeypatch.setattr(replayed, "BUDGET", 30_000)
+def tiny_ranges():
+    with in_tiny_ranges():
+        yield
 
 
 @each_capture()

@@ -28,7 +28,7 @@ def _reading(path: str) -> Iterator[None]:
 
 
 class _Table:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, unread: Collection[str]) -> None:
         self.path = path
         self.file = pq.ParquetFile(pa.OSFile(os.fsencode(path)))
         version = (self.file.schema_arrow.metadata or {}).get(VERSION_KEY.encode(), b"none")
@@ -37,12 +37,13 @@ class _Table:
                 f"{path}: its format version is {version.decode(errors='replace')}, "
                 f"and this slurmpack reads {FORMAT_VERSION}"
             )
+        self._read = [name for name in self.file.schema_arrow.names if name not in unread]
         schema = self.file.schema
         self.columns = {schema.column(place).path: place for place in range(len(schema))}
 
     def read(self, group: int, paths: Sequence[str] | None) -> pa.RecordBatch:
         with _reading(self.path):
-            rows = self.file.read_row_group(group, paths, use_threads=False)
+            rows = self.file.read_row_group(group, paths or self._read, use_threads=False)
         return reading.joined(rows.to_batches())
 
 
@@ -73,15 +74,18 @@ class RowGroup:
 
 
 def row_groups(
-    folder: str, tables: Collection[str], report: Callable[[Problem], object]
+    folder: str,
+    tables: Collection[str],
+    unread: Collection[str],
+    report: Callable[[Problem], object],
 ) -> Iterator[tuple[str, RowGroup]]:
-    """Those of the tables that the folder has, in the order given."""
+    """Those of the tables that the folder has, in the order given, without the `unread` columns."""
     whole = lru_cache(_CACHED_ROW_GROUPS)(_Table.read)
     for name in tables:
         if os.path.lexists(path := os.path.join(folder, f"{name}.parquet")):
             try:
                 with _reading(path):
-                    table = _Table(path)
+                    table = _Table(path, unread)
             except UnreadableInputError as error:
                 report(error)
                 continue

@@ -22,10 +22,9 @@ from slurmpack.columnar.text import unescaped
 from slurmpack.columnar.to_records import values_in
 from slurmpack.jobs.context import COLD_START, HANDSHAKES, Context
 from slurmpack.jobs.facts import SCRIPTS, STEP_ID, Fact, StepEnd, StepStart, body_names, origin_of
-from slurmpack.jobs.usage import Usage, usage_of
+from slurmpack.jobs.tidy.usage import usages
+from slurmpack.jobs.usage import Usage
 from slurmpack.messages.catalog import find
-from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import Release, as_release
 
 CLUSTER_COLUMNS = ("_cluster", "_connection")
@@ -166,8 +165,7 @@ def facts_in(
 def _usages(rows: pa.RecordBatch, release: Release) -> list[Usage | None]:
     if (array := array_at(rows, "jobacct")) is None:
         return [None] * len(rows)
-    infos = values_in(array, layout(JobacctInfo, release))
-    return list(map(usage_of, infos, values_at(rows, "total_tasks")))
+    return usages(array, numbers_at(rows, "total_tasks"), release)
 
 
 class _Item:

@@ -14,6 +14,7 @@ from slurmpack.columnar.from_records import column
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import MESSAGES, PARTS, SCRIPTS, SHAPES
 from slurmpack.jobs.names import Names
+from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.jobs.tidy import joining, reading, replayed
 from slurmpack.jobs.tidy.archived import READ_COLUMNS
 from slurmpack.jobs.tidy.columns import JOBS, STEPS
@@ -117,6 +118,7 @@ def _replay(chunks: list[Chunk], keys: Range, context: Context, _: Spill) -> Tid
     return replayed.tidy_rows(replayed.jobs_in(chunks, keys, context), context.names)
 
 
+@rare_garbage_collection()
 def tidy_tables(records: Mapping[str, pa.Table], names: Names | None = None) -> dict[str, pa.Table]:
     """In memory."""
     spill = Spill()

@@ -24,6 +24,8 @@ class Field(NamedTuple):
     """Negative for text at the left."""
     kind: Kind
     value: Getter
+    usage: tuple[str, ...] = ()
+    """The `tres_usage_` columns that it reads. Those that no field reads need not be loaded."""
 
 
 def _job(column: str) -> Getter:
@@ -91,12 +93,12 @@ def _average_frequency(line: Line) -> float | None:
 def _resource(name: str, kind: Kind, column: str, tres_id: int, *widths: int) -> Iterator[Field]:
     """A value, and with three widths also the node and the task where it was seen."""
     column = f"tres_usage_{column}"
-    yield Field(name, widths[0], kind, lambda line: line.usage(column, tres_id))
+    yield Field(name, widths[0], kind, lambda line: line.usage(column, tres_id), (column,))
     if widths[1:]:
         node = partial(Line.usage_node, column=f"{column}_nodeid", tres_id=tres_id)
         task = partial(Line.usage_task, column=f"{column}_taskid", tres_id=tres_id)
-        yield Field(f"{name}Node", widths[1], f.TEXT, node)
-        yield Field(f"{name}Task", widths[2], f.NUMBER, task)
+        yield Field(f"{name}Node", widths[1], f.TEXT, node, (f"{column}_nodeid",))
+        yield Field(f"{name}Task", widths[2], f.NUMBER, task, (f"{column}_taskid",))
 
 
 def _tres_usage(direction: str) -> Iterator[Field]:
@@ -104,7 +106,7 @@ def _tres_usage(direction: str) -> Iterator[Field]:
         name = f"TRESUsage{direction}{part}"
         ending = f"{part[:3]}_{part[3:]}id" if part[3:] else part
         column = f"tres_usage_{direction}_{ending}".lower()
-        yield Field(name, len(name), f.TEXT, partial(Line.tres_list, column=column))
+        yield Field(name, len(name), f.TEXT, partial(Line.tres_list, column=column), (column,))
 
 
 # An abbreviation means the first field that it fits, so the order is sacct's own.

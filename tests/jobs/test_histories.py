@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.jobs import JobIndex
-from slurmpack.jobs.selection import Selection
+from slurmpack.jobs.selection import Selection, parse_jobs
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import FIELDS
@@ -16,6 +16,7 @@ from slurmpack.sources.record import Record
 from slurmpack.testing.strategies import messages
 from slurmpack.wire import V
 from tests.jobs.helpers import T0, Story, lines
+from tests.recordings import CASES
 
 
 @pytest.fixture
@@ -183,3 +184,71 @@ def test_any_values_can_be_shown_in_any_order(release, data):
     text, values = shown(records)
     assert len(text) == len(values) >= 2
     assert shown(records[::-1] * 2) == (text, values)
+
+
+def test_a_revoked_job_is_shown_only_with_duplicates(cli):
+    every = lines(cli, "State", CASES / "revoked.queue", "-X", "-D")
+    assert "REVOKED" in every
+    assert lines(cli, "State", CASES / "revoked.queue", "-X") == [
+        s for s in every if s != "REVOKED"
+    ]
+    assert "-D shows them" in cli("sacct", CASES / "revoked.queue").err
+
+
+def test_a_step_has_no_mcs_label(story, cli):
+    story.start(mcs_label="physics")
+    story.step("START")
+    assert lines(cli, "McsLabel", story.path) == ["physics", ""]
+
+
+def test_a_cold_start_leaves_a_finished_step_as_it_was(story, cli):
+    story.start()
+    story.step("COMPLETE", end_time=20)
+    story.step("START", step=1, start_time=20)
+    story.send("DBD_FLUSH_JOBS", event_time=60)
+    expected = ["CANCELLED|50", "COMPLETED|10", "CANCELLED|40"]
+    assert lines(cli, "State,ElapsedRaw", story.path) == expected
+
+
+@pytest.mark.parametrize("has_start", [True, False])
+def test_a_step_that_outlives_a_resize_can_keep_the_old_index(has_start, tmp_path, cli):
+    story = Story(tmp_path / "queue", "26.05")
+    if has_start:
+        story.start()
+        story.step("START")
+    story.end(40, JOB_RESIZING, submit=40, start=40, db_index=1)
+    story.start(eligible_time=40, db_index=40, job_state=1 | JOB_RESIZING)
+    story.step("COMPLETE", submit=40, db_index=1, start_time=40, end_time=45)
+    story.end(45, submit=40, start=40)
+    expected = ["1|RESIZING|1", "1.0|COMPLETED|1", "1|COMPLETED|40"]
+    assert lines(cli, "JobID,State,DBIndex", story.path) == expected
+
+
+@pytest.mark.parametrize("has_indexes", [True, False])
+def test_each_of_many_sizes_is_a_job(has_indexes, story, cli):
+    story.start(db_index=int(has_indexes))
+    for time in range(20, 70):
+        old, new = ((time - 1 if time > 20 else 1), time) if has_indexes else (0, 0)
+        story.end(time, JOB_RESIZING, submit=time, start=time, db_index=old)
+        story.start(eligible_time=time, db_index=new, job_state=1 | JOB_RESIZING)
+    expected = ["RESIZING|10", *["RESIZING|1"] * 49, "RUNNING|0"]
+    assert lines(cli, "State,ElapsedRaw", story.path) == expected
+
+
+def test_jobs_that_ended_under_different_indexes_are_two(story, cli):
+    story.start(name="one")
+    story.end(20)
+    story.start(name="other", db_index=9)
+    story.end(30, db_index=9)
+    assert lines(cli, "JobName,ElapsedRaw", story.path, "-D") == ["one|10", "other|20"]
+
+
+def test_an_index_answers_again_after_more_is_added(story):
+    story.start()
+    story.end(20)
+    start, end = slurmpack.read(story.path)
+    index, states = JobIndex(), []
+    for record in start, end:
+        index.add(record)
+        states += [job.state for job, _, _ in index.select(Selection(jobs=parse_jobs("1")))]
+    assert states == [1, 3]

@@ -1,0 +1,109 @@
+"""What the index reads besides plain records: exported folders, scripts, and large input."""
+
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from slurmpack.jobs import index
+from tests.jobs.engines import in_columns, without_the_extra
+from tests.recordings import busy, capture
+
+EVERYTHING = ("-D", "-P", "-o", "ALL")
+RELEASED = Path(__file__).parent.parent / "tables" / "format-1"
+
+
+@pytest.fixture
+def exported(tmp_path, cli):
+    assert (
+        cli("export", capture("22.05") / "archive", "-o", tmp_path / "tables", "--jobs", 1).status
+        == 0
+    )
+    return tmp_path / "tables"
+
+
+def test_exported_traffic_keeps_its_clusters_and_names(tmp_path, cli):
+    paths = [busy("26.05") / name for name in ("cluster.pcap.gz", "drain.pcap.gz")]
+    assert cli("export", *paths, "-o", tmp_path, "--type", "DBD_*,*_INIT,ACCOUNTING_*").status == 0
+    direct = cli("sacct", *paths, *EVERYTHING)
+    assert "gres/gpu" in direct.out
+    assert cli("sacct", tmp_path, *EVERYTHING) == direct
+    jobs = pq.read_table(tmp_path / "jobs.parquet").to_pylist()
+    job = next(job for job in jobs if job["name"].startswith("train"))
+    fields = "User,QOS,Planned,AllocTRES"
+    line = cli("sacct", *paths, "-XPn", "-j", job["job_id"], "-o", fields).out.strip()
+    user, qos, planned, allocated = line.split("|")
+    assert (job["user"], job["qos"], f"00:00:{job['wait_seconds']:02}") == (user, qos, planned)
+    amounts = dict(pair.split("=") for pair in allocated.split(","))
+    assert [name for name, _ in job["tres"]] == sorted(amounts)
+    assert (job["gpus"], job["billing"]) == (int(amounts["gres/gpu"]), int(amounts["billing"]))
+
+
+def test_tables_of_the_released_version_are_an_input(tmp_path, cli):
+    for path in RELEASED.glob("*.parquet"):
+        shutil.copy(path, tmp_path)
+    outcome = cli("sacct", tmp_path, "-P", "-o", "JobID,State,TotalCPU,MaxRSS")
+    assert outcome.status == 0
+    steps = [line for line in outcome.out.splitlines() if "." in line.partition("|")[0]]
+    assert len(steps) == pq.read_metadata(RELEASED / "steps.parquet").num_rows > 0
+
+
+def test_fields_that_are_not_shown_change_no_cell(exported, cli):
+    archive = capture("22.05") / "archive"
+    for field in "MaxRSSNode", "AveDiskRead", "TRESUsageOutMin", "MinCPUTask", "TotalCPU":
+        assert cli("sacct", exported, "-Po", field) == cli("sacct", archive, "-Po", field)
+
+
+def test_a_folder_that_holds_the_archives_too_is_read_for_those(exported, cli):
+    shutil.copytree(capture("26.05") / "archive", exported / "archive")
+    outcome = cli("sacct", exported, *EVERYTHING)
+    assert outcome.out == cli("sacct", exported / "archive", *EVERYTHING).out
+    assert "the tables here are not read" in outcome.err
+
+
+def test_a_damaged_table_is_named_and_the_rest_is_shown(exported, cli):
+    path = exported / "step_table.parquet"
+    path.write_bytes(path.read_bytes()[:-100])
+    outcome = cli("sacct", exported, "-Pn", "-o", "JobID")
+    assert outcome.status == 2
+    assert f"{path}: " in outcome.err
+    assert outcome.out == cli("sacct", exported, "-XPn", "-o", "JobID").out != ""
+
+
+def test_tables_of_a_later_format_are_refused(exported, cli):
+    rows = pq.read_table(exported / "job_table.parquet")
+    later = rows.replace_schema_metadata({"slurmpack.format_version": "2"})
+    pq.write_table(later, exported / "job_table.parquet")
+    outcome = cli("sacct", exported, "-X")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "its format version is 2" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("jobs.parquet", "are not enough"), ("jobs.csv", "only Parquet tables")]
+)
+def test_tables_that_can_not_serve_say_why(name, reason, tmp_path, cli):
+    shutil.copy(RELEASED / name, tmp_path)
+    outcome = cli("sacct", tmp_path)
+    assert outcome.status == 2
+    assert reason in outcome.err
+
+
+def test_a_plain_install_gives_the_same_lines_and_names_the_extra(cli, monkeypatch):
+    archive = busy("26.05") / "archive"
+    with in_columns():
+        fast = cli("sacct", archive, *EVERYTHING)
+        monkeypatch.setattr(index, "RECORDS_BEFORE_HINT", 100)
+        with without_the_extra():
+            plain = cli("sacct", archive, *EVERYTHING)
+    assert (plain.status, plain.out) == (0, fast.out)
+    assert (plain.err.count("slurmpack[tables]"), fast.err.count("slurmpack[tables]")) == (1, 0)
+
+
+def test_scripts_are_found_in_columns_too(cli):
+    arguments = "sacct", busy("26.05") / "archive", "-B", "-j", 3002
+    expected = cli(*arguments)
+    assert "#!" in expected.out
+    with in_columns():
+        assert cli(*arguments) == expected
