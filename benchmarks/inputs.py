@@ -13,8 +13,8 @@ import numpy as np
 
 import slurmpack
 from slurmpack.messages.catalog import codec_for
-from slurmpack.sources.archive.header import Header
-from slurmpack.sources.queue_framing import framed, version_payload
+from slurmpack.protocol.archive import Header
+from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.wire import INFINITE64, V
 from tests.recordings import busy, capture
 

@@ -18,11 +18,11 @@ import slurmpack
 from fuzz.targets import message_types
 from slurmpack.dbd.records import OLDEST_PEER
 from slurmpack.protocol import dbd
+from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.rpc import Rpc, munge_credential
 from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.jsonl import json_line
-from slurmpack.sources.queue_framing import framed, version_payload
 from tests.recordings import CASES, busy, busy_names, capture, capture_names
 
 

@@ -6,6 +6,7 @@ The module's docstring is its help, and ends with an example.
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import resource
 import sys
@@ -83,6 +84,8 @@ def complain(message: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _spare_address_space()
+    # Reading makes millions of short-lived objects, and few that only a collection can free.
+    gc.set_threshold(20_000)
     with guarded_streams() as data:
         try:
             status = _run(sys.argv[1:] if argv is None else list(argv), data)

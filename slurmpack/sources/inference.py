@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from slurmpack.errors import UnknownReleaseError, UnreadableInputError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import Table, type_name
+from slurmpack.protocol.payloads import TYPE_BYTES, number_in
 from slurmpack.wire.releases import RELEASES, Release, as_release
 
 
@@ -33,9 +34,9 @@ def stated_release(version: int, named: Release | None, what: str) -> tuple[Rele
 
 def attempt_payload(payload: bytes, release: Release, table: Table = "dbd_types") -> Any:
     """The body of a u16 type and its bytes, or None if it doesn't fit the release."""
-    name = type_name(table, int.from_bytes(payload[:2], "big"), release)
+    name = type_name(table, number_in(payload), release)
     codec = optional_codec(name, release)
-    return codec.attempt(payload[2:]) if codec else None
+    return codec.attempt(payload[TYPE_BYTES:]) if codec else None
 
 
 def infer_release(

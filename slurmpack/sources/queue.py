@@ -10,15 +10,9 @@ from typing import Any, NamedTuple
 from slurmpack import limits
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.numbers import names_by_number, type_name
-from slurmpack.sources.queue_framing import (
-    FRAMING_BYTES,
-    MAGIC,
-    Frame,
-    FrameScanner,
-    Gap,
-    is_meant_as_version,
-    version_in,
-)
+from slurmpack.protocol.payloads import TYPE_BYTES, number_in
+from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC, SIZE_BYTES, payload_size, version_in
+from slurmpack.sources.queue_framing import Frame, FrameScanner, Gap, is_meant_as_version
 from slurmpack.sources.queue_release import (
     SAMPLED_BYTES,
     ReleaseTracker,
@@ -30,6 +24,7 @@ from slurmpack.sources.stream import Input
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 
+_BODY_AT = SIZE_BYTES + TYPE_BYTES
 _CUT_VERSION_RECORD = re.compile(rb"(?:[\x0c\r]\0\0\0|\0\0\0[\x0c\r])\0{0,3}(?:[\b\t](?:VE?)?)?")
 
 
@@ -41,7 +36,7 @@ def recognises(source: Input) -> bool:
 
 
 def _mimics_an_archive(source: Input, head: bytes) -> bool:
-    """After six damaged bytes, a message's type lies where an archive names its table."""
+    """A queue with six stray bytes before a record has a type number where an archive has one."""
     for order, magic in MAGIC.items():
         size = int.from_bytes(head[6:10], order)
         if head[10] == 5 and size < 1 << 16 and source.peek(size + 14)[size + 10 :] == magic:
@@ -131,7 +126,7 @@ class QueueFile:
                     yield problem
                 reading = self._message(item)
                 if isinstance(reading, Record) and reading.body is not None:
-                    # Whoever resumes the file later leaves off at this point.
+                    # Set before yielding, since the caller may stop here and `resume` later.
                     self._byte_order = item.byte_order
                     yield Part(item, reading)
                 elif scanner.reject_if_false(item):
@@ -184,11 +179,11 @@ class QueueFile:
         if (release := self.tracker.release) is None:
             return None
         offset, payload, byte_order = frame
-        number, raw, source = payload[0] << 8 | payload[1], payload[2:], self._name
+        number, raw, source = number_in(payload), payload[TYPE_BYTES:], self._name
         name = type_name("dbd_types", number, release)
         try:
             body = decode_body(
-                name, release, raw, source=source, offset=offset, body_offset=offset + 6
+                name, release, raw, source=source, offset=offset, body_offset=offset + _BODY_AT
             )
         except DecodeError as error:
             return error
@@ -209,15 +204,15 @@ class QueueFile:
 
     def _gap_error(self, gap: Gap) -> DecodeError:
         release = self.tracker.release
-        stated = int.from_bytes(gap.head[:4], gap.byte_order)
-        number = int.from_bytes(gap.head[4:6], "big")
+        stated = payload_size(gap.head, 0, gap.byte_order)
+        number = number_in(gap.head[SIZE_BYTES:_BODY_AT])
         name = names_by_number("dbd_types", release).get(number) if release else None
         error: DecodeError
         if not gap.head.strip(b"\0"):
             error = DecodeError("zeros in place of a record")
-        elif gap.size < 4 and gap.is_last:
+        elif gap.size < SIZE_BYTES and gap.is_last:
             error = TruncatedError("cut off inside a record's size")
-        elif gap.size < 4:
+        elif gap.size < SIZE_BYTES:
             error = DecodeError("stray bytes before a record")
         elif gap.false_size:
             error = DecodeError(f"the record's stated {stated} bytes run into a later record")
@@ -240,7 +235,7 @@ class QueueFile:
 def _field_at_cut(name: str | None, release: Release | None, gap: Gap) -> str | None:
     try:
         if name and release and len(gap.head) == gap.size:
-            decode_body(name, release, gap.head[6:], source="", offset=0, body_offset=0)
+            decode_body(name, release, gap.head[_BODY_AT:], source="", offset=0, body_offset=0)
     except DecodeError as error:
         return error.field
     return None

@@ -19,8 +19,6 @@ from slurmpack.protocol.queue import (
     payload_size,
     version_in,
 )
-from slurmpack.protocol.queue import framed as framed
-from slurmpack.protocol.queue import version_payload as version_payload
 from slurmpack.sources.stream import Input
 from slurmpack.wire.nodes import ByteOrder
 
@@ -30,9 +28,9 @@ _ORDERS: dict[ByteOrder, tuple[ByteOrder, ...]] = {
 }
 _TYPE_NUMBER = re.compile(rb"\x%02x[\x%02x-\xff]" % divmod(DBD_NUMBERS.start, 256))
 _VERSION_MARK = re.compile(VERSION_MARK + rb"[0-9]")
-# A size, then as much of a payload as it takes to see either of those.
+# How far into a record its type number or its version mark can lie.
 _HINT_BYTES = 12
-# A message with next to no body would "decode" out of any few bytes.
+# A search ignores tiny messages, since almost any bytes decode as one.
 _SMALLEST_FOUND_PAYLOAD = 6
 _LARGE_PAYLOAD = 1 << 16
 _GAP_HEAD_BYTES = 1 << 16
@@ -59,7 +57,7 @@ class Gap(NamedTuple):
     byte_order: ByteOrder
     is_last: bool
     false_size: int | None = None
-    """If its stated size lands on a later record's magic number: the bytes up to there."""
+    """Set if its damaged size points at a later record's magic number: the bytes up to there."""
 
 
 def is_meant_as_version(frame: Frame) -> bool:
@@ -142,7 +140,10 @@ class FrameScanner:
         return None
 
     def _may_be_large(self, start: int, end: int) -> bool:
-        """Reads towards `end` only until other records show that the size is wrong."""
+        """Whether a large stated size is plausible. A sound record before `end` proves it wrong.
+
+        Stopping at that record saves reading far ahead for a damaged size.
+        """
         if self._wasted_bytes > 4 * (self._offset + self._largest):
             return False  # Input full of large false records must not take quadratic time.
         magic = MAGIC[self._order]
@@ -173,10 +174,10 @@ class FrameScanner:
             self._wasted_bytes += len(frame.payload)
 
     def _is_spliced(self, frame: Frame) -> bool:
-        """Whether its magic number belongs to a record that starts inside it.
+        """Whether it is a cut-off record whose size happens to end on a later record's magic.
 
-        The head of a cut-off record and the bytes that follow can make a body that decodes.
-        A record that is only quoted in a string ends before the one around it.
+        Such a mixture can even decode. It differs from a record that quotes another in a string,
+        because the quoted one ends before the record around it does.
         """
         payload = frame.payload
         if not _TYPE_NUMBER.search(payload, 1) and VERSION_MARK not in payload[-16:]:
@@ -190,7 +191,7 @@ class FrameScanner:
         return any(map(self._is_sound, chain([first], sharing)))
 
     def _frames_from(self, first: int, until: int) -> Iterator[Frame]:
-        """What is framed like a message or a version, and starts in this range of the buffer."""
+        """The candidates for records that start between two positions of the buffer."""
         window = bytes(self._buffer[: until + _HINT_BYTES])
         messages = (hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4))
         versions = (hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8))
@@ -202,7 +203,10 @@ class FrameScanner:
         return filter(self._is_sound, self._frames_from(first, until))
 
     def _is_quoted(self, frame: Frame, gap_offset: int, head: bytes) -> bool:
-        """Whether it lies within the body, still whole, of the damaged record at `head`."""
+        """Whether the frame is only data, such as a job's script, inside the damaged record.
+
+        `head` starts with that record. It counts if its body decodes with the frame inside it.
+        """
         start = frame.offset - self._offset
         for _ in range(_CONVINCING_RUN):
             if not (following := self._frame_at(start, _LARGE_PAYLOAD)):

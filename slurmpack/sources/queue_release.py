@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from slurmpack.errors import DecodeError, UnknownReleaseError, UnreadableInputError
+from slurmpack.protocol.queue import version_in
+from slurmpack.protocol.versions import is_version
 from slurmpack.sources.inference import attempt_payload, infer_release
-from slurmpack.sources.queue_framing import Frame, FrameScanner, version_in
+from slurmpack.sources.queue_framing import Frame, FrameScanner
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import RELEASES, Release, as_release
@@ -16,7 +18,6 @@ SAMPLED_BYTES = 1 << 20
 _SAMPLED_RECORDS = 200
 # One message can be garbled into another release's layout; two hardly can.
 _CONVINCING_MISFITS = 2
-_ANCIENT_VERSIONS = (9, 10, 11, 12, 25 << 8, 26 << 8)
 _RELEASE_HINT = "name a release with --release to read it by that release's layouts"
 
 
@@ -45,11 +46,6 @@ def _sample(first: Frame, data: bytes, *, across_gaps: bool) -> list[Frame]:
             break
         frames.append(frame._replace(offset=first.offset + first.size + frame.offset))
     return frames
-
-
-def _could_be_a_release(version: int) -> bool:
-    is_later = RELEASES[-1].protocol_version < version <= 0xFFFF and not version & 0xFF
-    return is_later or version in _ANCIENT_VERSIONS
 
 
 class ReleaseTracker:
@@ -110,7 +106,7 @@ class ReleaseTracker:
         return self._reconsider(frames, self.release)
 
     def _take_unknown_version(self, version: int, offset: int, reason: str) -> Problem:
-        if not _could_be_a_release(version):
+        if not is_version(version, of_dbd=True):
             self.forget_version()
             reason = f"the version record is damaged: no Slurm release has version {version}"
             return DecodeError(reason, source=self._source, offset=offset)

@@ -8,7 +8,7 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import DbdJobHeavy
-from slurmpack.sources.queue_framing import framed, version_payload
+from slurmpack.protocol.queue import framed, version_payload
 from tests.recordings import capture
 
 NASTY_NAME = "a\x1b[2J\n\x9b\u202e\udcff b"

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.messages.catalog import all_types, codec_for
+from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.render.json_values import from_json
 from slurmpack.render.jsonl import dumps
-from slurmpack.sources.queue_framing import framed, version_payload
 from slurmpack.testing.strategies import values_of
 from tests.recordings import capture, each_capture
 

@@ -2,7 +2,7 @@
 
 import slurmpack
 from slurmpack.messages.catalog import numbers
-from slurmpack.sources.queue_framing import framed, version_payload
+from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.testing.builders import build
 from slurmpack.wire import NO_VAL, StepId
 from slurmpack.wire.releases import as_release

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import slurmpack
-from slurmpack.sources.queue_framing import version_payload
+from slurmpack.protocol.queue import version_payload
 from slurmpack.wire.releases import as_release
 from tests.queues import QUEUED_TYPES, frame, frame_of, frames_of, real_frames
 from tests.recordings import REPOSITORY, vectors

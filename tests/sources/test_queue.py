@@ -7,7 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack.messages.states import step_outcome
-from slurmpack.sources.queue_framing import framed, version_payload
+from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.wire.step_ids import step_number_from_sql
 from tests.recordings import capture, each_capture, expected_rows
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.messages import DbdModifyJob, JobCond
-from slurmpack.sources.queue_framing import version_payload
+from slurmpack.protocol.queue import version_payload
 from slurmpack.spool.conversion import converted
 from slurmpack.spool.kangaroo import kangaroo_twelve
 from slurmpack.testing.strategies import messages

@@ -17,7 +17,7 @@ from slurmpack.columnar.batches import columnar_events
 from slurmpack.columnar.lockstep import blocks, strips
 from slurmpack.columnar.schemas import body_fields
 from slurmpack.messages.catalog import all_types, optional_codec
-from slurmpack.sources.queue_framing import MAGIC, framed
+from slurmpack.protocol.queue import MAGIC, framed
 from slurmpack.sources.recognition import recognised_inputs
 from slurmpack.sources.record import Options, Record
 from slurmpack.testing.strategies import messages

@@ -14,8 +14,9 @@ from slurmpack.columnar.lockstep.cells import Cells
 from slurmpack.columnar.lockstep.readers import body_reader
 from slurmpack.columnar.schemas import Batch, schema_of
 from slurmpack.messages.catalog import codec_for
+from slurmpack.protocol.archive import Header
 from slurmpack.sources.archive import open_archive
-from slurmpack.sources.archive.header import Header, is_header
+from slurmpack.sources.archive.header import is_header
 from slurmpack.sources.archive.rows import Rows, numeric_columns
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input

@@ -19,6 +19,7 @@ from slurmpack.columnar.lockstep.lanes import Lanes
 from slurmpack.columnar.lockstep.readers import body_reader
 from slurmpack.columnar.schemas import Batch, schema_of
 from slurmpack.messages.numbers import type_name
+from slurmpack.protocol.payloads import DBD_NUMBERS
 from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC
 from slurmpack.sources.queue import QueueFile
 from slurmpack.sources.queue_release import decodes_in_any_release
@@ -29,7 +30,7 @@ from slurmpack.wire.releases import Release
 
 _BODY_AT = 6
 _MAGIC_BYTES = 4
-_LOWEST_TYPE = 1400
+_LOWEST_TYPE = DBD_NUMBERS.start
 _TYPE_BYTE = _LOWEST_TYPE >> 8
 """The number of every type that is queued has the same first byte."""
 _VERSION_MARK = int.from_bytes(b"VER", "big")

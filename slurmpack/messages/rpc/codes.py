@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from slurmpack.messages.numbers import names_by_number, type_name
+from slurmpack.messages.numbers import names_by_number, numbers_of, type_name
 from slurmpack.wire.meanings import Flags
 from slurmpack.wire.releases import Release, V
 
 READINESS_FLAGS = {1: "nodes", 2: "job", 4: "prolog"}
 READINESS = Flags(READINESS_FLAGS)
 """What is ready for a job. It is sent in a return code's place, and is never an error."""
-# slurmdbd asks for a cluster's whole state by answering with one of these RPC numbers.
-_REQUESTS_FOR_STATE = (10002, 10004, 10005)
+# slurmdbd asks for a cluster's whole state by answering with the number of one of these RPCs.
+_REQUESTS_FOR_STATE = (
+    "ACCOUNTING_FIRST_REG",
+    "ACCOUNTING_TRES_CHANGE_DB",
+    "ACCOUNTING_NODES_CHANGE_DB",
+)
 _CLUSTER_ID_MARK = 0x8000
 
 
@@ -27,7 +31,7 @@ def error_name(code: int, release: Release) -> str:
 
 def news_in(code: int, release: Release) -> tuple[str, str | int] | None:
     """The name and value of what slurmdbd tells a registering cluster in place of a code."""
-    if code in _REQUESTS_FOR_STATE:
+    if code in numbers_of(*_REQUESTS_FOR_STATE):
         return "asks", type_name("rpc_types", code, release)
     if code >> 16 == _CLUSTER_ID_MARK and release >= V.v24_11:
         return "cluster_id", code & 0xFFFF

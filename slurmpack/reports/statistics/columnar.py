@@ -15,7 +15,11 @@ from slurmpack.columnar.batches import accepted, columnar_events, event_times
 from slurmpack.columnar.schemas import Batch
 from slurmpack.columnar.to_records import records_in
 from slurmpack.reports.statistics.counter import Statistics
-from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association, interval_start
+from slurmpack.reports.statistics.dimensions import (
+    PERSON_COLUMNS,
+    OwnerOfAssociation,
+    interval_start,
+)
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import recognised_inputs
@@ -114,8 +118,8 @@ def _coded(numbers: Numbers, meaning: Callable[[int], Any]) -> _Coded:
     return codes, list(map(meaning, distinct.tolist()))
 
 
-def _user(number: int) -> int | Association | None:
+def _user(number: int) -> int | OwnerOfAssociation | None:
     if number >= 0:
         return number
     association = known32(-1 - number)
-    return Association(association) if association else None
+    return OwnerOfAssociation(association) if association else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from slurmpack.reports.statistics.dimensions import (
     PERSON_COLUMNS,
-    Association,
+    OwnerOfAssociation,
     OwnerOfJob,
     keys_reader,
 )
@@ -111,7 +111,7 @@ class Statistics:
     def _owner(self, value: object) -> object:
         if isinstance(value, OwnerOfJob):
             return self._job_owners.get(value.job_id)
-        uid = self._owners.get(value.id) if isinstance(value, Association) else None
+        uid = self._owners.get(value.id) if isinstance(value, OwnerOfAssociation) else None
         return value if uid is None else uid
 
 

@@ -17,7 +17,7 @@ PERSON_COLUMNS = {"user": ("uid", "assoc_id"), "owner": ("owner_uid", "owner_ass
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-class Association(NamedTuple):
+class OwnerOfAssociation(NamedTuple):
     """Stands in for a user until the end, when a job start may have told whose it is."""
 
     id: int
@@ -28,7 +28,7 @@ class OwnerOfJob(NamedTuple):
 
     job_id: int
     kind: str = "job"
-    """Keeps it from comparing equal to the Association of the same number."""
+    """Keeps it from comparing equal to the OwnerOfAssociation of the same number."""
 
 
 def parse_dimensions(text: str) -> list[str]:
@@ -61,7 +61,7 @@ def _owner(record: Record) -> object:
     uid, association = owner_of(record.body)
     if uid is not None:
         return uid
-    return Association(association) if association else None
+    return OwnerOfAssociation(association) if association else None
 
 
 def _interval(seconds: int, record: Record) -> int | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.render.summaries import summarise
 from slurmpack.reports.statistics.counter import Grouping, Key, Statistics
-from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, Association
+from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, OwnerOfAssociation
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
 from slurmpack.sources.record import FORMAT_VERSION, Record
@@ -107,7 +107,7 @@ def _ranked(groups: dict[Key, Totals], order: str | None, top: int | None) -> li
 
 
 def _sortable(value: object) -> tuple[int, Any]:
-    return (2, 0) if value is None else (isinstance(value, Association), value)
+    return (2, 0) if value is None else (isinstance(value, OwnerOfAssociation), value)
 
 
 def _key_cells(by: Grouping, key: Key) -> Row:
@@ -117,8 +117,8 @@ def _key_cells(by: Grouping, key: Key) -> Row:
             cells[dimension] = str(value) if isinstance(value, str) else value
         else:
             uid, association = PERSON_COLUMNS[dimension]
-            cells[uid] = None if isinstance(value, Association) else value
-            cells[association] = value.id if isinstance(value, Association) else None
+            cells[uid] = None if isinstance(value, OwnerOfAssociation) else value
+            cells[association] = value.id if isinstance(value, OwnerOfAssociation) else None
     return cells
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import date, datetime, time, timedelta
 
 DAY = 86_400
-Span = tuple[float, float]
+TimeRange = tuple[float, float]
 
 
 def parse_date(text: str) -> date:
@@ -24,13 +24,13 @@ def unwrapped(time_of_day: float, latest: float | None) -> float:
     return time_of_day + days * DAY
 
 
-def midnight(day: date, trace: Span) -> float:
+def midnight(day: date, trace: TimeRange) -> float:
     """The epoch time to add to the trace's times, with the clocks as they stood at its start."""
     start = datetime.combine(day, time()) + timedelta(seconds=trace[0])
     return round(start.timestamp() - trace[0])
 
 
-def likely_day(trace: Span, others: Span) -> date | None:
+def likely_day(trace: TimeRange, others: TimeRange) -> date | None:
     """The day that puts the trace nearest to the other input. None if two days would fit."""
     if others[1] - others[0] + trace[1] - trace[0] >= DAY or not DAY < others[0] < 1 << 34:
         return None

@@ -17,7 +17,7 @@ _SENT_BY_THE_NODE_NAMED = (
     "MESSAGE_EPILOG_COMPLETE",
 )
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-Place = tuple[_Address, str | None]
+HostAndPort = tuple[_Address, str | None]
 """An address, and a port if the name is for that port alone."""
 
 
@@ -27,7 +27,7 @@ def _address(text: str) -> _Address:
     return getattr(address, "ipv4_mapped", None) or address
 
 
-def parse_host(text: str) -> tuple[Place, str]:
+def parse_host(text: str) -> tuple[HostAndPort, str]:
     place, _, name = text.partition("=")
     has_port = place.count(":") == 1 or "]:" in place
     port = place.rpartition(":")[2] if has_port else None
@@ -40,7 +40,7 @@ def parse_host(text: str) -> tuple[Place, str]:
     return (address, port), name
 
 
-def hosts_in(path: str) -> Iterator[tuple[Place, str]]:
+def hosts_in(path: str) -> Iterator[tuple[HostAndPort, str]]:
     """From a file in the form of /etc/hosts."""
     with single_file(path) as source:
         for number, (_, line) in enumerate(source.lines(), 1):
@@ -56,7 +56,7 @@ def hosts_in(path: str) -> Iterator[tuple[Place, str]]:
 
 
 class HostNames:
-    def __init__(self, given: Iterable[tuple[Place, str]] = ()) -> None:
+    def __init__(self, given: Iterable[tuple[HostAndPort, str]] = ()) -> None:
         """The first name given for a place is the one used."""
         self._given = dict(reversed(list(given)))
         self._learnt: dict[_Address, str | None] = {}

@@ -29,7 +29,7 @@ _IN_ORDER = """
 class File:
     number: int
     basis: Basis | None = None
-    span: days.Span | None = None
+    span: days.TimeRange | None = None
     """Its first and last time, as recorded."""
     day: date | None = None
     """On which a trace with times of day began."""
@@ -100,7 +100,7 @@ class Timeline:
                 file.shift = file.shift + days.midnight(file.day, file.span) if file.day else None
             self._database.execute("INSERT INTO shifts VALUES (?, ?)", (file.number, file.shift))
 
-    def span(self, basis: Basis) -> days.Span | None:
+    def span(self, basis: Basis) -> days.TimeRange | None:
         """From the first to the last time of that basis, on the timeline's clock."""
         files = (file for file in self.files.values() if file.basis == basis)
         times = [time + (file.shift or 0) for file in files for time in file.span or ()]

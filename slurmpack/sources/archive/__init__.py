@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 
 from slurmpack.errors import DecodeError, UnreadableInputError
-from slurmpack.sources.archive.header import Header, is_header, read_header
+from slurmpack.protocol.archive import Header
+from slurmpack.sources.archive.header import is_header, read_header
 from slurmpack.sources.record import Event, Note, Options, Problem
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import Release

@@ -5,7 +5,7 @@ from __future__ import annotations
 from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.protocol import archive
-from slurmpack.protocol.archive import Header as Header
+from slurmpack.protocol.archive import Header
 from slurmpack.sources.inference import stated_release
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import Release

@@ -11,7 +11,8 @@ from slurmpack import limits
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.archive._columns import NOT_A_NUMBER
 from slurmpack.messages.catalog import codec_for
-from slurmpack.sources.archive.header import Header, is_header
+from slurmpack.protocol.archive import Header
+from slurmpack.sources.archive.header import is_header
 from slurmpack.sources.record import Event, Note, Record
 from slurmpack.sources.stream import CHUNK, Input
 from slurmpack.wire import nodes

@@ -1,4 +1,4 @@
-"""Sorts segments into connections, and decides when each has waited long enough."""
+"""Sorts segments into TCP connections, and decides when to stop waiting for a missing one."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _REORDERING_SECONDS = 1.0
 _REORDERING_BYTES = 1 << 24
 _PATIENCE_PACKETS = 100_000
 _PATIENCE_SECONDS = 30.0
-# Bytes that nobody has acknowledged may be on their way again, after a long back-off.
+# Unacknowledged bytes may still be sent again, and TCP waits minutes between its last attempts.
 _RETRANSMISSION_SECONDS = 300.0
 _MOST_HELD_BYTES = 1 << 26
 _REMEMBERED_CONNECTIONS = 20_000
@@ -41,7 +41,8 @@ class CaptureReader:
         """The longest idle first."""
         self._closed: deque[TcpConnection] = deque()
         self._waiting: dict[TcpConnection, tuple[int, float]] = {}
-        """Those with a hole or a reset, and the packet number and time since when. Oldest first."""
+        """Those that lack a segment or were reset, with the packet number and time at which that
+        was first seen. Oldest first."""
         self._last_look = self._bytes_since_look = 0
         self._most_open = limits.OPEN_CONNECTIONS.value
         self._packet_number, self._time = 0, 0.0
@@ -62,7 +63,7 @@ class CaptureReader:
                 continue
             if is_first and run:
                 is_first = False
-                # An earlier start means another host's view, not the next rotated file.
+                # A file that starts before the last one ended is another host's, not its sequel.
                 if (run[0][7] or 0) < self._time - _REORDERING_SECONDS / 100:
                     self._start_afresh(previous)
             ahead += run
@@ -214,7 +215,7 @@ class CaptureReader:
             return not connection.content and (is_opening or is_late)
         ahead = distance(direction.start + direction.position, sequence)
         if connection.file_number != self._file_number and ahead < 0 and (is_late or is_opening):
-            return True  # Another host's view of it.
+            return True  # The same connection again, in a capture from another host.
         if flags & SYN and distance(direction.start, sequence):
             return True
         if is_opening and (direction.position or not connection.content):

@@ -56,7 +56,7 @@ class Direction:
             self.acknowledged = sequence
 
     def unseen_before(self, acknowledged: int) -> int:
-        """How many bytes the peer has had that we have not."""
+        """How many bytes the peer has acknowledged that the capture has not shown."""
         # Hand-made captures leave the field 0 or 1.
         if self.start is None or acknowledged < 2 or self.has_ended:
             return 0
@@ -66,6 +66,7 @@ class Direction:
         return ahead if 0 < ahead < WINDOW else 0
 
     def awaited_by(self, segment: Segment) -> int:
+        """How many of this direction's bytes must be delivered before the peer's `segment`."""
         if segment[2] - self.position == self.start or not segment[3] & ACK:
             return 0
         return self.unseen_before(segment[2])
@@ -184,6 +185,6 @@ class TcpConnection:
 
 
 def _causal_order(direction: Direction) -> int:
-    """The bytes that both sides had sent when the first held segment left."""
+    """Sorts held segments as they were sent: by how many bytes both sides had sent by then."""
     held, peer = direction.held[0], direction.peer
     return held.position + peer.position + peer.awaited_by(held.segment)

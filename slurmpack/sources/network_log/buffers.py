@@ -22,7 +22,7 @@ _PATIENCE_SECONDS, _PATIENCE_ROWS = 3.0, 20_000
 
 
 @dataclass(slots=True, eq=False)
-class Buffer:
+class LoggedBuffer:
     writer: str
     label: str
     size: int
@@ -49,13 +49,13 @@ class BufferReader:
         self.rows = self.stray_rows = 0
         """A stray row is one whose buffer began before the log, or lacks an earlier row."""
         self._stamps = Stamps()
-        self._begun: deque[Buffer] = deque()
-        self._waiting: dict[_Slot, deque[Buffer]] = {}
-        self._contested: dict[_Slot, tuple[Buffer, bytes]] = {}
+        self._begun: deque[LoggedBuffer] = deque()
+        self._waiting: dict[_Slot, deque[LoggedBuffer]] = {}
+        self._contested: dict[_Slot, tuple[LoggedBuffer, bytes]] = {}
         """The buffer that took the latest row for which others were waiting too, and that row."""
         self._prefix, self._writer, self._stamp = "", "", Stamp()
 
-    def buffers(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[Buffer]:
+    def buffers(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[LoggedBuffer]:
         """In the order of their first rows."""
         mark, begun = _MARK.encode(), self._begun
         for offset, line in lines:
@@ -75,7 +75,9 @@ class BufferReader:
         self.rows += 1
         label, position, size, data = row[1], int(row[2]), int(row[3]), bytes.fromhex(row[4])
         if not position and size <= limits.MESSAGE_BYTES.value:
-            buffer: Buffer | None = Buffer(self._writer, label, size, offset, self._stamp)
+            buffer: LoggedBuffer | None = LoggedBuffer(
+                self._writer, label, size, offset, self._stamp
+            )
             self._begun.append(buffer)
         else:
             buffer = self._continued_by((self._writer, label, size, position), data)
@@ -97,7 +99,7 @@ class BufferReader:
         own = re.search(r"\[\d{4}-\d\d-\d\dT[^]]+", prefix) or _EPOCH.match(prefix)
         self._stamp = self._stamps.parse(own[own.lastindex or 0] if own else prefix)
 
-    def _continued_by(self, slot: _Slot, data: bytes) -> Buffer | None:
+    def _continued_by(self, slot: _Slot, data: bytes) -> LoggedBuffer | None:
         """Of several buffers that the row fits, the one that has waited longest."""
         if not (waiting := self._waiting.get(slot)):
             return None
@@ -114,12 +116,12 @@ class BufferReader:
             del self._waiting[slot]
         return buffer
 
-    def _is_abandoned(self, buffer: Buffer) -> bool:
+    def _is_abandoned(self, buffer: LoggedBuffer) -> bool:
         row, seconds = buffer.latest
         is_late = abs((self._stamp.seconds or 0) - seconds) > _PATIENCE_SECONDS
         return is_late or self.rows - row > _PATIENCE_ROWS
 
-    def _finished(self) -> Buffer:
+    def _finished(self) -> LoggedBuffer:
         buffer = self._begun.popleft()
         if not buffer.is_whole:
             slot = _slot_of(buffer)
@@ -130,5 +132,5 @@ class BufferReader:
         return buffer
 
 
-def _slot_of(buffer: Buffer) -> _Slot:
+def _slot_of(buffer: LoggedBuffer) -> _Slot:
     return buffer.writer, buffer.label, buffer.size, len(buffer.data)

@@ -18,7 +18,7 @@ from slurmpack.protocol import rpc
 from slurmpack.protocol.frames import LENGTH_BYTES, frame_size, framed
 from slurmpack.protocol.replies import is_reply, needs_reply
 from slurmpack.protocol.versions import VERSIONS
-from slurmpack.sources.network_log.buffers import Buffer, BufferReader
+from slurmpack.sources.network_log.buffers import BufferReader, LoggedBuffer
 from slurmpack.sources.record import Event, Options
 from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
@@ -57,8 +57,8 @@ class _Persistent:
 class _Program:
     """What is under way in one logging process."""
 
-    bodies: deque[Buffer] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
-    credentials: deque[Buffer] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
+    bodies: deque[LoggedBuffer] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
+    credentials: deque[LoggedBuffer] = field(default_factory=lambda: deque(maxlen=_MOST_KEPT))
     requests: tuple[list[_Request], ...] = field(default_factory=lambda: ([], []))
     """The unanswered ones, by the side that sent them."""
     persistent: dict[str, _Persistent] = field(default_factory=dict)
@@ -94,7 +94,7 @@ class LogReader:
         self._findings.summarise()
         yield from self._findings.take_events()
 
-    def _take(self, buffer: Buffer) -> None:
+    def _take(self, buffer: LoggedBuffer) -> None:
         process = re.sub(r" ?0x\w+$", "", buffer.writer)
         if process not in self._programs and len(self._programs) >= _MOST_KEPT:
             self._close_all()
@@ -111,8 +111,8 @@ class LogReader:
             side = _OUT if transfer[1] == "send" else _IN
             self._transfer(program, transfer[2] + transfer[3], side, buffer)
 
-    def _parts_of(self, program: _Program, header: Buffer) -> list[Buffer]:
-        """A part that the log lacks is an empty Buffer."""
+    def _parts_of(self, program: _Program, header: LoggedBuffer) -> list[LoggedBuffer]:
+        """A part that the log lacks is an empty LoggedBuffer."""
         parts = [header]
         if not (stated := rpc.stated_in(bytes(header.data))):
             return parts
@@ -125,7 +125,7 @@ class LogReader:
         return parts
 
     def _message(
-        self, program: _Program, side: int, parts: list[Buffer], peer: str | None = None
+        self, program: _Program, side: int, parts: list[LoggedBuffer], peer: str | None = None
     ) -> None:
         first, findings = parts[0], self._findings
         name, _ = rpc.named_in(first.data, 0) or ("RPC of an unknown type", None)
@@ -158,7 +158,7 @@ class LogReader:
             if len(requests) > _MOST_KEPT:
                 _close(requests.pop(0).connection)
 
-    def _transfer(self, program: _Program, key: str, side: int, buffer: Buffer) -> None:
+    def _transfer(self, program: _Program, key: str, side: int, buffer: LoggedBuffer) -> None:
         """A frame's length is a transfer of its own. The rest of a partial send is logged again."""
         if key not in program.persistent:
             if len(program.persistent) >= _MOST_KEPT:
@@ -182,10 +182,10 @@ class LogReader:
                 place = self._findings.source, buffer.offset
                 state.connection.lose(side, buffer.size - len(data), place, is_snapped=False)
 
-    def _feed(self, connection: Connection, side: int, data: bytes, buffer: Buffer) -> None:
+    def _feed(self, connection: Connection, side: int, data: bytes, buffer: LoggedBuffer) -> None:
         connection.append(side, data, (self._findings.source, buffer.offset), buffer.stamp.seconds)
 
-    def _count_as_cut(self, name: str, parts: list[Buffer]) -> None:
+    def _count_as_cut(self, name: str, parts: list[LoggedBuffer]) -> None:
         is_old = all(part.is_whole or len(part.data) == _OLD_LIMIT_BYTES for part in parts)
         self._cut.setdefault(is_old, Counter())[name] += 1
         self._first_cut.setdefault(is_old, parts[0].offset)
@@ -211,11 +211,11 @@ class LogReader:
         self._programs.clear()
 
 
-def _claim(parts: deque[Buffer], header: Buffer, size: int | None) -> Buffer:
+def _claim(parts: deque[LoggedBuffer], header: LoggedBuffer, size: int | None) -> LoggedBuffer:
     """Takes the oldest part of that size that the header's thread can have logged."""
     fitting = [p for p in parts if p.writer == header.writer and size in (None, p.size)]
     if not fitting:
-        return Buffer(header.writer, "", 1, header.offset, header.stamp)
+        return LoggedBuffer(header.writer, "", 1, header.offset, header.stamp)
     chosen = fitting[0]
     parts.remove(chosen)
     for other in fitting[1:]:

@@ -9,7 +9,7 @@ from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.versions import is_version
 from slurmpack.sources.record import Event, Note, Options, Record
-from slurmpack.sources.stepd_stream.connection import Connection, Place
+from slurmpack.sources.stepd_stream.connection import Place, StepConnection
 from slurmpack.sources.stepd_stream.opening import (
     OLD_OPENING_SIZE,
     byte_order_of,
@@ -69,7 +69,7 @@ class Reader:
         stream = _Stream(source)
         notes = set()
         while head := source.peek(OLD_OPENING_SIZE):
-            connection = Connection(
+            connection = StepConnection(
                 source.name,
                 self._release,
                 byte_order_of(head),
@@ -92,7 +92,7 @@ class _Stream:
         self._source = source
         self._has_replies: bool | None = None
 
-    def events(self, connection: Connection) -> Iterator[Event]:
+    def events(self, connection: StepConnection) -> Iterator[Event]:
         """Up to the next handshake."""
         source, exchange = self._source, connection.exchange
         is_fresh, unread = True, None

@@ -53,7 +53,7 @@ class Pair:
     """What to report."""
 
 
-class Connection:
+class StepConnection:
     def __init__(
         self,
         source: str,

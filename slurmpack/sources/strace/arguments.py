@@ -81,33 +81,33 @@ def is_peek(rest: bytes) -> bool:
     return b"MSG_PEEK" in rest.rpartition(b'"')[2]
 
 
-class Payload(NamedTuple):
+class ShownBytes(NamedTuple):
     data: bytes
     is_cut: bool = False
     """Whether strace left the rest out."""
     is_garbled: bool = False
 
 
-def payload(call: Call, rest: bytes) -> Payload:
+def payload(call: Call, rest: bytes) -> ShownBytes:
     """What a successful transfer moved, as far as the trace shows it."""
     size = call.result
     if size is None:
-        return Payload(b"", is_garbled=True)
+        return ShownBytes(b"", is_garbled=True)
     if len(call.dump) >= size:
-        return Payload(bytes(call.dump[:size]))
+        return ShownBytes(bytes(call.dump[:size]))
     parts, data = _with_bare_quotes(rest).split(b'"'), bytearray()
     for before, string, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
         if call.name in _VECTORED and not before.endswith((b"iov_base=", b"{")):
             continue
         if (piece := _unescaped(string)) is None:
-            return Payload(b"", is_garbled=True)
+            return ShownBytes(b"", is_garbled=True)
         data += piece
         if after.startswith(b"...") and len(data) < size:
-            return Payload(bytes(data), is_cut=True)
+            return ShownBytes(bytes(data), is_cut=True)
         if call.name not in _VECTORED:
             break
     if len(data) >= size:
-        return Payload(bytes(data[:size]))
+        return ShownBytes(bytes(data[:size]))
     # With -s 0, or too many buffers, the strings themselves are left out.
     is_cut = b"...]" in rest or len(parts) == 1
-    return Payload(bytes(data) if is_cut else b"", is_cut, is_garbled=not is_cut)
+    return ShownBytes(bytes(data) if is_cut else b"", is_cut, is_garbled=not is_cut)

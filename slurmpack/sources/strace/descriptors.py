@@ -11,7 +11,7 @@ from slurmpack.sources.stepd_stream.connection import Pair
 from slurmpack.sources.stepd_stream.opening import may_start_handshake
 from slurmpack.sources.strace.arguments import (
     Descriptor,
-    Payload,
+    ShownBytes,
     descriptor_in,
     is_peek,
     payload,
@@ -135,7 +135,7 @@ class Descriptors:
             yield from self._replace(call, descriptor, endpoint)
             yield from self._sightings(endpoint, pairs)
 
-    def _is_still_in_use(self, endpoint: Endpoint, is_write: bool, transfer: Payload) -> bool:
+    def _is_still_in_use(self, endpoint: Endpoint, is_write: bool, transfer: ShownBytes) -> bool:
         """A trace without close calls shows a descriptor's reuse only by what follows."""
         connection, sender = endpoint.connection, endpoint.sender(is_write)
         if self._has_closes or not connection or not (connection.is_idle or connection.is_dead):
@@ -151,7 +151,7 @@ class Descriptors:
             return threads.pop(thread)
         return None
 
-    def _feed(self, endpoint: Endpoint, call: Call, transfer: Payload) -> list[Pair] | None:
+    def _feed(self, endpoint: Endpoint, call: Call, transfer: ShownBytes) -> list[Pair] | None:
         sender, endpoint.user = endpoint.sender(call.name in WRITES), call.pid
         if endpoint.connection:
             endpoint.feed(sender, transfer, call.place)

@@ -7,7 +7,7 @@ from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.stepd.exchange import OTHER_SIDE, Side
 from slurmpack.sources.record import Note
-from slurmpack.sources.stepd_stream.connection import Connection, Pair, Place
+from slurmpack.sources.stepd_stream.connection import Pair, Place, StepConnection
 from slurmpack.sources.stepd_stream.opening import (
     OLD_OPENING_SIZE,
     byte_order_of,
@@ -15,7 +15,7 @@ from slurmpack.sources.stepd_stream.opening import (
     has_credential,
     may_start_handshake,
 )
-from slurmpack.sources.strace.arguments import Payload
+from slurmpack.sources.strace.arguments import ShownBytes
 from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
 
@@ -27,7 +27,7 @@ class CutByStrace(TruncatedError):
     """A message of which the trace shows only the start."""
 
 
-def loss_in(transfer: Payload, place: Place) -> DecodeError | None:
+def loss_in(transfer: ShownBytes, place: Place) -> DecodeError | None:
     if transfer.is_cut:
         return CutByStrace("cut short by strace", offset=place.offset)
     if transfer.is_garbled:
@@ -49,7 +49,7 @@ class Endpoint:
         """Whether the trace shows it being connected, and nothing sent since."""
         self.user: int | None = None
         """The thread that used it last."""
-        self.connection: Connection | None = None
+        self.connection: StepConnection | None = None
         self.is_proven = False
         """Until its name or its contents prove it a step's, nothing is reported."""
         self._opening: list[tuple[bytes, Place]] = []
@@ -64,7 +64,7 @@ class Endpoint:
     def open(
         self,
         source: str,
-        transfer: Payload,
+        transfer: ShownBytes,
         place: Place,
         named_release: Release | None,
         seen_release: Release | None,
@@ -87,7 +87,7 @@ class Endpoint:
         if not (self.is_proven or has_handshake or first == codes.COMPLETION.code):
             return False
         release = named_release or (None if has_handshake else seen_release)
-        self.connection = Connection(
+        self.connection = StepConnection(
             source, release, byte_order_of(head), has_handshake=has_handshake, socket=self.path
         )
         self._has_handshake, self._is_release_borrowed = has_handshake, release != named_release
@@ -97,7 +97,7 @@ class Endpoint:
         self.feed("client", transfer, place)
         return True
 
-    def feed(self, sender: Side, transfer: Payload, place: Place) -> None:
+    def feed(self, sender: Side, transfer: ShownBytes, place: Place) -> None:
         assert self.connection
         self.connection.feed(sender, transfer.data, place)
         if loss := loss_in(transfer, place):

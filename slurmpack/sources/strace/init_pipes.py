@@ -15,7 +15,7 @@ from slurmpack.protocol.stepd.init_pipe import ACKNOWLEDGEMENT, INIT, opening_of
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stepd_init import StepdStart
 from slurmpack.sources.stepd_stream.connection import Pair
-from slurmpack.sources.strace.arguments import Payload, descriptor_in, payload
+from slurmpack.sources.strace.arguments import ShownBytes, descriptor_in, payload
 from slurmpack.sources.strace.calls import Call
 from slurmpack.sources.strace.endpoint import loss_in
 from slurmpack.sources.strace.twins import Sighting
@@ -113,9 +113,9 @@ class InitPipes:
                 yield self._close(call.pid)
 
 
-def _transfer(call: Call) -> tuple[int | None, Payload]:
+def _transfer(call: Call) -> tuple[int | None, ShownBytes]:
     found = descriptor_in(call.arguments)
-    return (found[0].number, payload(call, found[1])) if found else (None, Payload(b""))
+    return (found[0].number, payload(call, found[1])) if found else (None, ShownBytes(b""))
 
 
 def _only(problem: Problem) -> Pair:

@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
 
     @property
     def merit(self) -> tuple[bool, ...]:
-        """The better of two is reported."""
+        """Of the two ends' sightings of an exchange, the one with the higher merit is reported."""
         is_whole = self.pair.request is not None
         return is_whole, self.path is not None, self.pair.reply is not None, self.side == "client"
 
@@ -82,7 +82,7 @@ class Twins:
         self._held_bytes += size
 
     def release(self, patience: int) -> Iterator[Pair]:
-        """In order. One that a twin might better waits until `patience` bytes are held."""
+        """In order. One whose twin might say more waits for it, until `patience` bytes are held."""
         while self._queue and (self._queue[0].is_settled or self._held_bytes > patience):
             entry = self._queue.popleft()
             self._held_bytes -= entry.size

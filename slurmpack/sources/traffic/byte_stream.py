@@ -9,7 +9,7 @@ from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, frame_size, unpa
 from slurmpack.protocol.rpc import named_in
 from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.findings import Findings
-from slurmpack.sources.traffic.frames import Frame, Piece, Place, piece_index, place_in
+from slurmpack.sources.traffic.frames import FileOffset, Frame, Piece, piece_index, place_in
 from slurmpack.sources.traffic.recorder import Recorder
 from slurmpack.sources.traffic.signatures import HEADS, is_head
 
@@ -66,7 +66,7 @@ class ByteStream:
         """How many bytes searches have skipped."""
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> FileOffset | None:
         return place_in(self._pieces, self.position) if self._pieces else None
 
     @property

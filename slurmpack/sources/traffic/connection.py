@@ -10,7 +10,7 @@ from slurmpack.protocol.versions import VERSIONS
 from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.byte_stream import ByteStream
 from slurmpack.sources.traffic.findings import Findings
-from slurmpack.sources.traffic.frames import Place
+from slurmpack.sources.traffic.frames import FileOffset
 from slurmpack.sources.traffic.recorder import Recorder
 from slurmpack.sources.traffic.signatures import OPENING_BYTES
 
@@ -49,9 +49,9 @@ class Connection:
         """For each side, whether it began before the capture and has yet to show a frame."""
         self._appended = [0, 0]
         self._strange_side: int | None = None
-        self._place: Place | None = None
+        self._place: FileOffset | None = None
         self._losses: list[tuple[DecodeError, bool]] = []
-        """Those that count as damage only if the connection proves to be Slurm's."""
+        """Losses not yet reported: they count as damage only if the connection proves to be Slurm's."""
 
     def begin(self, side: int, is_client: bool) -> None:
         """The stream of this side is seen from its first byte."""
@@ -67,7 +67,7 @@ class Connection:
         if client_side is not None:
             self.recorder.client = self.endpoints[client_side]
 
-    def append(self, side: int, data: bytes, place: Place, time: float | None) -> None:
+    def append(self, side: int, data: bytes, place: FileOffset, time: float | None) -> None:
         """For a source that has no sequence numbers."""
         self.streams[side].feed(data, (self._appended[side], place[1], place[0], time))
         self._appended[side] += len(data)
@@ -118,7 +118,7 @@ class Connection:
             self._ignore(is_srun_io=True)
 
     def resume(self, side: int) -> None:
-        """A search has found a frame."""
+        """Called when a search has found a frame, after a loss or at the start of a capture."""
         self._confirm()
         stream = self.streams[side]
         if stream.passed_over:
@@ -129,7 +129,7 @@ class Connection:
         self._is_midway[side] = False
 
     def reject(self, side: int) -> None:
-        """No frame starts where one should."""
+        """Called when no frame starts where one should."""
         stream = self.streams[side]
         length, _ = unpack_head(stream.buffer)
         is_foreign = not stream.position and signatures.is_text(stream.buffer)
@@ -142,7 +142,7 @@ class Connection:
             self._damage(side, DecodeError(reason), stream.place)
         self.recorder.interrupt()
 
-    def lose(self, side: int, size: int, place: Place | None, is_snapped: bool) -> None:
+    def lose(self, side: int, size: int, place: FileOffset | None, is_snapped: bool) -> None:
         """The next `size` bytes from this side are missing from the input."""
         stream = self.streams[side]
         cause = self.findings.cut_cause if is_snapped else "were lost"
@@ -277,10 +277,10 @@ class Connection:
         place = self.streams[side].place or self._place
         self.findings.remark(kind, f"{self._route(side)}: {text}", place)
 
-    def _damage(self, side: int, error: DecodeError, place: Place | None) -> None:
+    def _damage(self, side: int, error: DecodeError, place: FileOffset | None) -> None:
         self.findings.events.append(self._described(side, error, place))
 
-    def _described(self, side: int, error: DecodeError, place: Place | None) -> DecodeError:
+    def _described(self, side: int, error: DecodeError, place: FileOffset | None) -> DecodeError:
         stream = self.streams[side]
         if not stream.is_lost and len(stream.buffer) >= HEAD_BYTES:
             error.type, error.release = self.recorder.name_of(stream.buffer)

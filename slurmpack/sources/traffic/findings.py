@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from slurmpack import limits
 from slurmpack.sources.record import Event, Note, Options, Problem
 from slurmpack.sources.traffic.credentials import Credentials
-from slurmpack.sources.traffic.frames import Place
+from slurmpack.sources.traffic.frames import FileOffset
 from slurmpack.wire.releases import Release
 
 _SLURM_PORTS = (":6817", ":6818", ":6819")
@@ -73,7 +73,7 @@ class Findings:
         hosts = frozenset(endpoint.rpartition(":")[0] for endpoint in (sender, receiver))
         return self._agreed.setdefault(hosts, set())
 
-    def remark(self, kind: str, text: str, place: Place | None) -> None:
+    def remark(self, kind: str, text: str, place: FileOffset | None) -> None:
         self.report_one_of(kind, Note(text, *(place or (self.source, None))))
 
     def report_one_of(self, kind: str, problem: Problem) -> None:

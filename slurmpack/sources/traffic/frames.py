@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-Place = tuple[str, int]
+FileOffset = tuple[str, int]
 """A file, and an offset in it."""
 Piece = tuple[int, int, str, float | None]
 """Bytes that arrived together: their position in the stream, their offset, file and time."""
@@ -24,7 +24,7 @@ def piece_index(pieces: list[Piece], position: int) -> int:
     return max(0, bisect_right(pieces, position, key=_position_of) - 1)
 
 
-def place_in(pieces: list[Piece], position: int) -> Place:
+def place_in(pieces: list[Piece], position: int) -> FileOffset:
     start, offset, source, _ = pieces[piece_index(pieces, position)]
     return source, offset + position - start
 
@@ -65,7 +65,7 @@ class Frame:
             extra.pop("time_of_day", None)
             extra.pop("time_in_trace", None)
 
-    def place(self, index: int) -> Place:
+    def place(self, index: int) -> FileOffset:
         """Where `data[index]` lies."""
         start, offset, source, _ = self.pieces[0]
         if index == 0 or len(self.pieces) == 1:

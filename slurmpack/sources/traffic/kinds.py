@@ -27,7 +27,7 @@ _ALWAYS_WITH_BODY = (
 _LISTING = re.compile(r"RESPONSE_(JOB|JOB_STEP|NODE|PARTITION|RESERVATION|SHARE|BUILD)_INFO")
 
 
-class Kind(NamedTuple):
+class MessageKind(NamedTuple):
     """What one type number means in one release."""
 
     number: int
@@ -49,7 +49,7 @@ class Kind(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 14)
-def kind_of(number: int, release: Release) -> Kind:
+def kind_of(number: int, release: Release) -> MessageKind:
     table = table_of(number)
     name = type_name(table, number, release)
     codec = optional_codec(name, release)
@@ -57,7 +57,7 @@ def kind_of(number: int, release: Release) -> Kind:
     means = {field.name: field.means for field in codec.layout.fields} if codec else {}
     # An older slurmdbd sends whatever was on its stack as the code of a list.
     has_code = "my_list" not in fields or release >= V.v17_02
-    return Kind(
+    return MessageKind(
         number,
         name,
         "dbd" if table == "dbd_types" else "rpc",
@@ -71,7 +71,7 @@ def kind_of(number: int, release: Release) -> Kind:
     )
 
 
-def add_code(extra: dict[str, Any], code: int, kind: Kind) -> None:
+def add_code(extra: dict[str, Any], code: int, kind: MessageKind) -> None:
     if code and kind.number == PERSIST_RC and news_in(code, kind.release):
         return
     extra["return_code"] = signed_code(code)

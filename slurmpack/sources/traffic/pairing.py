@@ -9,8 +9,8 @@ from slurmpack.protocol.batches import ANSWER_TO, BATCHES
 from slurmpack.protocol.dbd import HANDSHAKES
 from slurmpack.protocol.replies import needs_reply
 from slurmpack.sources.traffic.findings import Findings
-from slurmpack.sources.traffic.frames import Frame, Place
-from slurmpack.sources.traffic.kinds import Kind
+from slurmpack.sources.traffic.frames import FileOffset, Frame
+from slurmpack.sources.traffic.kinds import MessageKind
 from slurmpack.wire.releases import Release, accepted_by
 from slurmpack.wire.step_ids import StepId
 
@@ -19,10 +19,10 @@ _MOST_UNANSWERED = 256
 
 @dataclass(slots=True)
 class Request:
-    kind: Kind
+    kind: MessageKind
     client: str
     server: str
-    place: Place
+    place: FileOffset
     time: float | None
     step_id: StepId | None
     jobs: list[str] | None
@@ -54,12 +54,12 @@ class Unanswered(list[Request]):
         """Whether a message may have gone unseen, so that order alone proves nothing."""
 
     def add(self, request: Request) -> None:
-        # So many mean that the capture holds one direction only.
+        # This many unanswered requests mean that the capture lacks the other direction.
         if len(self) >= _MOST_UNANSWERED:
             self.clear()
         self.append(request)
 
-    def answered_by(self, reply: Kind, frame: Frame) -> Request | None:
+    def answered_by(self, reply: MessageKind, frame: Frame) -> Request | None:
         if self.is_doubtful and self:
             if (frame.time or 0) < (self[-1].time or 0):
                 return None

@@ -18,7 +18,7 @@ from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.batches import MOST_ITEMS, items_of
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import Frame
-from slurmpack.sources.traffic.kinds import Kind, add_code, kind_of
+from slurmpack.sources.traffic.kinds import MessageKind, add_code, kind_of
 from slurmpack.sources.traffic.pairing import Request, Unanswered, check_window, report_unanswered
 from slurmpack.sources.traffic.persistent import ReleaseFinder
 from slurmpack.sources.traffic.subjects import subject_of
@@ -147,7 +147,9 @@ class Recorder:
         if rpc.node_replies or rpc.unopened:
             self._node_replies(frame, rpc, kind, answered)
 
-    def _node_replies(self, frame: Frame, rpc: Rpc, kind: Kind, answered: Request | None) -> None:
+    def _node_replies(
+        self, frame: Frame, rpc: Rpc, kind: MessageKind, answered: Request | None
+    ) -> None:
         for reply in rpc.node_replies:
             extra = {"in_batch": kind.name, "node": reply.node}
             if reply.error:
@@ -184,7 +186,7 @@ class Recorder:
             self._client_ids = _ids_in(extra)
 
     def _request(
-        self, frame: Frame, bounds: Bounds, kind: Kind, extra: dict[str, Any], depth: int = 0
+        self, frame: Frame, bounds: Bounds, kind: MessageKind, extra: dict[str, Any], depth: int = 0
     ) -> tuple[Request, Any]:
         if self._client_ids:
             extra.update(self._client_ids)
@@ -207,7 +209,7 @@ class Recorder:
         self,
         frame: Frame,
         bounds: Bounds,
-        kind: Kind,
+        kind: MessageKind,
         extra: dict[str, Any],
         answered: Request | None,
         depth: int = 0,
@@ -225,8 +227,8 @@ class Recorder:
                 self._reply(frame, part, item, {"in_batch": kind.name}, asked.get(rank), depth + 1)
 
     def _items(
-        self, frame: Frame, bounds: Bounds, batch: Kind, is_sound: bool, depth: int
-    ) -> list[tuple[int, Bounds, Kind]]:
+        self, frame: Frame, bounds: Bounds, batch: MessageKind, is_sound: bool, depth: int
+    ) -> list[tuple[int, Bounds, MessageKind]]:
         start, body_start, end = bounds
         if depth and depth >= limits.NESTING.value:
             self._report(limits.NESTING.refusal(), frame, start, start)
@@ -245,7 +247,7 @@ class Recorder:
         return found
 
     def _record(
-        self, frame: Frame, bounds: Bounds, kind: Kind, extra: dict[str, Any]
+        self, frame: Frame, bounds: Bounds, kind: MessageKind, extra: dict[str, Any]
     ) -> Record | None:
         start, body_start, end = bounds
         raw = frame.data[body_start:end]

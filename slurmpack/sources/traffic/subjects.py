@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from slurmpack.sources.job_ids import is_job_id, job_ids_in
-from slurmpack.sources.traffic.kinds import Kind
+from slurmpack.sources.traffic.kinds import MessageKind
 from slurmpack.wire.sentinels import BATCH_STEP
 from slurmpack.wire.step_ids import StepId
 
@@ -17,7 +17,7 @@ _NAMED_BY_CREDENTIAL = ("REQUEST_BATCH_JOB_LAUNCH", "REQUEST_LAUNCH_PROLOG")
 """From 25.11 these name their job nowhere else."""
 
 
-def subject_of(kind: Kind, body: Any) -> tuple[StepId | None, list[str] | None]:
+def subject_of(kind: MessageKind, body: Any) -> tuple[StepId | None, list[str] | None]:
     """The one job or step, and the ids as given if they say more: `12_3`, or several jobs."""
     if body is None:
         return None, None
@@ -35,7 +35,7 @@ def subject_of(kind: Kind, body: Any) -> tuple[StepId | None, list[str] | None]:
     return step, given if says_more and kind.channel == "rpc" else None
 
 
-def _ids_given(kind: Kind, body: Any) -> list[str]:
+def _ids_given(kind: MessageKind, body: Any) -> list[str]:
     ids = []
     for field in kind.job_fields:
         value = getattr(body, field)
@@ -50,7 +50,7 @@ def _only_job(given: list[str]) -> StepId | None:
     return StepId(job_id=jobs.pop()) if len(jobs) == 1 else None
 
 
-def _granted_job(kind: Kind, body: Any) -> StepId | None:
+def _granted_job(kind: MessageKind, body: Any) -> StepId | None:
     if kind.name not in _NAMED_BY_CREDENTIAL:
         return None
     from slurmpack.protocol.job_credentials import grant_in
