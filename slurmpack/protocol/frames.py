@@ -35,7 +35,8 @@ class FrameSplitter:
 
     def feed(self, data: bytes) -> list[bytes]:
         """The payloads that `data` completes. A length over the limit raises LimitError."""
-        buffer, payloads = self._buffer, []
+        buffer = self._buffer
+        payloads: list[bytes] = []
         buffer += data
         while len(buffer) >= LENGTH_BYTES:
             size = frame_size(buffer)

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages._credentials import AUTH_PLUGINS
 from slurmpack.messages._credentials import Credential as Credential
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import names_by_number, type_name
@@ -249,4 +250,4 @@ def munge_credential(release: Release, token: str) -> Credential:
 
 def plugin_of(credential: Credential) -> str:
     """`none`, `munge`, `jwt` or `slurm`."""
-    return parts.AUTH_PLUGINS[credential.plugin][0]
+    return AUTH_PLUGINS[credential.plugin][0]

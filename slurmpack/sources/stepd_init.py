@@ -130,8 +130,9 @@ class StepdStart:
         if init is None or hasattr(init.msg, "step_id"):
             step_id: StepId | None = init and init.msg.step_id
             return step_id
-        grant = grant_in(init.msg, self.release)
-        return grant and StepId(
+        if not (grant := grant_in(init.msg, self.release)):
+            return None
+        return StepId(
             sluid=grant.step_id.sluid,
             job_id=grant.step_id.job_id,
             step_id=BATCH_STEP,

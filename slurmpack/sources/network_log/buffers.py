@@ -74,13 +74,10 @@ class BufferReader:
             self._read_prefix(prefix, line)
         self.rows += 1
         label, position, size, data = row[1], int(row[2]), int(row[3]), bytes.fromhex(row[4])
+        buffer = self._continued_by((self._writer, label, size, position), data)
         if not position and size <= limits.MESSAGE_BYTES.value:
-            buffer: LoggedBuffer | None = LoggedBuffer(
-                self._writer, label, size, offset, self._stamp
-            )
+            buffer = LoggedBuffer(self._writer, label, size, offset, self._stamp)
             self._begun.append(buffer)
-        else:
-            buffer = self._continued_by((self._writer, label, size, position), data)
         if not buffer:
             self.stray_rows += 1
             return

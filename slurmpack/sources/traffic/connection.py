@@ -51,7 +51,7 @@ class Connection:
         self._strange_side: int | None = None
         self._place: FileOffset | None = None
         self._losses: list[tuple[DecodeError, bool]] = []
-        """Losses not yet reported: they count as damage only if the connection proves to be Slurm's."""
+        """Not yet reported: they are damage only if the connection proves to be Slurm's."""
 
     def begin(self, side: int, is_client: bool) -> None:
         """The stream of this side is seen from its first byte."""
