@@ -10,7 +10,7 @@ from slurmpack.jobs.facts import Fact, fact_of
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job
 from slurmpack.messages.catalog import find
-from slurmpack.messages.states import JOB_STATE_BASE, JobState
+from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
 from slurmpack.sources.record import Record
 from slurmpack.sources.state.identity import split_path
 from slurmpack.wire.releases import V
@@ -33,6 +33,7 @@ def job_of(record: Record) -> Job | None:
     if not (start := saved_messages.job_start_of(saved, release)):
         return None
     start.submit_time = saved_messages.accounted_submit_time(saved)
+    start.job_state &= ~JOB_RESIZING  # It has been given the new size's submit time already.
     if release < _NEW_SIZE_KEEPS_ITS_START:
         start.start_time = saved.resize_time or start.start_time
     # A step that still waits for resources is not accounted.

@@ -224,3 +224,14 @@ def test_export_has_a_table_for_each_file_asked_for(cli, tmp_path):
         (job.job_id, job.name) for job in expected
     ]
     assert all(parquet.read_table(tmp_path / "out" / f"{t}.parquet").num_rows for t in TYPES)
+
+
+def test_a_jobs_environment_is_hidden(cli, tmp_path):
+    job = saved_jobs("22.05")[0]
+    job.body.details.env_sup, job.body.spank_job_env = ["A=hush"], ["B=hush"]
+    slurmpack.write(path := tmp_path / "job_state", [job])
+    for form in (["--format", "jsonl"], ["-v"], ["--explain"]):
+        assert "hush" not in cli("decode", path, *form).out
+        assert cli("decode", path, *form, "--show-secrets").out.count("=hush") >= 2
+    pytest.importorskip("pyarrow")
+    assert "hush" not in str(slurmpack.read_tables(path)["job_state"].to_pylist())

@@ -190,3 +190,11 @@ def test_a_job_start_is_the_one_that_slurmctld_then_sent(name):
         # slurmctld marks the index as asked for, and numbers the nodes by its configuration.
         ours.db_index, ours.node_inx = real.db_index, ours.node_inx or real.node_inx
         assert ours == real
+
+
+def test_a_job_that_was_saved_while_it_was_being_resized_is_one_row(cli, tmp_path):
+    job = next(record for record in saved_jobs("26.05") if record.body.job_id == 3030)
+    job.body.job_state |= 1 << 13
+    job.body.details.begin_time += 1
+    slurmpack.write(tmp_path / "job_state", [job])
+    assert states_and_names(cli, tmp_path) == [["3030", "RUNNING", "still-running"]]
