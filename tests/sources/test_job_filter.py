@@ -48,11 +48,11 @@ def test_ids_in_text(text, ids):
 @each_busy("cluster.pcap.gz")
 def test_a_job_from_sbatch_to_a_refused_scancel(name):
     job = int(row_of(name, "still-running")["id_job"])
-    first, second, *_ = found = selected(busy(name) / "cluster.pcap.gz", job)
+    first, *_ = found = selected(busy(name) / "cluster.pcap.gz", job)
     types = [record.type for record in found]
 
     assert (first.body.name, first.step_id.job_id) == ("still-running", job)
-    assert second.request_offset == first.offset
+    assert found[types.index("RESPONSE_SUBMIT_BATCH_JOB")].request_offset == first.offset
     assert types.count("REQUEST_SUBMIT_BATCH_JOB") == 1
     assert types.count("REQUEST_BATCH_JOB_LAUNCH") == 1
     assert {"REQUEST_LAUNCH_PROLOG", "REQUEST_LAUNCH_TASKS", "DBD_JOB_START"} <= set(types)
