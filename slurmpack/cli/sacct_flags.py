@@ -12,7 +12,7 @@ from slurmpack.jobs.selection import parse_jobs, parse_list, parse_states
 from slurmpack.jobs.words import STATES, reason_names
 from slurmpack.reports.sacct import arguments, columns
 from slurmpack.reports.sacct.columns import DATA_PARSER
-from slurmpack.wire.releases import V
+from slurmpack.wire.releases import as_release
 
 _LISTS: dict[str, tuple[Callable[[str], Any], str]] = {
     "-j --jobs --job": (parse_jobs, "jobs or steps, such as 12,14.batch,15_3,16+1"),
@@ -146,7 +146,7 @@ def _add_lists_of_words(add: Callable[..., object]) -> None:
         "--helpstate": ("list the states", lambda _: columns.in_rows(states)),
         "--helpreason": (
             "list the reasons",
-            lambda _: columns.in_rows(reason_names(V.v26_05), width=39),
+            lambda _: columns.in_rows(reason_names(as_release(columns.VERSION)), width=39),
         ),
         "-U --usage": ("list the flags", lambda parser: [parser.format_usage().rstrip()]),
         "-V --version": (

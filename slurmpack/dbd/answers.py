@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from slurmpack.dbd import usage
 from slurmpack.dbd.associations import Values
-from slurmpack.dbd.conditions import JobQuery, is_on, selection_of
+from slurmpack.dbd.conditions import selection_of
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.errors import Refusal
 from slurmpack.dbd.history import CLUSTER_EVENT
@@ -30,6 +30,7 @@ from slurmpack.messages.dbd.tres import TresCond
 from slurmpack.messages.dbd.usage import AccountingRec, ClusterAccountingRec
 from slurmpack.messages.dbd.users import UserCond, UserRec
 from slurmpack.messages.dbd.wckeys import WckeyCond, WckeyRec
+from slurmpack.messages.switches import JobQuery, is_on
 from slurmpack.messages.tres import CPU, TresRec
 from slurmpack.messages.tres_texts import count_in
 from slurmpack.wire.hostlist import expand_hostlist
@@ -52,7 +53,7 @@ class Answers:
 
     def jobs(self, cond: JobCond) -> Iterator[JobRec]:
         database, now = self._database, self._database.now
-        if cond.flags & (JobQuery.SCRIPT | JobQuery.ENVIRONMENT) and not database.keeps_scripts:
+        if cond.flags & (JobQuery.SCRIPT | JobQuery.ENV) and not database.keeps_scripts:
             comment = "scripts and environments are secrets: start the server with --show-secrets"
             raise Refusal("ESLURM_ACCESS_DENIED", comment)
         selection = selection_of(cond, self._release, now)
@@ -86,7 +87,7 @@ class Answers:
         for cluster in self._clusters(cond.cluster_list):
             tree, rows = self._directory.tree(cluster), self._association_usage(cluster, cond)
             for each in self._selected_associations(cluster, cond):
-                counted = [each] if is_on(cond, "without_children") else tree.members(each)
+                counted = [each] if is_on(cond, "with_ng_usage") else tree.members(each)
                 used = [self._used(row, each["id"]) for one in counted for row in rows[one["id"]]]
                 yield self._made(AssocRec, each, accounting_list=used or None)
 
@@ -102,7 +103,7 @@ class Answers:
         if is_on(cond, "with_sub_accts"):
             ids = {member["id"] for each in found for member in tree.members(each)}
             found = [each for each in tree.in_order if each["id"] in ids]
-        wanted_qos = None if is_on(cond, "by_qos") else cond.qos_list
+        wanted_qos = None if is_on(cond, "with_qos_usage") else cond.qos_list
         return [
             each
             for each in _matching(found, {"user": cond.user_list, "partition": cond.partition_list})
@@ -113,8 +114,8 @@ class Answers:
         ]
 
     def _association_usage(self, cluster: str, cond: AssocCond) -> dict[int, list[Values]]:
-        by_qos = is_on(cond, "by_qos")
-        if not (by_qos or is_on(cond, "with_usage") or is_on(cond, "without_children")):
+        by_qos = is_on(cond, "with_qos_usage")
+        if not (by_qos or is_on(cond, "with_usage") or is_on(cond, "with_ng_usage")):
             return _by_id(())
         kind = usage.QOS if by_qos else usage.ASSOCIATION
         rows = self._database.usage(cluster, kind, cond.usage_start, cond.usage_end)

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
-from slurmpack.dbd.conditions import ANY_JOB_FLAGS, JobQuery
 from slurmpack.dbd.configuration import Auth
 from slurmpack.dbd.errors import DbdError, DbdRefusedError, DbdTimeoutError
 from slurmpack.dbd.records import OLDEST_PEER, filled
@@ -22,6 +21,7 @@ from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond, JobRec, Selecte
 from slurmpack.messages.dbd.qos import DbdGetQos, QosCond, QosRec
 from slurmpack.messages.dbd.tres import DbdGetTres, TresCond
 from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
+from slurmpack.messages.switches import ANY_JOB_FLAGS, JobQuery
 from slurmpack.messages.tres import TresRec
 from slurmpack.protocol import batches, rpc
 from slurmpack.protocol.dbd import CONTROLLER_TYPES, Connection

@@ -1,53 +1,21 @@
-"""The switches of a query, and a job query as the selection that `slurmpack sacct` uses."""
+"""A job query as the selection that `slurmpack sacct` uses."""
 
 from __future__ import annotations
 
 import datetime
-import enum
-from typing import Any
 
 from slurmpack.dbd.errors import Refusal
 from slurmpack.jobs import words
 from slurmpack.jobs.selection import Selection, WantedJob
 from slurmpack.messages.dbd.jobs import JobCond, SelectedStep
+from slurmpack.messages.switches import ANY_JOB_FLAGS, JobQuery
 from slurmpack.wire.hostlist import expand_hostlist
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import known32
 
-ANY_JOB_FLAGS = 1
-"""The `db_flags` of a query that doesn't ask about them."""
-
-
-class JobQuery(enum.IntFlag):
-    """The bits of a JobCond's `flags`."""
-
-    DUPLICATES = 1 << 0
-    NO_STEPS = 1 << 1
-    NO_TRUNCATION = 1 << 2
-    RUNAWAYS = 1 << 3
-    WHOLE_HETJOB = 1 << 4
-    NO_WHOLE_HETJOB = 1 << 5
-    NO_DEFAULT_TIMES = 1 << 7
-    SCRIPT = 1 << 8
-    ENVIRONMENT = 1 << 9
-
-
-# Newer releases send these as bits of `flags`, and older ones as fields.
-_SWITCH_BITS = {
-    "AssocCond": {
-        "with_usage": 1, "only_defs": 2, "with_sub_accts": 4, "by_qos": 7, "without_children": 8,
-    },
-    "AccountCond": {"with_assocs": 1, "with_coords": 2},
-}  # fmt: skip
-
-
-def is_on(cond: Any, switch: str) -> bool:
-    bit = _SWITCH_BITS[type(cond).__name__][switch]
-    return bool(getattr(cond, switch, None) or (cond.flags or 0) >> bit & 1)
-
 
 def selection_of(cond: JobCond, release: Release, now: int) -> Selection:
-    if cond.flags & JobQuery.RUNAWAYS or cond.resv_list:
+    if cond.flags & JobQuery.RUNAWAY or cond.resv_list:
         what = "by a reservation's name" if cond.resv_list else "runaway jobs"
         raise Refusal("ESLURM_NOT_SUPPORTED", f"slurmpack does not select {what}")
     start, end = _time_range(cond, now)
@@ -84,7 +52,7 @@ def selection_of(cond: JobCond, release: Release, now: int) -> Selection:
 def _time_range(cond: JobCond, now: int) -> tuple[int, int]:
     """sacct fills in the defaults itself, but a program that uses libslurm leaves them to us."""
     start, end = cond.usage_start or 0, cond.usage_end or 0
-    if cond.flags & JobQuery.NO_DEFAULT_TIMES:
+    if cond.flags & JobQuery.NO_DEFAULT_USAGE:
         return start, end
     if not start and not cond.step_list:
         midnight = datetime.datetime.fromtimestamp(now).replace(hour=0, minute=0, second=0)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from slurmpack.dbd.conditions import JobQuery
 from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.records import filled
 from slurmpack.jobs import Job, Match, Step, words
 from slurmpack.jobs.rows import STEP_COLUMNS, per_cpu_bit
 from slurmpack.jobs.timing import Window, job_timing, step_timing
-from slurmpack.jobs.updates import START_RECEIVED
 from slurmpack.messages.dbd.jobs import JobRec, StepRec, StepStats
+from slurmpack.messages.job_values import START_RECEIVED
+from slurmpack.messages.switches import JobQuery
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL64, StepId
 from slurmpack.wire.releases import Release
 
@@ -91,7 +91,7 @@ class JobWriter:
         values |= {
             "account": job.account or names.account(job.cluster, job.id_assoc),
             "cluster": cluster,
-            "env": job.env_vars if self.flags & JobQuery.ENVIRONMENT else None,
+            "env": job.env_vars if self.flags & JobQuery.ENV else None,
             "exitcode": _exit_code(job),
             "req_mem": self._memory_request(job),
             "resv_name": names.reservation(job.cluster, job.id_resv),

@@ -8,13 +8,14 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
+from slurmpack.messages.catalog import declared_releases
 from slurmpack.spool.conversion import carried
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import layout
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 
 T = TypeVar("T")
-OLDEST_PEER = V.v22_05
+OLDEST_PEER = declared_releases("DBD_GOT_JOBS")[0]
 """The first release whose questions and answers are all declared."""
 
 

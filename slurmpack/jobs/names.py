@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from slurmpack.messages.catalog import codec_for
+from slurmpack.messages.catalog import codec_for, declared_releases
 from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.protocol.state import CLUSTER_FILE, cluster_name_in
 from slurmpack.sources.record import Record
 from slurmpack.sources.state.identity import split_path
-from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import known32
 
 NAMING_FILES = ("assoc_mgr_state", "last_tres", CLUSTER_FILE)
@@ -201,8 +200,9 @@ def _items(record: Record) -> Iterable[Any]:
         return body.user_list or body.qos_list or body.assoc_list or ()
     if body is None:
         # Older releases have no schema for this reply, but its layout has never changed.
-        is_tres = record.type == "DBD_GOT_TRES"
-        body = codec_for(record.type, V.v22_05).attempt(record.raw) if is_tres else None
+        if record.type != "DBD_GOT_TRES":
+            return ()
+        body = codec_for(record.type, declared_releases(record.type)[0]).attempt(record.raw)
         return (body and body.my_list) or ()
     if record.type == "ACCOUNTING_UPDATE_MSG":
         return (item for update in body.update_list for item in update.objects or ())

@@ -12,10 +12,9 @@ from operator import itemgetter
 
 from slurmpack.jobs import updates
 from slurmpack.jobs.facts import NO_INDEX, STAMP, Fact, Grant, JobEnd, JobStart, StepEnd, StepStart
+from slurmpack.messages.behaviour import RESIZED_JOB_HAS_OWN_INDEX
 from slurmpack.messages.states import JOB_RESIZING
-from slurmpack.wire.releases import V
 
-_NEW_SIZE_HAS_OWN_INDEX = V.v21_08
 _OF_STEPS = (StepStart, StepEnd)
 
 
@@ -66,7 +65,7 @@ def _is_resize(message: Fact) -> bool:
 
 
 def _index_of(fact: Fact) -> int | None:
-    if type(fact) is JobStart and fact.release < _NEW_SIZE_HAS_OWN_INDEX and _is_resize(fact):
+    if type(fact) is JobStart and fact.release < RESIZED_JOB_HAS_OWN_INDEX and _is_resize(fact):
         return None
     return None if fact.index in NO_INDEX else fact.index
 

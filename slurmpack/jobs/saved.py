@@ -9,15 +9,13 @@ from slurmpack.jobs import assembly
 from slurmpack.jobs.facts import Fact, fact_of
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job
+from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import find
 from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
 from slurmpack.sources.record import Record
 from slurmpack.sources.state.identity import split_path
-from slurmpack.wire.releases import V
 
 TYPE = "job_state"
-# From here on, a second message gives the new size of a resized job the start of the whole job.
-_NEW_SIZE_KEEPS_ITS_START = V.v23_11
 
 
 def saved_at(record: Record) -> int:
@@ -34,7 +32,7 @@ def job_of(record: Record) -> Job | None:
         return None
     start.submit_time = saved_messages.accounted_submit_time(saved)
     start.job_state &= ~JOB_RESIZING  # It has been given the new size's submit time already.
-    if release < _NEW_SIZE_KEEPS_ITS_START:
+    if release < behaviour.RESIZED_JOB_KEEPS_ITS_START:
         start.start_time = saved.resize_time or start.start_time
     # A step that still waits for resources is not accounted.
     steps = [step for step in saved.step_list or () if step.state != JobState.PENDING]

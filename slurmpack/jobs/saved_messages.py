@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
+from slurmpack.messages import behaviour
 from slurmpack.messages.dbd.job_events import DbdJobComplete, DbdJobStart, DbdStepStart
 from slurmpack.messages.rpc.job_details import JobDetails
 from slurmpack.messages.rpc.step_record import StepRecord
 from slurmpack.messages.state.jobs import JobState as SavedJob
 from slurmpack.messages.states import JOB_COMPLETING, JOB_REQUEUE, JOB_REVOKED, JOB_STATE_BASE
 from slurmpack.wire.bitmaps import range_text
-from slurmpack.wire.declare import layout
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.declare import from_sent, sent_in
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL
 from slurmpack.wire.step_ids import StepId
 
@@ -111,7 +112,7 @@ def step_start_of(job: SavedJob, step: StepRecord, release: Release) -> DbdStepS
         req_cpufreq_min=step.cpu_freq_min,
         start_time=step.start_time,
         step_id=StepId(
-            sluid=job.step_id.sluid or (0 if release >= V.v24_11 else None),
+            sluid=job.step_id.sluid or (0 if release in sent_in(StepId, "sluid") else None),
             job_id=job.job_id,
             step_id=step.step_id.step_id,
             step_het_comp=step.step_id.step_het_comp,
@@ -127,8 +128,7 @@ def accounted_submit_time(job: SavedJob) -> int:
 
 
 def _message(cls: type[T], release: Release, **values: Any) -> T:
-    """With those of the values that the release sends."""
-    return cls(**{name: values[name] for name in layout(cls, release).shapes[-1].sent})
+    return from_sent(cls, release, values)
 
 
 def _first_set(value: int | None, otherwise: int) -> int:
@@ -160,6 +160,6 @@ def _exclusive(details: JobDetails) -> int:
 
 
 def _default_output(job: SavedJob, details: JobDetails, release: Release) -> str | None:
-    if not job.batch_flag or release >= V.v25_11:
+    if not job.batch_flag or release >= behaviour.OMITS_DEFAULT_OUTPUT_PATH:
         return None
     return f"{details.work_dir}/slurm-{'%A_%a' if job.array_job_id else '%j'}.out"

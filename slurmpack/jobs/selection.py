@@ -14,11 +14,10 @@ from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.timing import Window
 from slurmpack.jobs.words import STATES, reason, sluid
-from slurmpack.messages import tres
+from slurmpack.messages import behaviour, tres
 from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JobState
 from slurmpack.messages.tres_texts import count_in
 from slurmpack.wire.hostlist import parsed_hostlist
-from slurmpack.wire.releases import V
 from slurmpack.wire.step_ids import STEP_NAMES
 
 _SPECIAL_STEPS = {name.lower(): number for number, name in STEP_NAMES.items()}
@@ -276,7 +275,8 @@ class Selection:
         if self.end is None and not (job.time_start or job.time_end):
             end = self.now + 1
         begun = job.time_eligible
-        if self.jobs or not job.is_described or (not begun and job.release < V.v18_08):
+        counts_from_submit = not begun and job.release < behaviour.RANGE_SKIPS_JOBS_NEVER_ELIGIBLE
+        if self.jobs or not job.is_described or counts_from_submit:
             begun = job.time_submit or 0
         return begun is not None and begun < end and (job.time_end or math.inf) >= start
 

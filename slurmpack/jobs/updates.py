@@ -7,12 +7,12 @@ from slurmpack.jobs.compiled import copier, setter
 from slurmpack.jobs.facts import Fact
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.rules import JOB_UNSET
-from slurmpack.messages import states, tres
+from slurmpack.messages import behaviour, states, tres
+from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, NO_VAL
 
-START_RECEIVED = 1 << 4
 _EXCLUSIVE = {1: "NODE", 2: "USER", 3: "MCS", 4: "TOPO"}
 _OVERSUBSCRIBE = {1: "YES", 2: "OK"}
 
@@ -55,11 +55,11 @@ def start_job(job: Job, message: Fact) -> None:
     rows.set_memory_request(job, message.req_mem, release)
     if message.job_state & states.JOB_RESIZING:
         job.time_start = message.eligible_time
-    if release < V.v15_08:
+    if release < behaviour.STORES_ZERO_ELIGIBLE_TIME:
         job.time_eligible = message.eligible_time or message.submit_time
     if message.alloc_cpus:
         job.tres_alloc = f"{tres.CPU}={message.alloc_cpus}"
-    if message.db_flags is not None and release >= V.v22_05:
+    if message.db_flags is not None and release >= behaviour.MARKS_START_RECEIVED:
         job.flags = message.db_flags | START_RECEIVED
     if message.exclusive is not None and message.oversubscribe is not None:
         job.exclusive = _EXCLUSIVE.get(message.exclusive, "NO")
@@ -68,7 +68,7 @@ def start_job(job: Job, message: Fact) -> None:
 
 def updates_row(message: Fact) -> bool:
     """Whether slurmctld knew that the job was in the database. Otherwise the row is replaced."""
-    if message.release >= V.v24_11:
+    if message.release >= behaviour.CONTROLLER_CHOOSES_INDEX:
         return bool((message.db_flags or 0) & START_RECEIVED)
     return message.db_index not in JOB_UNSET["job_db_inx"]
 
@@ -93,7 +93,8 @@ def complete_job(job: Job, message: Fact) -> None:
 
 
 def _derive_exit_code(job: Job, exit_code: int, release: Release) -> None:
-    keeps_highest = release >= V.v24_05 and exit_code != states.OUT_OF_MEMORY_STATUS
+    is_from_steps = release >= behaviour.DERIVES_EXIT_CODE_FROM_STEPS
+    keeps_highest = is_from_steps and exit_code != states.OUT_OF_MEMORY_STATUS
     job.derived_ec = max(exit_code, job.derived_ec or 0) if keeps_highest else exit_code
 
 
@@ -125,7 +126,8 @@ def complete_step(job: Job, step: Step, message: Fact) -> None:
     if message.job_tres_alloc_str is not None:
         job.tres_alloc = message.job_tres_alloc_str
     is_launched = step.id_step not in (BATCH_STEP, EXTERN_STEP)
-    if release >= V.v24_05 and (message.job_tres_alloc_str or (is_launched and message.exit_code)):
+    touches_job = message.job_tres_alloc_str or (is_launched and message.exit_code)
+    if touches_job and release >= behaviour.DERIVES_EXIT_CODE_FROM_STEPS:
         _derive_exit_code(job, message.exit_code, release)
 
 
@@ -153,8 +155,8 @@ def suspend(job: Job, messages: list[Fact]) -> None:
         job.suspensions.append((since, job.time_end or None))
     for row in job.rows:
         start, end = row.time_start or 0, row.time_end
-        # Until 19.05 slurmdbd heard of a batch step only when it was over.
-        if isinstance(row, Step) and row.id_step == BATCH_STEP and row.release < V.v19_05:
+        is_batch_step = isinstance(row, Step) and row.id_step == BATCH_STEP
+        if is_batch_step and row.release < behaviour.REPORTS_BATCH_STEP_START:
             row.time_suspended = 0
             continue
         if unexplained and start < unexplained and (not end or end >= unexplained):

@@ -124,6 +124,13 @@ def find(type_: str | type) -> MessageType | None:
     return _find_by_name(type_) if isinstance(type_, str) else _BY_CLASS.get(type_)
 
 
+def declared_releases(name: str) -> tuple[Release, ...]:
+    """Those in which the type has a schema, oldest first."""
+    if not (found := find(name)):
+        raise unknown_name(name)
+    return found.releases
+
+
 def all_types() -> list[MessageType]:
     list(declaration_modules())
     return sorted(_BY_NAME.values(), key=attrgetter("channel", "name"))

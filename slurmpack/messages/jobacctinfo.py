@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slurmpack.messages import tres
+from slurmpack.messages.old_usage import old_usage_of
 from slurmpack.messages.tres import TresRec
 from slurmpack.wire import NO_VAL, U16, U32, U64, Array, Double, List, V, gated, record, wire
 from slurmpack.wire.sentinels import known32, known64
 
 _Direction = Literal["in", "out"]
-_KIB, _MIB = 1 << 10, 1 << 20
 _STATISTICS = ("tot", "max", "max_nodeid", "max_taskid", "min", "min_nodeid", "min_taskid")
 
 
@@ -188,18 +188,9 @@ def _usage_before_tres(info: JobacctInfo, tres_id: int | None, direction: _Direc
     # min_cpu leaves NO_VAL at the first sample. Until then the zeros measure nothing.
     if info.is_absent or info.min_cpu == NO_VAL:
         return _ABSENT
-    fields: dict[tuple[int | None, str], tuple[str, int]] = {
-        (tres.CPU, "in"): ("cpu", 1000),
-        (tres.MEM, "in"): ("rss", _KIB),
-        (tres.VMEM, "in"): ("vsize", _KIB),
-        (tres.PAGES, "in"): ("pages", 1),
-        (tres.FS_DISK, "in"): ("disk_read", _MIB),
-        (tres.FS_DISK, "out"): ("disk_write", _MIB),
-    }
-    if (tres_id, direction) not in fields:
+    if not (old := old_usage_of(tres_id, direction)):
         return _ABSENT
-    name, unit = fields[tres_id, direction]
-    extreme = "min" if tres_id == tres.CPU else "max"
+    name, extreme, unit = old.name, old.extreme, old.unit
     total, value = (_scaled(getattr(info, f"{part}_{name}"), unit) for part in ("tot", extreme))
     place = getattr(info, f"{extreme}_{name}_id")
     is_placed = value is not None and place is not None and place.nodeid != NO_VAL

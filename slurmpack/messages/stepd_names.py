@@ -1,6 +1,6 @@
-"""The messages on a step's socket that have a name and no schema."""
+"""Names on a step's socket: of the messages that have no schema, and of a slurmstepd's states."""
 
-from slurmpack.wire.releases import V
+from slurmpack.wire.releases import Release, V
 
 OTHER_REPLY = "RESPONSE_STEP_OTHER"
 """Stands for every reply that has no schema."""
@@ -17,3 +17,12 @@ NAMED_ONLY = (
     (29, "REQUEST_GET_BPF_TOKEN", V.v25_11, None),
 )
 NAMES = frozenset((OTHER_REPLY, *(name for _, name, *_ in NAMED_ONLY)))
+
+
+def state_names(release: Release) -> tuple[str, ...]:
+    """In the order of their numbers."""
+    return ("not running", "starting", "running", *("cancelled",) * (release >= V.v23_11), "ending")
+
+
+def state_name(state: int, release: Release) -> str:
+    return dict(enumerate(state_names(release))).get(state, f"state {state}")

@@ -18,6 +18,7 @@ from slurmpack.protocol import payloads, rpc
 from slurmpack.protocol.frames import Buffer, FrameSplitter, framed
 from slurmpack.protocol.payloads import PERSIST_INITS, TYPE_BYTES, Payload
 from slurmpack.protocol.versions import VERSIONS
+from slurmpack.wire.declare import from_sent
 from slurmpack.wire.releases import RELEASES, Release, as_release
 
 DBD_INIT = number_of("DBD_INIT")
@@ -107,9 +108,9 @@ def greeting(
     if not (codec := optional_codec("REQUEST_PERSIST_INIT", oldest)):
         signed = credential(DBD_INIT, b"") if callable(credential) else credential
         values = {"rollback": 0, "version": version, "cluster_name": cluster, "auth_cred": signed}
-        return frame(parts.made(codec_for("DBD_INIT", oldest).cls, oldest, values), oldest)
+        return frame(from_sent(codec_for("DBD_INIT", oldest).cls, oldest, values), oldest)
     values = {"version": version, "cluster_name": cluster, "persist_type": _PERSIST_TYPE_DBD}
-    body = parts.made(codec.cls, oldest, values | {"port": 0})
+    body = from_sent(codec.cls, oldest, values | {"port": 0})
     flags = parts.GLOBAL_KEY_FLAG | parts.DBD_CONNECTION_FLAG
     return handshake_frame(rpc.rpc_of(body, oldest, credential, flags))
 
@@ -125,7 +126,7 @@ def return_code(release: Release, answered: int, code: int = 0, comment: str | N
     values = {"comment": comment, "flags": 0, "rc": code, "ret_info": answered}
     values |= {"return_code": code, "sent_type": answered}
     codec = codec_for(type_name("dbd_types", PERSIST_RC, release), release)
-    return parts.made(codec.cls, release, values)
+    return from_sent(codec.cls, release, values)
 
 
 def acceptance(release: Release) -> Any:

@@ -13,12 +13,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
+from slurmpack.messages import behaviour
 from slurmpack.messages.dbd.job_events import (
     DbdJobComplete,
     DbdJobStart,
     DbdStepComplete,
     DbdStepStart,
 )
+from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
 from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
 from slurmpack.messages.tres import NODE, parse_tres
 from slurmpack.protocol import payloads
@@ -27,15 +29,13 @@ from slurmpack.spool import loader
 from slurmpack.spool.conversion import job_start_in
 from slurmpack.spool.job_rows import (
     JOB_MESSAGES,
-    SMALLEST_SLUID,
-    START_WAS_RECORDED,
     JobRows,
     Row,
     StepKey,
     ends_by_resize,
     has_index,
 )
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
 _CHANGED_SINCE_SENT = 1 << 9
@@ -106,7 +106,8 @@ class Arrivals:
             row = Row(start.job_id, accounted_submit_time(record.body))
             if has_index(start):
                 self._known_indexes.setdefault(row, start.db_index)
-            has_changed = record.release < V.v24_11 and start.job_state & _CHANGED_SINCE_SENT
+            waits_here = record.release < behaviour.CONTROLLER_CHOOSES_INDEX
+            has_changed = waits_here and start.job_state & _CHANGED_SINCE_SENT
             if has_changed or not has_index(start):
                 self._saved[row.job_id] = row, _Start(start, record.release)
 
@@ -204,9 +205,9 @@ class Arrivals:
         body = payloads.parse(payload, self._target).decode()
         body.db_index = self._known_indexes.get(row) or self._made_index(row)
         if isinstance(body, DbdJobStart):
-            body.db_flags = (body.db_flags or 0) & ~START_WAS_RECORDED
+            body.db_flags = (body.db_flags or 0) & ~START_RECEIVED
             if not is_first or row in self._known_indexes:
-                body.db_flags |= START_WAS_RECORDED
+                body.db_flags |= START_RECEIVED
             elif body.submit_time != row.submit_time:
                 # Only with this flag does slurmdbd begin a row at the time of a resize.
                 body.job_state, body.eligible_time = body.job_state | JOB_RESIZING, row.submit_time

@@ -8,29 +8,34 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import EncodeError
+from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.dbd.cluster_events import DbdNodeState, ReservationRec
 from slurmpack.messages.dbd.job_events import DbdJobStart, DbdStepStart
-from slurmpack.messages.dbd.jobs import DbdModifyJob, SelectedStep
+from slurmpack.messages.dbd.jobs import DbdModifyJob, JobCond, SelectedStep
+from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
+from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.states import JobState
 from slurmpack.protocol.payloads import payload_of
 from slurmpack.sources.record import Record
-from slurmpack.spool.job_rows import SMALLEST_SLUID, START_WAS_RECORDED, has_index
+from slurmpack.spool.job_rows import has_index
 from slurmpack.spool.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.wire import nodes
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.declare import largest_value, sent_in
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import BATCH_STEP, INFINITE, NO_VAL, NO_VAL64, known64
-from slurmpack.wire.step_ids import StepId
+from slurmpack.wire.step_ids import STEPS_RENUMBERED, StepId
 
-OLDEST_CONVERTIBLE = V.v18_08
+OLDEST_CONVERTIBLE = min(sent_in(JobacctInfo, "tres_ids"))
+"""Older usage is in other fields and units, which no conversion translates."""
 
 # Slurm leaves every other field that an older release didn't send zero or NULL.
 _DEFAULTS = {(StepId, "step_het_comp"): NO_VAL, (DbdStepStart, "state"): int(JobState.RUNNING)}
 _NODE_UPDATE = 3
 
 
-class Converted(NamedTuple):
+class ConvertedMessage(NamedTuple):
     payload: bytes | None
     """None if the release can't carry the message at all."""
     losses: tuple[str, ...]
@@ -40,23 +45,24 @@ class _NoEquivalentError(Exception):
     pass
 
 
-def converted(record: Record, target: Release) -> Converted:
+def converted(record: Record, target: Release) -> ConvertedMessage:
     source, codec = record.release, optional_codec(record.type, target)
     try:
         if codec is None or record.body is None:
             raise _NoEquivalentError(f"there is no layout for it in {target}")
         number = numbers_by_name("dbd_types", target)[record.type].to_bytes(2, "big")
         adapted = _adapted(record.body, source, target)
-        body = _with_usable_index(adapted) if target < V.v24_11 <= source else adapted
+        loses_index = target < behaviour.CONTROLLER_CHOOSES_INDEX <= source
+        body = _with_usable_index(adapted) if loses_index else adapted
         if body is record.body and _has_same_layout(record.type, source, target):
-            return Converted(number + record.raw, ())
+            return ConvertedMessage(number + record.raw, ())
         body = carried(body, codec.layout)
         lost = dict.fromkeys(f"field {path}" for path in _differences(adapted, body, ""))
-        return Converted(number + codec.encode(body), tuple(lost))
+        return ConvertedMessage(number + codec.encode(body), tuple(lost))
     except EncodeError as error:
-        return Converted(None, (f"the whole message (field {error.field}: {error.reason})",))
+        return ConvertedMessage(None, (f"the whole message (field {error.field}: {error.reason})",))
     except _NoEquivalentError as error:
-        return Converted(None, (f"the whole message ({error})",))
+        return ConvertedMessage(None, (f"the whole message ({error})",))
 
 
 def job_start_in(job: DbdJobStart, source: Release, target: Release) -> bytes:
@@ -78,21 +84,22 @@ def _adapted(body: Any, source: Release, target: Release) -> Any:
     if isinstance(body, DbdModifyJob):
         return _adapted_job_change(body, source, target)
     is_update = isinstance(body, DbdNodeState) and body.new_state == _NODE_UPDATE
-    if is_update and target < V.v23_11 <= source:
+    if is_update and target < behaviour.REPORTS_NODE_UPDATES <= source:
         raise _NoEquivalentError(f"{target} would take a node's update for its going up or down")
     reservation = getattr(body, "rec", None)
-    if isinstance(reservation, ReservationRec) and (source < V.v20_02) != (target < V.v20_02):
-        unset = {NO_VAL: NO_VAL64} if source < target else {NO_VAL64: NO_VAL}
-        flags = unset.get(reservation.flags, reservation.flags)
-        return dataclasses.replace(body, rec=dataclasses.replace(reservation, flags=flags))
+    if isinstance(reservation, ReservationRec):
+        was, unset = (largest_value(ReservationRec, "flags", r) - 1 for r in (source, target))
+        if reservation.flags == was != unset:
+            return dataclasses.replace(body, rec=dataclasses.replace(reservation, flags=unset))
     return body
 
 
 def _adapted_job_start(job: DbdJobStart, source: Release, target: Release) -> DbdJobStart:
-    if source < V.v22_05 <= target:
+    hashing = sent_in(DbdJobStart, "script_hash")
+    if source not in hashing and target in hashing:
         job = dataclasses.replace(job, env_hash=_hash(job.env), script_hash=_hash(job.script))
-    if source < V.v24_11 <= target and has_index(job):
-        job = dataclasses.replace(job, db_flags=(job.db_flags or 0) | START_WAS_RECORDED)
+    if source < behaviour.CONTROLLER_CHOOSES_INDEX <= target and has_index(job):
+        job = dataclasses.replace(job, db_flags=(job.db_flags or 0) | START_RECEIVED)
     return job
 
 
@@ -105,17 +112,17 @@ def _hash(text: str | None) -> str | None:
 
 def _adapted_job_change(change: DbdModifyJob, source: Release, target: Release) -> DbdModifyJob:
     """A condition that lost its job would select every job."""
-    cond = change.cond
-    if target < V.v20_02 <= source:
+    cond, by_list = change.cond, sent_in(JobCond, "step_list")
+    if source in by_list and target not in by_list:
         raise _NoEquivalentError(f"{target} selects the job in another way")
-    if source < V.v20_02 <= target:
+    if source not in by_list and target in by_list:
         whole_job = StepId(job_id=cond.job_id or 0, step_id=NO_VAL)
         step = SelectedStep(step_id=whole_job, array_task_id=NO_VAL, het_job_offset=NO_VAL)
         cond = dataclasses.replace(
             cond, cluster_list=[cond.cluster], step_list=[step], usage_start=cond.submit_time
         )
         cond.cluster = cond.job_id = cond.submit_time = None
-    elif cond.step_list and (source < V.v20_11) != (target < V.v20_11):
+    elif cond.step_list and (source < STEPS_RENUMBERED) != (target < STEPS_RENUMBERED):
         batch = {INFINITE: BATCH_STEP} if source < target else {BATCH_STEP: INFINITE}
         cond = dataclasses.replace(cond, step_list=[_renumbered(s, batch) for s in cond.step_list])
     return change if cond is change.cond else dataclasses.replace(change, cond=cond)

@@ -18,12 +18,11 @@ from slurmpack.messages.dbd.job_events import (
     DbdStepComplete,
     DbdStepStart,
 )
+from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
 from slurmpack.sources.record import Record
 from slurmpack.spool.job_rows import (
     JOB_MESSAGES,
-    SMALLEST_SLUID,
-    START_WAS_RECORDED,
     JobRows,
     Row,
     StepKey,
@@ -236,7 +235,7 @@ class Effects:
 
     def _start_job(self, record: Record, row: Row, run: _Run) -> None:
         job = record.body
-        if not (job.db_flags or 0) & START_WAS_RECORDED:
+        if not (job.db_flags or 0) & START_RECEIVED:
             run.is_inserted = True
             self._withdraw(_JOB_WITHOUT_START, row)
         if job.start_time:

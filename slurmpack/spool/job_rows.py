@@ -20,10 +20,6 @@ from slurmpack.wire.sentinels import NO_VAL, NO_VAL64
 
 STEP_MESSAGES = (DbdStepStart, DbdStepComplete)
 JOB_MESSAGES = (DbdJobStart, DbdJobComplete, DbdJobSuspend, *STEP_MESSAGES)
-START_WAS_RECORDED = 1 << 4
-"""In `db_flags`, from 24.11: slurmdbd is to update the job's row, and not to insert one."""
-SMALLEST_SLUID = 1 << 52
-"""From 24.11 slurmctld chooses each `db_index`, and none is below this."""
 
 
 class Row(NamedTuple):

@@ -13,17 +13,19 @@ from enum import Enum, auto
 from typing import Any, TypeVar
 
 from slurmpack.errors import DecodeError, EncodeError, UnknownReleaseError
+from slurmpack.messages import behaviour, stepd_names
 from slurmpack.messages import stepd as messages
+from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Exchange
 from slurmpack.serving import reason_of
 from slurmpack.stepd.credentials import munge_token, packed_credential
 from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
 from slurmpack.stepd.sockets import SocketPath, step_socket
 from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire.declare import sent_in
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
+from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT = 10.0
@@ -89,7 +91,7 @@ class Conversation:
 
     def _connecting(self) -> Steps[None]:
         self._munge_failure = ""
-        if self._expected is None or self._expected >= V.v19_05:
+        if self._expected is None or self._expected >= behaviour.STEPD_GREETED_WITH_VERSION:
             version = (self._expected or RELEASES[-1]).protocol_version
             try:
                 return (yield from self._greeting(version, None))
@@ -139,15 +141,17 @@ class Conversation:
         send_to_stepmgr: bool,
     ) -> Steps[None]:
         release = self.release
-        if send_to_stepmgr and step_id is None and release >= V.v24_05:
+        has_version = release in sent_in(messages.RequestStepCompletion, "version")
+        names_step = release in sent_in(messages.RequestStepCompletion, "step_id")
+        if send_to_stepmgr and step_id is None and names_step:
             raise EncodeError("send_to_stepmgr needs step_id: the step manager serves every step")
         request = messages.RequestStepCompletion(
-            version=release.protocol_version if release < V.v14_11 else None,
+            version=release.protocol_version if has_version else None,
             range_first=range_first,
             range_last=range_last,
             step_rc=step_rc,
-            step_id=self._step_number(step_id) if release >= V.v24_05 else None,
-            send_to_stepmgr=send_to_stepmgr if release >= V.v24_05 or send_to_stepmgr else None,
+            step_id=self._step_number(step_id) if names_step else None,
+            send_to_stepmgr=send_to_stepmgr if names_step or send_to_stepmgr else None,
             jobacct=jobacct,
         )
         reply = yield from self._asking(request)
@@ -163,12 +167,11 @@ class Conversation:
 
     def _asking_state(self) -> Steps[str]:
         reply = yield from self._asking(messages.RequestState())
-        return codes.state_name(reply.state, self.release)
+        return stepd_names.state_name(reply.state, self.release)
 
     def _asking_identity(self, request: object, field: str) -> Steps[int]:
-        reply = yield from self._asking(
-            messages.RequestInfo() if self.release == V.v14_03 else request
-        )
+        is_known = optional_codec(type(request), self.release)
+        reply = yield from self._asking(request if is_known else messages.RequestInfo())
         return int(getattr(reply, field))
 
     def _asking_pids(self) -> Steps[list[int]]:

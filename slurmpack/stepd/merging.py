@@ -6,13 +6,14 @@ import copy
 from dataclasses import fields
 from itertools import product
 
-from slurmpack.messages import tres
-from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages import behaviour, tres
+from slurmpack.messages.jobacctinfo import JobacctEnergy, JobacctInfo
+from slurmpack.messages.old_usage import OLD_USAGE
 from slurmpack.messages.stepd import ResponseJobUsage
 from slurmpack.protocol.stepd.bodies import usage_codec
-from slurmpack.stepd.usage import OLD_FIELDS
 from slurmpack.wire import INFINITE64, NO_VAL, NO_VAL16, NO_VAL64
-from slurmpack.wire.releases import Release, ReleaseLike, V, as_release
+from slurmpack.wire.declare import largest_value, sent_in
+from slurmpack.wire.releases import Release, ReleaseLike, as_release
 
 _U32, _U64 = 1 << 32, 1 << 64
 _ENERGY_SLOT = tres.ENERGY - 1
@@ -34,7 +35,7 @@ def merge_usage(
         if other is None or other.min_cpu == NO_VAL:
             continue
         _add_common(total, other, release)
-        if release >= V.v18_08:
+        if release in sent_in(JobacctInfo, "tres_ids"):
             _merge_arrays(total, other)
         else:
             _merge_old_fields(total, other)
@@ -46,12 +47,12 @@ def _add_common(total: JobacctInfo, other: JobacctInfo, release: Release) -> Non
         sec, usec = f"{kind}_cpu_sec", f"{kind}_cpu_usec"
         carry, rest = divmod((getattr(total, usec) + getattr(other, usec)) % _U32, 1_000_000)
         seconds = getattr(total, sec) + getattr(other, sec) + carry
-        setattr(total, sec, seconds % (_U64 if release >= V.v21_08 else _U32))
+        setattr(total, sec, seconds & largest_value(JobacctInfo, sec, release))
         setattr(total, usec, rest)
     total.act_cpufreq = (total.act_cpufreq + other.act_cpufreq) % _U32
-    unknown = NO_VAL64 if release >= V.v17_11 else NO_VAL
+    unknown = NO_VAL64 if release >= behaviour.UNKNOWN_ENERGY_IS_64_BITS else NO_VAL
     joules = (total.energy.consumed_energy, other.energy.consumed_energy)
-    summed = sum(joules) % (_U64 if release >= V.v15_08 else _U32)
+    summed = sum(joules) & largest_value(JobacctEnergy, "consumed_energy", release)
     total.energy.consumed_energy = unknown if unknown in joules else summed
 
 
@@ -74,7 +75,7 @@ def _merge_arrays(total: JobacctInfo, other: JobacctInfo) -> None:
 
 
 def _merge_old_fields(total: JobacctInfo, other: JobacctInfo) -> None:
-    for suffix, _, extreme in OLD_FIELDS.values():
+    for _, _, suffix, extreme, _ in OLD_USAGE:
         summed = getattr(total, f"tot_{suffix}") + getattr(other, f"tot_{suffix}")
         if isinstance(summed, int):
             summed %= _U32 if suffix == "cpu" else _U64

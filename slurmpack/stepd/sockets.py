@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from slurmpack.stepd.errors import StepdError
-from slurmpack.wire import NO_VAL, StepId
-from slurmpack.wire.releases import Release, V
-from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, INFINITE
+from slurmpack.wire import StepId
+from slurmpack.wire.releases import Release
+from slurmpack.wire.sentinels import INFINITE
+from slurmpack.wire.step_ids import OLD_STEP_NUMBERS, no_component
 
 SocketPath = str | os.PathLike[str]
 
 _NAME = re.compile(r"(.+)_([0-9]{1,10})\.([0-9]{1,10})(?:\.([0-9]{1,10}))?", re.DOTALL)
-_OLD_STEP_NUMBERS = {NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP}
 _LONGEST_ADDRESS = 103
 _OPEN_FILES = "/proc/self/fd"
 
@@ -38,11 +38,11 @@ def step_socket(path: SocketPath, release: Release | None = None) -> StepSocket 
     if not match:
         return None
     job, step = int(match[2]), int(match[3])
-    unsplit = NO_VAL if release and release >= V.v20_11 else None
+    unsplit = no_component(release) if release else None
     component = int(match[4]) if match[4] else unsplit
     if max(job, step, component or 0) > INFINITE:
         return None
-    step = _OLD_STEP_NUMBERS.get(step, step)
+    step = OLD_STEP_NUMBERS.get(step, step)
     step_id = StepId(job_id=job, step_id=step, step_het_comp=component)
     return StepSocket(Path(path), match[1], step_id)
 

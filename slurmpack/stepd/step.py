@@ -6,18 +6,19 @@ import errno
 import os
 from typing import Any
 
+from slurmpack.messages import behaviour, stepd_names, tres
 from slurmpack.messages import stepd as messages
-from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import usage_codec
 from slurmpack.stepd.merging import merge_usage
 from slurmpack.stepd.ranks import RankSet
 from slurmpack.stepd.usage import new_usage
-from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire import StepId
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import Release, V, accepted_by
+from slurmpack.wire.releases import Release, accepted_by
+from slurmpack.wire.step_ids import no_component
 
 REFUSED = -1
 
@@ -36,8 +37,7 @@ class Step:
             raise ValueError(f"children is how many ranks follow `rank`, not {children!r}")
         self.release, self.rank, self.children = release, rank, children
         self._byte_order: ByteOrder = byte_order
-        component = NO_VAL if release >= V.v20_11 else None
-        self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=component)
+        self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=no_component(release))
         self.usage: JobacctInfo | None = usage or new_usage(release, tres_ids=tres.BUILT_IN_NAMES)
         self.uid, self.pids, self.state = os.getuid(), [os.getpid()], "running"
         self.waits_for_children = True
@@ -67,7 +67,7 @@ class Step:
             case messages.RequestJobUsage():
                 return messages.ResponseJobUsage(jobacct=self.usage)
             case messages.RequestState():
-                state = codes.state_names(self.release).index(self.state)
+                state = stepd_names.state_names(self.release).index(self.state)
                 return messages.ResponseState(state=state)
             case messages.RequestStepUid():
                 return messages.ResponseStepUid(uid=self.uid)
@@ -96,11 +96,13 @@ class Step:
 
     def _greeting(self, request: messages.RequestConnect) -> int:
         if request.protocol_version == 0:
-            is_welcome = self.release < V.v20_11
+            is_welcome = self.release < behaviour.STEPD_REFUSES_CREDENTIAL_GREETING
         else:
             oldest = accepted_by(self.release)[0].protocol_version
-            is_welcome = self.release >= V.v19_05 and request.protocol_version >= oldest
-        version = 0 if self.release == V.v14_03 else self.release.protocol_version
+            takes_version = self.release >= behaviour.STEPD_GREETED_WITH_VERSION
+            is_welcome = takes_version and request.protocol_version >= oldest
+        is_silent = self.release == behaviour.ONLY_STEPD_WITHOUT_VERSION
+        version = 0 if is_silent else self.release.protocol_version
         return version if is_welcome else REFUSED
 
     def _complete(self, request: messages.RequestStepCompletion) -> int:
@@ -114,7 +116,8 @@ class Step:
             if self.children and not (ranks and self._is_child(ranks[0], ranks[-1])):
                 # A real slurmstepd would write outside its bitmap.
                 return errno.EINVAL
-            if self.release >= V.v20_11 and self._completed.overlaps(ranks):
+            ignores_repeats = self.release >= behaviour.STEPD_IGNORES_REPEATED_COMPLETION
+            if ignores_repeats and self._completed.overlaps(ranks):
                 return 0
             self._completed.add(ranks)
         self.step_rc = max(self.step_rc, request.step_rc)

@@ -9,21 +9,13 @@ from typing import Any, Literal, Protocol
 from slurmpack.errors import EncodeError
 from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctEnergy, JobacctId, JobacctInfo
+from slurmpack.messages.old_usage import OldUsage, old_usage_of
 from slurmpack.wire import INFINITE64, NO_VAL, NO_VAL16, nodes
 from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import ReleaseLike, as_release
 
 TresIds = Sequence[int] | Sequence[tres.TresRec] | Mapping[int, str]
 _MICROSECONDS = 1_000_000
-# Before 18.08: the fields' suffix, their unit, and the one extreme that was kept.
-OLD_FIELDS: dict[tuple[int, str], tuple[str, int, str]] = {
-    (tres.CPU, "in"): ("cpu", 1000, "min"),
-    (tres.MEM, "in"): ("rss", 1 << 10, "max"),
-    (tres.VMEM, "in"): ("vsize", 1 << 10, "max"),
-    (tres.PAGES, "in"): ("pages", 1, "max"),
-    (tres.FS_DISK, "in"): ("disk_read", 1 << 20, "max"),
-    (tres.FS_DISK, "out"): ("disk_write", 1 << 20, "max"),
-}
 
 
 class Rusage(Protocol):
@@ -125,8 +117,8 @@ def with_usage(
             given |= {part: place for part, place in places.items() if place is not None}
         for part, value in given.items():
             getattr(usage, f"tres_usage_{direction}_{part}")[usage.tres_ids.index(tres_id)] = value
-    elif usage.tres_ids is None and (tres_id, direction) in OLD_FIELDS:
-        _set_old_fields(usage, *OLD_FIELDS[tres_id, direction], given, node, task)
+    elif usage.tres_ids is None and (old := old_usage_of(tres_id, direction)):
+        _set_old_fields(usage, old, given, node, task)
     elif not is_energy:
         raise EncodeError(f"the record has no place for the TRES {name!r} ({direction})")
     return usage
@@ -144,14 +136,9 @@ def _tres_id(usage: JobacctInfo, name: str | int) -> int:
 
 
 def _set_old_fields(
-    usage: JobacctInfo,
-    suffix: str,
-    unit: int,
-    extreme: str,
-    given: dict[str, int],
-    node: int | None,
-    task: int | None,
+    usage: JobacctInfo, old: OldUsage, given: dict[str, int], node: int | None, task: int | None
 ) -> None:
+    suffix, extreme, unit = old.name, old.extreme, old.unit
     for part in given.keys() & {"tot", extreme}:
         is_fractional = isinstance(getattr(usage, f"{part}_{suffix}"), float)
         value = given[part] / unit if is_fractional else int(given[part] // unit)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -27,8 +27,8 @@ else:
 
 __all__ = [
     "Kind", "WireType", "dataclass_transform", "declared", "fields_meaning", "filler", "fixed",
-    "formerly", "gated", "is_record", "layout", "line_numbers", "meanings", "node_of", "record",
-    "secret_fields", "varying", "wire",
+    "formerly", "from_sent", "gated", "is_record", "largest_value", "layout", "line_numbers",
+    "meanings", "node_of", "record", "secret_fields", "sent_in", "varying", "wire",
 ]  # fmt: skip
 T = TypeVar("T")
 
@@ -156,6 +156,29 @@ def meanings(cls: type) -> dict[str, Meaning]:
 
 def fields_meaning(cls: type, meaning: Meaning) -> list[str]:
     return _FIELDS_MEANING.get((cls, meaning), [])
+
+
+@cache
+def sent_in(cls: type, attribute: str) -> frozenset[Release]:
+    """The releases that send the attribute, at any of its positions."""
+    if attribute not in _ATTRIBUTES[cls]:
+        raise DeclarationError(cls, attribute, "is not a field of the record")
+    lines = (line for line in _LINES[cls] if (line.name or "").partition(".")[0] == attribute)
+    return frozenset(release for line in lines for release in line.releases)
+
+
+@cache
+def largest_value(cls: type, attribute: str, release: Release) -> int:
+    """Of an integer field. If it is unsigned, that is INFINITE, and one less is NO_VAL."""
+    node = next((f.node for f in layout(cls, release).fields if f.name == attribute), None)
+    if not isinstance(node, nodes.Int):
+        raise DeclarationError(cls, attribute, f"is no integer in {release}")
+    return node.bounds[1]
+
+
+def from_sent(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
+    """A record with those of the values that the release sends."""
+    return cls(**{name: values[name] for name in layout(cls, release).shapes[-1].sent})
 
 
 def line_numbers(cls: type, release: Release) -> list[int]:

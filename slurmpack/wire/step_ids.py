@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from slurmpack.wire.conversions import OldStepNumber
-from slurmpack.wire.declare import WireType, gated, record, varying, wire
+from slurmpack.wire.declare import WireType, gated, record, sent_in, varying, wire
 from slurmpack.wire.meanings import M
 from slurmpack.wire.primitives import U32, U64, converted
 from slurmpack.wire.releases import Release, V
@@ -24,11 +24,15 @@ STEP_NAMES = {
     PENDING_STEP: "TBD",
 }
 
+OLD_STEP_NUMBERS = {NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP}
+"""From the number of a special step before `STEPS_RENUMBERED` to today's."""
+STEPS_RENUMBERED = V.v20_11
+
 StepNumber: WireType[int] = varying(
     U32,
     before={
         V.v15_08: converted(U32, OldStepNumber({NO_VAL: BATCH_STEP})),
-        V.v20_11: converted(U32, OldStepNumber({NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP})),
+        STEPS_RENUMBERED: converted(U32, OldStepNumber(OLD_STEP_NUMBERS)),
     },
 )
 
@@ -36,8 +40,7 @@ StepNumber: WireType[int] = varying(
 def step_number_from_sql(id_step: int, release: Release) -> int:
     """Today's number for the signed `id_step` of slurmdbd's step table."""
     number = id_step & INFINITE
-    old = {NO_VAL: BATCH_STEP, INFINITE: EXTERN_STEP} if release < V.v20_11 else {}
-    return old.get(number, number)
+    return OLD_STEP_NUMBERS.get(number, number) if release < STEPS_RENUMBERED else number
 
 
 @record
@@ -59,3 +62,8 @@ class StepId:
         component = known32(self.step_het_comp)
         suffix = "" if component is None else f"+{component}"
         return f"{self.job_id}.{STEP_NAMES.get(self.step_id, self.step_id)}{suffix}"
+
+
+def no_component(release: Release) -> int | None:
+    """The `step_het_comp` of a step that is no part of a heterogeneous one."""
+    return NO_VAL if release in sent_in(StepId, "step_het_comp") else None

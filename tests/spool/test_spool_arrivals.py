@@ -8,8 +8,9 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import DbdJobComplete, DbdJobStart, DbdStepComplete, DbdStepStart
+from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import JOB_RESIZING
-from slurmpack.spool.job_rows import JOB_MESSAGES, START_WAS_RECORDED, job_id_of
+from slurmpack.spool.job_rows import JOB_MESSAGES, job_id_of
 from slurmpack.wire.sentinels import NO_VAL
 from tests.queues import bodies_of, frame_of, real_frames
 from tests.recordings import busy, capture, each_capture, expected_rows
@@ -33,7 +34,7 @@ def stored_rows(bodies):
     rows, steps = {}, set()
     for body in (body for body in bodies if isinstance(body, JOB_MESSAGES)):
         assert body.db_index
-        if isinstance(body, DbdJobStart) and not body.db_flags & START_WAS_RECORDED:
+        if isinstance(body, DbdJobStart) and not body.db_flags & START_RECEIVED:
             assert body.db_index not in rows
             submit = body.eligible_time if body.job_state & JOB_RESIZING else body.submit_time
             rows[body.db_index] = {"start": body, "key": (body.job_id, submit), "end": 0}

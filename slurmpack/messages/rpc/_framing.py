@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmpack.messages._credentials import AUTH_PLUGINS, Credential
 from slurmpack.wire import U16, U32, Address, M, Str, V, gated, record, wire
-from slurmpack.wire.declare import layout
+from slurmpack.wire.declare import from_sent
 from slurmpack.wire.releases import Release
 
 GLOBAL_KEY_FLAG = 0x01
@@ -75,11 +75,6 @@ class SignedOrigin(Origin):
     auth_cred: Credential = wire(Credential)
 
 
-def made(cls: type, release: Release, values: dict[str, Any]) -> Any:
-    """A record with those of the values that the release sends."""
-    return cls(**{name: values[name] for name in layout(cls, release).shapes[-1].sent})
-
-
 def no_address(release: Release) -> Address:
     return Address(family=0) if release >= V.v20_11 else Address(ipv4=0, port=0)
 
@@ -91,5 +86,5 @@ def credential(release: Release, plugin: str, **values: Any) -> Credential:
     version = year << 16 | month << 8 if release >= V.v15_08 else _MUNGE_PLUGIN_VERSION
     cls: Any = AUTH_PLUGINS[chosen][1]
     return Credential(
-        plugin=chosen, content=made(cls, release, values | {"plugin_version": version})
+        plugin=chosen, content=from_sent(cls, release, values | {"plugin_version": version})
     )

@@ -1,15 +1,16 @@
-"""The integer that starts each request, the reply that it gets, and the states' numbers."""
+"""The integer that starts each request, and the reply that it gets."""
 
 from __future__ import annotations
 
 from functools import cache
 from typing import NamedTuple
 
+from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import find
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.stepd_names import NAMED_ONLY
 from slurmpack.messages.stepd_names import OTHER_REPLY as OTHER_REPLY
-from slurmpack.wire.releases import Release, V, between
+from slurmpack.wire.releases import Release, between
 
 _RC, _BARE_RC = "RESPONSE_STEP_RC", "RESPONSE_STEP_BARE_RC"
 
@@ -62,7 +63,7 @@ def requests_by_code(release: Release) -> dict[int, Request]:
     requests = [r for r in _DECLARED if (found := find(r.name)) and release in found.releases]
     named = {name: code for code, name, *span in NAMED_ONLY if release in between(*span)}
     rpcs = numbers_by_name("rpc_types", release)
-    borrowed = _RPC_NUMBERED + _FOR_THE_STEP_MANAGER * (release >= V.v24_05)
+    borrowed = _RPC_NUMBERED + _FOR_THE_STEP_MANAGER * (release >= behaviour.STEPD_MANAGES_STEPS)
     named |= {name: rpcs[name] for name in borrowed if name in rpcs}
     requests += [Request(code, name, has_schema=False) for name, code in named.items()]
     return {request.code: request for request in requests}
@@ -71,12 +72,3 @@ def requests_by_code(release: Release) -> dict[int, Request]:
 @cache
 def requests_by_name(release: Release) -> dict[str, Request]:
     return {request.name: request for request in requests_by_code(release).values()}
-
-
-def state_names(release: Release) -> tuple[str, ...]:
-    """In the order of their numbers."""
-    return ("not running", "starting", "running", *("cancelled",) * (release >= V.v23_11), "ending")
-
-
-def state_name(state: int, release: Release) -> str:
-    return dict(enumerate(state_names(release))).get(state, f"state {state}")

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, EncodeError, TruncatedError, UnknownReleaseError
+from slurmpack.messages.behaviour import ONLY_STEPD_WITHOUT_VERSION
 from slurmpack.messages.catalog import codec_for, find
 from slurmpack.messages.stepd import ResponseStepStat
 from slurmpack.protocol.stepd import codes
@@ -20,7 +21,7 @@ from slurmpack.protocol.stepd.bodies import (
 )
 from slurmpack.protocol.versions import is_version
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_release
+from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
 Side = Literal["client", "stepd"]
 OTHER_SIDE: dict[Side, Side] = {"client": "stepd", "stepd": "client"}
@@ -193,11 +194,11 @@ class Exchange:
     def _request_for(self, buffer: bytearray) -> codes.Request:
         code = integer_at(buffer, 0, self.byte_order)
         is_completion = code == codes.COMPLETION.code
-        if is_completion and self.release in (None, V.v14_03):
+        if is_completion and self.release in (None, ONLY_STEPD_WITHOUT_VERSION):
             # Only 14.03 starts a completion with a version, as 2.5 and 2.6 did before it.
             version = integer_at(buffer, INT_SIZE, self.byte_order)
             if self.release or is_version(version):
-                self.release = V.v14_03
+                self.release = ONLY_STEPD_WITHOUT_VERSION
                 as_release(version)  # Refuses those two.
         if self.release is None:
             raise UnknownReleaseError("no reply to a handshake tells the release")
@@ -210,7 +211,8 @@ class Exchange:
             self._greeting_version = body.protocol_version
         elif name == codes.CONNECT.reply and body.protocol_version >= 0:
             is_silent = body.protocol_version == self._greeting_version == 0
-            self.release = V.v14_03 if is_silent else as_release(body.protocol_version)
+            version = ONLY_STEPD_WITHOUT_VERSION if is_silent else body.protocol_version
+            self.release = as_release(version)
 
     def _take(self, size: int, body: Any) -> Event:
         sender, name = self.turn, self.pending_type or "UNKNOWN"

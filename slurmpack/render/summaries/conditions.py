@@ -7,20 +7,21 @@ from collections.abc import Iterable, Iterator, Sized
 from itertools import islice
 from typing import Any
 
+from slurmpack.messages.switches import ANY_JOB_FLAGS, switch_names
 from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.render.units import local_time
 from slurmpack.render.values import HIDDEN, is_secret, sentinel_name, value_text, word
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import is_record, layout
 from slurmpack.wire.meanings import M
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64, known32
 
 _MOST_ITEMS = 8
 _FLAGS_NOT_SET = 1 << 28
 _OTHER_UNSET_VALUES = {
     ("FederationRec", "flags"): _FLAGS_NOT_SET,
-    ("JobCond", "db_flags"): 1,
+    ("JobCond", "db_flags"): ANY_JOB_FLAGS,
     ("JobRec", "requid"): INFINITE,
     ("QosRec", "flags"): _FLAGS_NOT_SET,
     ("ResCond", "flags"): _FLAGS_NOT_SET,
@@ -32,18 +33,6 @@ _ZERO_IS_SET = re.compile(
     r"(AssocRec|QosRec)\.(grp_|max_|min_|priority|shares_raw|grace_time|preempt_|usage_|limit_)"
     r"|ResRec\.(count|last_consumed)|ClusResRec\.allowed|JobRec\.derived_ec"
 )
-_FLAG_NAMES = {
-    "AccountCond": ("with_deleted", "with_assocs", "with_coords"),
-    "AssocCond": (
-        "with_deleted", "with_usage", "only_defs", "with_raw_qos", "with_sub_accts",
-        "without_parent_info", "without_parent_limits", "with_qos_usage", "with_ng_usage",
-    ),
-    "JobCond": (
-        "duplicates", "no_steps", "no_truncation", "runaway", "whole_hetjob", "no_whole_hetjob",
-        "no_wait", "no_default_usage", "script", "env",
-    ),
-    "QosCond": ("with_deleted",),
-}  # fmt: skip
 _PREPOSITIONS = {
     "user_list": "of user",
     "userid_list": "of user",
@@ -86,7 +75,6 @@ def _phrase(name: str, text: str) -> str:
 
 def _set_fields(owner: Any, release: Release) -> Iterator[tuple[str, str]]:
     """Names and texts, with nested records flattened. A switch has no text."""
-    kind = type(owner).__name__
     for field in layout(type(owner), release).fields if owner is not None else ():
         name = field.name
         value: Any = getattr(owner, name, None)
@@ -96,9 +84,8 @@ def _set_fields(owner: Any, release: Release) -> Iterator[tuple[str, str]]:
             yield name, HIDDEN
         elif is_record(type(value)):
             yield from _set_fields(value, release)
-        elif name == "flags" and kind in _FLAG_NAMES:
-            # Before 22.05 a job condition's bit 8 meant something else.
-            yield from _switches(value, _FLAG_NAMES[kind][: 8 if release < V.v22_05 else None])
+        elif name == "flags" and (names := switch_names(owner, release)):
+            yield from _switches(value, names)
         elif name.startswith(("with", "only_")) and value == 1:
             yield name, ""
         else:

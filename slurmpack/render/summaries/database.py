@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from slurmpack.messages import numbers
+from slurmpack.messages import behaviour, numbers
 from slurmpack.messages.rpc.codes import error_name
 from slurmpack.render.summaries import summary
 from slurmpack.render.summaries.conditions import listed, selection, settings
 from slurmpack.render.summaries.phrases import at, named
 from slurmpack.render.values import word
 from slurmpack.sources.record import Record
-from slurmpack.wire.releases import V
+from slurmpack.wire.declare import sent_in
 
 # By the end of a type's name: the singular and the plural.
 _SUBJECTS = {
@@ -76,7 +76,7 @@ def _names(items: list[Any]) -> str:
 
 def _failure(record: Record) -> str | None:
     code = record.body.return_code
-    is_set = code and record.release >= V.v17_02
+    is_set = code and record.release >= behaviour.LISTS_HAVE_RETURN_CODE
     return named("rc", error_name(code, record.release)) if is_set else None
 
 
@@ -135,7 +135,7 @@ def _usage(record: Record) -> Iterator[str | None]:
 @summary("DBD_GOT_CONFIG")
 def _configuration(record: Record) -> Iterator[str | None]:
     config = record.body
-    if record.release < V.v26_05:
+    if record.release in sent_in(type(config), "my_list"):
         yield f"{len(config.my_list or ())} settings"
         yield _failure(record)
     else:

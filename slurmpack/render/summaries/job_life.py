@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
+from slurmpack.messages.job_values import per_cpu_bit
 from slurmpack.messages.rpc.codes import error_name
 from slurmpack.messages.rpc.identity import NOBODY
 from slurmpack.protocol.job_credentials import grant_in
@@ -22,12 +23,13 @@ from slurmpack.render.summaries.phrases import (
 from slurmpack.render.summaries.rpc import origin
 from slurmpack.render.units import byte_size, duration
 from slurmpack.sources.record import Record
+from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, known32, known64
 from slurmpack.wire.step_ids import StepId
 
 Phrases = Iterator[str | None]
 
-_PER_CPU = 1 << 63
+_PER_CPU = per_cpu_bit(RELEASES[-1])
 _MOST_LISTED = 8
 # What scontrol fills in by itself, or what the line has said already.
 _NOT_CHANGES = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from slurmpack.messages import stepd_names
 from slurmpack.protocol.stepd import codes
 from slurmpack.render.summaries import summary
 from slurmpack.render.summaries.phrases import exit_status, named, set_fields, signal, usage
@@ -85,7 +86,7 @@ def _usage(record: Record) -> Iterator[str | None]:
 @summary("RESPONSE_STATE")
 def _state(record: Record) -> Iterator[str | None]:
     yield _step(record)
-    yield named("state", codes.state_name(record.body.state, record.release))
+    yield named("state", stepd_names.state_name(record.body.state, record.release))
 
 
 @summary("RESPONSE_STEP_UID", "RESPONSE_STEP_NODEID", "RESPONSE_PID_IN_CONTAINER")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
+from slurmpack.messages import behaviour
 from slurmpack.plurals import counted
 from slurmpack.protocol.queue import FRAMING_BYTES, version_in
 from slurmpack.reports.checks.findings import Finding, about
@@ -18,7 +19,7 @@ from slurmpack.spool import loader as slurm
 from slurmpack.spool.effects import Severity
 from slurmpack.spool.job_rows import JOB_MESSAGES, has_index, job_id_of
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import RELEASES, Release, V
+from slurmpack.wire.releases import RELEASES, Release
 
 _Fate = Literal["kept", "blocked", "lost"]
 _STATED_NUMBER = re.compile(rb"\0\0\0.{4}([0-9]{1,10})", re.S)
@@ -64,8 +65,9 @@ class QueueLoading:
         elif self._written_by > loader:
             text = f"the queue is of {self._written_by}, newer than {loader}: convert it first"
             yield Finding("warning", "upgrade-window", self._source, None, text)
-        elif self._written_by < loader == V.v16_05:
-            text = "before 16.05.9, slurmctld drops every message of an older release"
+        elif self._written_by < loader == behaviour.READS_QUEUE_VERSION:
+            fixed = behaviour.READS_QUEUE_VERSION_EXACTLY
+            text = f"before {fixed}, slurmctld drops every message of an older release"
             yield Finding("warning", "upgrade-window", self._source, None, text)
         if self._unindexed_jobs:
             yield self._unindexed(loader)
@@ -74,11 +76,11 @@ class QueueLoading:
         jobs = sorted(self._unindexed_jobs)
         text = (
             f"the messages of {counted(len(jobs), 'job')} have no db_index, and slurmdbd from "
-            f"{slurm.INDEXES_NEEDED_SINCE} never ends such a job: "
+            f"{behaviour.NEEDS_INDEXES_EXACTLY} never ends such a job: "
             f"`spool convert --to-release {loader}` gives them one"
         )
         # A queue doesn't tell the maintenance release.
-        severity: Severity = "warning" if loader == V.v25_11 else "error"
+        severity: Severity = "warning" if loader == behaviour.NEEDS_INDEXES else "error"
         details = {"for_release": loader, "jobs": jobs}
         return Finding(severity, "no-index", self._source, None, text, details)
 
@@ -96,7 +98,7 @@ class QueueLoading:
         if span.offset == 0:
             stated = _STATED_NUMBER.match(payload)
             self._version = int(stated[1]) & 0xFFFF if stated else 0
-            if record and loader != V.v14_03:
+            if record and loader != behaviour.ONLY_LOADER_IGNORING_VERSION_RECORD:
                 self._causes["it takes the first message for the version record"] = None
                 return "lost"
             return "kept"
@@ -127,11 +129,14 @@ class QueueLoading:
             return "lost"
         # It reads a version beyond its own as its own, and 14.03 does so with any.
         reached = [r for r in RELEASES if r.protocol_version <= self._version and r <= loader]
-        read_as = loader if loader == V.v14_03 else reached[-1] if reached else None
+        ignores_version = loader == behaviour.ONLY_LOADER_IGNORING_VERSION_RECORD
+        read_as = loader if ignores_version else reached[-1] if reached else None
         loaded = slurm.releases_loaded_by(loader)
         if read_as is None:
             cause = "without a sound version record it drops every message"
-        elif read_as not in loaded or V.v14_03 < loader < V.v16_05:
+        elif read_as not in loaded or (
+            loader < behaviour.READS_QUEUE_VERSION and not ignores_version
+        ):
             cause = f"it loads queues of {', '.join(loaded)}, and drops every message of this one"
         elif not _fits(record, payload, read_as):
             cause = f"it drops or misreads messages of {record.release}, taking them for {read_as}"

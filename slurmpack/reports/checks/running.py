@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from slurmpack.errors import DecodeError, UnreadableInputError
+from slurmpack.messages import behaviour
 from slurmpack.reports.checks.findings import Finding, about, about_harm, damage
 from slurmpack.reports.checks.plausibility import Plausibility
 from slurmpack.reports.checks.queue_loading import QueueLoading
@@ -17,7 +18,7 @@ from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.stream import Input
 from slurmpack.spool.effects import Effects, Harm
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 
 
 def check(
@@ -91,7 +92,7 @@ def _with_archive_loading(events: Iterator[Event], loader: Release) -> Iterator[
 def _why_not_loaded(row: Record, loader: Release) -> str | None:
     if row.release > loader:
         return f"slurmdbd {loader} refuses an archive of the newer {row.release}"
-    if row.type == "job_table" and row.release == V.v20_02 < loader:
+    if row.type == "job_table" and row.release == behaviour.ONLY_JOB_ARCHIVE_MISREAD_LATER < loader:
         return (
             f"slurmdbd {loader} misreads the jobs that 20.02 archived: it expects two fields fewer"
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages import behaviour
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
 from slurmpack.plurals import counted
 from slurmpack.protocol.state import TYPES
@@ -15,7 +16,7 @@ from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.state.identity import identify, split_path
 from slurmpack.sources.state.rows import StateFile
 from slurmpack.sources.stream import Input
-from slurmpack.wire.releases import Release, V, accepted_by
+from slurmpack.wire.releases import Release, accepted_by
 
 _BACKUP = "job_state.old"
 CHECKED_FILES = frozenset((*TYPES, _BACKUP))
@@ -148,7 +149,7 @@ def _damage(error: DecodeError, file: StateFile) -> Finding:
 
 def _why_refused(job: Any, earlier_ids: set[int], loader: Release) -> str | None:
     """slurmctld treats such a job as damage."""
-    if job.job_id in earlier_ids and loader >= V.v24_05:
+    if job.job_id in earlier_ids and loader >= behaviour.REFUSES_JOB_SAVED_TWICE:
         return "is saved twice"
     if job.job_state & JOB_STATE_BASE > max(JobState):
         return f"has the unknown state {job.job_state & JOB_STATE_BASE}"
@@ -178,7 +179,7 @@ def _without_job_state(loader: Release | None) -> str:
     refusal = "does not start without -i, and then has no jobs"
     if loader is None:
         return f"up to 24.11 {fallback}; a later one {refusal}"
-    return fallback if loader < V.v25_05 else refusal
+    return fallback if loader < behaviour.NEEDS_JOB_STATE_TO_START else refusal
 
 
 def _offer(backup: _Checked) -> str:

@@ -12,12 +12,14 @@ from typing import Any
 
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs.words import reason, sluid
+from slurmpack.messages.dbd.job_events import DbdStepStart
 from slurmpack.messages.states import job_state_name
 from slurmpack.messages.tres_texts import counts_in
 from slurmpack.render.jsonl import dumps
 from slurmpack.reports.sacct import formats, spelling
 from slurmpack.reports.sacct.columns import DATA_PARSER, VERSION
 from slurmpack.reports.sacct.line import Line
+from slurmpack.wire.declare import sent_in
 from slurmpack.wire.hostlist import expand_hostlist, nth_host
 from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL64
 
@@ -32,6 +34,7 @@ _SIGNALS = {
     14: "ALRM", 15: "TERM", 17: "CHLD", 18: "CONT", 19: "STOP", 20: "TSTP", 21: "TTIN",
     22: "TTOU", 23: "URG", 24: "XCPU",
 }  # fmt: skip
+_STEPS_HAVE_LIMITS = sent_in(DbdStepStart, "time_limit")
 _STREAMS = {"stdin": "std_in", "stdout": "std_out", "stderr": "std_err"}
 _SIGNAL_BITS, _CORE_BIT = 0x7F, 0x80
 
@@ -236,8 +239,8 @@ def _used_time(line: Line) -> _Object:
             for unit, ending in (("seconds", "sec"), ("microseconds", "usec"))
         }
 
-    limit = line.row.timelimit
-    if line.step and limit is None and line.step.is_described and line.step.release >= "25.05":
+    limit, step = line.row.timelimit, line.step
+    if limit is None and step and step.is_described and step.release in _STEPS_HAVE_LIMITS:
         limit = INFINITE
     return {
         "suspended": line.suspended,

@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.timing import Window, job_timing, step_timing
-from slurmpack.messages import tres
+from slurmpack.messages import behaviour, tres
 from slurmpack.messages.states import exit_code_and_signal
 from slurmpack.messages.tres_texts import PLAIN, allocated_amount, count_in, counts_in
 from slurmpack.render.units import duration
 from slurmpack.reports.sacct import patterns, spelling
 from slurmpack.reports.sacct.formats import Placeholder, Style, scaled
 from slurmpack.wire.hostlist import nth_host
-from slurmpack.wire.releases import V
 from slurmpack.wire.sentinels import INFINITE, INFINITE64, NO_VAL, NO_VAL64, known32, known64
 
 UNKNOWN = Placeholder("Unknown")
@@ -71,7 +70,8 @@ class Line:
 
     def start_time(self) -> int | Placeholder | None:
         if self.never_ran:
-            return self.end if self.job.release < V.v22_05 else Placeholder("None")
+            is_marked = self.job.release >= behaviour.MARKS_START_RECEIVED
+            return Placeholder("None") if is_marked else self.end
         return self.or_unknown(self.start)
 
     def or_unknown(self, time: int | None) -> int | Placeholder | None:

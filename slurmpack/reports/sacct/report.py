@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from slurmpack.jobs import Job, JobIndex, Selection
 from slurmpack.jobs.matches import Match
+from slurmpack.messages import behaviour
 from slurmpack.reports.sacct import spelling
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Placeholder, Style
 from slurmpack.reports.sacct.line import Context, Line
 from slurmpack.terminal import printable
-from slurmpack.wire.releases import V
 
 T = TypeVar("T")
 _NOTES = {
@@ -157,4 +157,5 @@ def _shortcoming(job: Job) -> str:
         return "orphaned"
     if job.is_described:
         return ""
-    return "queued" if job.release < V.v24_11 and job.cluster is None else "undescribed"
+    queues_no_start = job.release < behaviour.CONTROLLER_CHOOSES_INDEX
+    return "queued" if queues_no_start and job.cluster is None else "undescribed"

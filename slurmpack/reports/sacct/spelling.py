@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.updates import START_RECEIVED
 from slurmpack.jobs.words import STATES
 from slurmpack.jobs.words import sluid as sluid
+from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import (
     JOB_REQUEUE,
     JOB_RESIZING,

@@ -6,11 +6,12 @@ import re
 from typing import NamedTuple
 
 from slurmpack.errors import UnknownReleaseError
+from slurmpack.messages.behaviour import STEPD_GREETED_WITH_VERSION
 from slurmpack.messages.stepd import RequestConnect
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.versions import is_version
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, V, as_release
+from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release, as_release
 
 OLD_OPENING_SIZE = 17
 """Enough of a handshake with a credential to know it."""
@@ -31,7 +32,7 @@ def first_int(data: bytes) -> FirstInt:
 
 def may_start_handshake(data: bytes) -> bool:
     value = first_int(data).value
-    is_modern = is_version(value) and value >= V.v19_05.protocol_version
+    is_modern = is_version(value) and value >= STEPD_GREETED_WITH_VERSION.protocol_version
     return len(data) >= INT_SIZE and (value == 0 or is_modern)
 
 

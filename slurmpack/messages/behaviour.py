@@ -1,0 +1,63 @@
+"""When Slurm's daemons changed what they do, in ways that no layout shows.
+
+Each name is the first release of which it is true, so the test is `release >= NAME`. For
+whether a release sends a field, or how wide it is, ask the declaration: `declare.sent_in` and
+`declare.largest_value`.
+"""
+
+from slurmpack.wire.releases import V
+
+# What slurmctld tells slurmdbd.
+REPORTS_BATCH_STEP_START = V.v19_05
+"""Before, slurmdbd heard of a batch step only when it was over."""
+RESIZED_JOB_HAS_OWN_INDEX = V.v21_08
+RESIZED_JOB_KEEPS_ITS_START = V.v23_11
+"""A second message gives the new size of a resized job the start of the whole job."""
+REPORTS_NODE_UPDATES = V.v23_11
+"""DBD_NODE_STATE has a third kind, beside a node's going down and up."""
+CONTROLLER_CHOOSES_INDEX = V.v24_11
+"""Before, slurmdbd chose `db_index`, and a job's start waited in `job_state`, not in the queue.
+Since, the flag START_RECEIVED tells an update from a new row, as having an index used to."""
+OMITS_DEFAULT_OUTPUT_PATH = V.v25_11
+
+# What slurmdbd stores and answers.
+STORES_ZERO_ELIGIBLE_TIME = V.v15_08
+"""Before, it stored the submit time in its place."""
+LISTS_HAVE_RETURN_CODE = V.v17_02
+"""Before, it sent whatever was on its stack as the code of a list."""
+RANGE_SKIPS_JOBS_NEVER_ELIGIBLE = V.v18_08
+"""Before, a time range selected such a job by its submit time."""
+ARCHIVES_COMMENTS = V.v20_02
+MARKS_START_RECEIVED = V.v22_05
+"""It sets that flag in a job's row, by which sacct shows that a job never started."""
+DERIVES_EXIT_CODE_FROM_STEPS = V.v24_05
+"""A step's end can raise the job's derived exit code, and the highest one stays."""
+NEEDS_INDEXES = V.v25_11
+"""It may ignore a job's completion that has no `db_index`."""
+NEEDS_INDEXES_EXACTLY = "25.11.5"
+
+# How slurmctld loads its queue and its state.
+READS_QUEUE_VERSION = V.v16_05
+"""Before, it did not read the number in the version record, and loaded only its own queues."""
+READS_QUEUE_VERSION_EXACTLY = "16.05.9"
+LOADS_LARGE_RECORDS = V.v21_08
+LOADS_LARGE_RECORDS_EXACTLY = "21.08.7"
+REFUSES_JOB_SAVED_TWICE = V.v24_05
+NEEDS_JOB_STATE_TO_START = V.v25_05
+
+# slurmstepd.
+UNKNOWN_ENERGY_IS_64_BITS = V.v17_11
+"""The field was widened in 15.08, but kept the 32-bit NO_VAL."""
+STEPD_GREETED_WITH_VERSION = V.v19_05
+"""Before, a client opened with 0 and a credential."""
+STEPD_REFUSES_CREDENTIAL_GREETING = V.v20_11
+STEPD_IGNORES_REPEATED_COMPLETION = V.v20_11
+STEPD_MANAGES_STEPS = V.v24_05
+
+# These are true of the one release only.
+ONLY_STEPD_WITHOUT_VERSION = V.v14_03
+"""It answers a greeting with 0, and takes a version at the start of each completion."""
+ONLY_LOADER_IGNORING_VERSION_RECORD = V.v14_03
+"""It reads every queue as one of its own, with a version record or without."""
+ONLY_JOB_ARCHIVE_MISREAD_LATER = V.v20_02
+"""Every later slurmdbd expects two fields fewer in its rows."""
