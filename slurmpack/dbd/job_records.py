@@ -8,10 +8,10 @@ from typing import Any
 from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.records import filled
 from slurmpack.jobs import Job, Match, Step, words
-from slurmpack.jobs.rows import STEP_COLUMNS, per_cpu_bit
+from slurmpack.jobs.rows import STEP_COLUMNS
 from slurmpack.jobs.timing import Window, job_timing, step_timing
 from slurmpack.messages.dbd.jobs import JobRec, StepRec, StepStats
-from slurmpack.messages.job_values import START_RECEIVED
+from slurmpack.messages.job_values import START_RECEIVED, per_cpu_bit
 from slurmpack.messages.switches import JobQuery
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL64, StepId
 from slurmpack.wire.releases import Release

@@ -1,6 +1,6 @@
 """From archived rows to jobs and steps. Columns of the same name are copied; these are the rest.
 
-Both: `mem_req` loses `rows.per_cpu_bit`, `task_dist` goes by `rows.OLD_TASK_DISTRIBUTIONS`, and
+Both: `mem_req` loses `per_cpu_bit`, `task_dist` goes by `todays_distribution`, and
 `id_step` by `step_number_from_sql`. `exit_code` is read as unsigned. `cpus_alloc`, up to 14.11,
 becomes `tres_alloc`. A `time_suspended` as large as `time_start` is a date, so it is None.
 """
@@ -13,9 +13,12 @@ from slurmpack.jobs import rows
 from slurmpack.jobs.compiled import clear_unset, filler
 from slurmpack.jobs.facts import Fact, JobRow, StepRow
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.usage import OLD_USAGE, old_usage_texts
-from slurmpack.messages import tres
-from slurmpack.wire.releases import V
+from slurmpack.jobs.usage import old_usage_texts
+from slurmpack.messages import behaviour, tres
+from slurmpack.messages.job_values import todays_distribution
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.old_usage import OLD_USAGE
+from slurmpack.wire.declare import sent_in
 from slurmpack.wire.sentinels import INFINITE, NO_VAL
 from slurmpack.wire.step_ids import step_number_from_sql
 
@@ -25,7 +28,7 @@ TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consum
 TELLING_USAGE = ("tres_usage_in_max", "tres_usage_out_max")
 """Other columns of a step depend on these."""
 
-_LOST_COMMENTS_UNTIL, _TRES_USAGE_SINCE = V.v20_02, V.v18_08
+_HAVE_OLD_USAGE = sent_in(JobacctInfo, "min_cpu")
 _FIRST_SPECIAL_STEP = 1 << 31
 _totals = attrgetter(*TOTALS)
 _new_job = filler(Job, JobRow._fields)
@@ -44,7 +47,7 @@ def lay_over_messages(job: Job, row: Fact) -> None:
     """What messages told of the job fills the gaps of its archived row."""
     # A later change can clear these, so an archived None is not a gap.
     job.array_task_str = job.kill_requid = None
-    if row.release >= _LOST_COMMENTS_UNTIL:
+    if row.release >= behaviour.ARCHIVES_COMMENTS:
         job.derived_es = job.admin_comment = job.system_comment = None
     rows.lay_over(job, job_from(row))
     job.release, job.is_archived = row.release, True
@@ -56,8 +59,8 @@ def step_from(row: Fact) -> Step:
     number = row.id_step
     if number is None or not 0 <= number < _FIRST_SPECIAL_STEP:
         step.id_step = step_number_from_sql(NO_VAL if number is None else number, row.release)
-    if row.release < _TRES_USAGE_SINCE:
-        step.task_dist = rows.todays_distribution(row.task_dist, row.release)
+    if row.release in _HAVE_OLD_USAGE:
+        step.task_dist = todays_distribution(row.task_dist, row.release)
         for old in OLD_USAGE if row.min_cpu != NO_VAL else ():
             extreme = f"{old.extreme}_{old.name}"
             columns = (f"ave_{old.name}", extreme, f"{extreme}_node", f"{extreme}_task")

@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from slurmpack.errors import DecodeError, SlurmpackError
 from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.sacctmgr import Listing
-from slurmpack.protocol.state import OLDEST_RELEASE
+from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.sources.files import files_under, single_file
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 
-from slurmpack.wire.releases import Release, V
+from slurmpack.messages.job_values import per_cpu_bit
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL, NO_VAL64
 
 
@@ -170,19 +171,6 @@ class Job:
         return [self, *self.steps]
 
 
-OLD_TASK_DISTRIBUTIONS = {
-    5: 0x11,
-    6: 0x21,
-    7: 0x12,
-    8: 0x22,
-    9: 0x1000,
-    10: 0x2000,
-    11: 0x31,
-    12: 0x32,
-}
-"""Today's `task_dist` for those numbers of 14.03 and 14.11 that have changed."""
-
-_WIDE_MEMORY_SINCE = V.v17_02
 _NOT_COLUMNS = (
     "release",
     "cluster",
@@ -197,22 +185,12 @@ JOB_COLUMNS = tuple(f.name for f in fields(Job) if f.name not in _NOT_COLUMNS)
 STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
 
 
-def per_cpu_bit(release: Release) -> int:
-    """The bit of a memory request that makes it one for each CPU."""
-    return 1 << (63 if release >= _WIDE_MEMORY_SINCE else 31)
-
-
 def set_memory_request(job: Job, request: int | None, release: Release) -> None:
     if request is None or request in (NO_VAL, NO_VAL64):
         job.mem_req = job.mem_req_is_per_cpu = None
     else:
         bit = per_cpu_bit(release)
         job.mem_req, job.mem_req_is_per_cpu = request & ~bit, bool(request & bit)
-
-
-def todays_distribution(task_dist: int | None, release: Release) -> int | None:
-    is_old = task_dist is not None and release < V.v15_08
-    return OLD_TASK_DISTRIBUTIONS.get(task_dist or 0, task_dist) if is_old else task_dist
 
 
 def lay_over(row: Job | Step, later: Job | Step) -> None:

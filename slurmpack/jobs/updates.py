@@ -8,7 +8,7 @@ from slurmpack.jobs.facts import Fact
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.rules import JOB_UNSET
 from slurmpack.messages import behaviour, states, tres
-from slurmpack.messages.job_values import START_RECEIVED
+from slurmpack.messages.job_values import START_RECEIVED, todays_distribution
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, NO_VAL
@@ -104,7 +104,7 @@ def start_step(step: Step, message: Fact) -> None:
     step.step_name = step.step_name or message.name
     step.time_start = step.time_start or message.start_time
     step.state = JobState.RUNNING.value if message.state is None else message.state
-    step.task_dist = rows.todays_distribution(message.task_dist, message.release)
+    step.task_dist = todays_distribution(message.task_dist, message.release)
     if message.total_cpus:
         step.tres_alloc = f"{tres.CPU}={message.total_cpus}"
     if message.req_cpufreq_max is None:

@@ -5,33 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
-from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.old_usage import OLD_USAGE, OldUsage
 from slurmpack.wire.sentinels import INFINITE64, NO_VAL
-
-
-class OldUsage(NamedTuple):
-    """Up to 17.11: the columns `ave_NAME`, and `EXTREME_NAME` with its `_node` and `_task`."""
-
-    tres_id: int
-    direction: str
-    name: str
-    extreme: str
-    unit: int
-    """Today's value is the column's times this, rounded."""
-
-
-OLD_USAGE = (
-    OldUsage(tres.CPU, "in", "cpu", "min", 1000),
-    OldUsage(tres.MEM, "in", "rss", "max", 1 << 10),
-    OldUsage(tres.FS_DISK, "in", "disk_read", "max", 1 << 20),
-    OldUsage(tres.VMEM, "in", "vsize", "max", 1 << 10),
-    OldUsage(tres.PAGES, "in", "pages", "max", 1),
-    OldUsage(tres.FS_DISK, "out", "disk_write", "max", 1 << 20),
-)
-"""All are unset where `min_cpu` is NO_VAL. So is a value of NO_VAL, and a place on node NO_VAL."""
 
 _PARTS = ("max", "max_nodeid", "max_taskid", "min", "min_nodeid", "min_taskid", "tot")
 ARRAYS = tuple(f"tres_usage_{direction}_{part}" for direction in ("in", "out") for part in _PARTS)

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.protocol.versions import is_version
-from slurmpack.wire.releases import Release, V, as_release
+from slurmpack.wire.releases import Release, as_release
 
-OLDEST_RELEASE = V.v22_05
 TYPES = ("job_state", "last_tres", "assoc_mgr_state", "assoc_usage", "qos_usage")
 """The files whose rows are declared. Each name is also the type of its rows."""
 CLUSTER_FILE = "clustername"

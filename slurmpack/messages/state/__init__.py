@@ -2,6 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from slurmpack.wire.releases import V
+
 if TYPE_CHECKING:
     from slurmpack.messages.state.accounting import *
     from slurmpack.messages.state.jobs import *
+
+OLDEST_RELEASE = V.v22_05
+"""The first whose rows are declared."""

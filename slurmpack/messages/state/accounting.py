@@ -9,20 +9,21 @@ from slurmpack.messages.dbd.resources import ResRec
 from slurmpack.messages.dbd.users import USER_REC, UserRec
 from slurmpack.messages.dbd.wckeys import WckeyRec
 from slurmpack.messages.numbers import number_of
+from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.messages.tres import TresRec
-from slurmpack.wire import U16, U32, Enum, List, LongDouble, M, Str, V, When, record, wire
+from slurmpack.wire import U16, U32, Enum, List, LongDouble, M, Str, When, record, wire
 
 _LISTS = ("DBD_ADD_USERS", "DBD_ADD_RES", "DBD_ADD_QOS", "DBD_ADD_WCKEYS", "DBD_ADD_ASSOCS")
 _LIST_NAMES = {number_of(name): name for name in _LISTS}
 _USERS, _RES, _QOS, _WCKEYS, _ASSOCS = _LIST_NAMES
 
 
-@message("last_tres", channel="state", since=V.v22_05)
+@message("last_tres", channel="state", since=OLDEST_RELEASE)
 class LastTres(TresRec):
     """One of the cluster's TRES."""
 
 
-@message("assoc_mgr_state", channel="state", since=V.v22_05)
+@message("assoc_mgr_state", channel="state", since=OLDEST_RELEASE)
 class AssocMgrState:
     """One whole list: users, resources, QOS, wckeys or associations. dump_assoc_mgr_state.
 
@@ -52,11 +53,11 @@ class _Usage:
     grp_used_wall: int = wire(U32)
 
 
-@message("assoc_usage", channel="state", since=V.v22_05)
+@message("assoc_usage", channel="state", since=OLDEST_RELEASE)
 class SavedAssocUsage(_Usage):
     """What one association has used, after decay: the basis of fair share and of its limits."""
 
 
-@message("qos_usage", channel="state", since=V.v22_05)
+@message("qos_usage", channel="state", since=OLDEST_RELEASE)
 class SavedQosUsage(_Usage):
     """What has been used under one QOS, after decay. QosUsage is its counterpart in RPCs."""

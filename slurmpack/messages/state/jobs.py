@@ -5,10 +5,10 @@ from __future__ import annotations
 from slurmpack.messages import states
 from slurmpack.messages.catalog import message
 from slurmpack.messages.rpc.job_record import JobRecord
-from slurmpack.wire import V
+from slurmpack.messages.state import OLDEST_RELEASE
 
 
-@message("job_state", channel="state", since=V.v22_05, event_time="last_event_time")
+@message("job_state", channel="state", since=OLDEST_RELEASE, event_time="last_event_time")
 class JobState(JobRecord):
     """A job that is pending or running, or ended within MinJobAge. job_mgr_dump_job_state."""
 

@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.plurals import counted
 from slurmpack.protocol import state
-from slurmpack.protocol.state import CLUSTER_FILE, OLDEST_RELEASE, TYPES
+from slurmpack.protocol.state import CLUSTER_FILE, TYPES
 from slurmpack.sources.record import Note, Options
 from slurmpack.sources.stream import Input
 

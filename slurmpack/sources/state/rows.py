@@ -13,9 +13,10 @@ from slurmpack.errors import (
     UnreadableInputError,
 )
 from slurmpack.messages.catalog import codec_for
+from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.plurals import counted
 from slurmpack.protocol import state
-from slurmpack.protocol.state import OLDEST_RELEASE, Header
+from slurmpack.protocol.state import Header
 from slurmpack.protocol.versions import nearest_release
 from slurmpack.sources.inference import stated_release
 from slurmpack.sources.record import Event, Note, Record

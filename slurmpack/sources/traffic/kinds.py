@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import Channel, optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
@@ -14,7 +15,7 @@ from slurmpack.protocol.payloads import table_of
 from slurmpack.protocol.replies import is_reply
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.meanings import M
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 
 # Programs may count on a body in every record of these RPCs, as of every dbd type.
 _ALWAYS_WITH_BODY = (
@@ -55,8 +56,7 @@ def kind_of(number: int, release: Release) -> MessageKind:
     codec = optional_codec(name, release)
     fields = codec.layout.shapes[-1].sent if codec else {}
     means = {field.name: field.means for field in codec.layout.fields} if codec else {}
-    # An older slurmdbd sends whatever was on its stack as the code of a list.
-    has_code = "my_list" not in fields or release >= V.v17_02
+    has_code = "my_list" not in fields or release >= behaviour.LISTS_HAVE_RETURN_CODE
     return MessageKind(
         number,
         name,
