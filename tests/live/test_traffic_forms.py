@@ -39,7 +39,7 @@ def test_every_form_has_the_messages_of_the_capture(tmp_path):
     asked, answers = of_type(captured, "REQUEST_JOB_INFO_SINGLE")
     assert asked.total() == answers.total() == QUERIES
     assert (of_type(daemon, "REQUEST_JOB_INFO_SINGLE"), daemon.damage) == ((asked, answers), [])
-    assert of_type(log, "REQUEST_JOB_INFO_SINGLE")[0] == asked
+    assert of_type(log, "REQUEST_JOB_INFO_SINGLE") == (asked, answers)
     assert not [note for note in log.notes if "mixed up" in note]
     assert (of_type(client, "REQUEST_NODE_INFO"), client.problems) == (
         of_type(captured, "REQUEST_NODE_INFO"),

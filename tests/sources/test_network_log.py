@@ -110,6 +110,20 @@ def test_processes_of_one_journal_are_told_apart():
     assert ([r.credential for r in found.records], found.problems) == ([b"1" * 40, b"2" * 40], [])
 
 
+def test_a_thread_id_tells_whose_rows_and_replies_they_are():
+    first, second = (
+        [
+            f"[Mar 01 10:00:00.250000 12 srvcn 0x7f{n}] {row}"
+            for row in rows(request(str(n))) + sent(n)
+        ]
+        for n in (1, 2)
+    )
+    found = logged([first[0], *second[:-1], *first[1:], second[-1]], "")
+    tokens = {record.offset: record.credential for record in found.records}
+    answers = {tokens[r.request_offset]: r.return_code for r in found.records if r.request_type}
+    assert (answers, found.problems) == ({b"1": 1, b"2": 2}, [])
+
+
 def test_lost_rows_are_reported_and_hide_no_other_message():
     broken = rows(request("a" * 40))
     found = logged([*broken[:2], *broken[3:], *rows(request("b"))])

@@ -36,6 +36,11 @@ class LoggedBuffer:
     """The number and the time of its latest row."""
 
     @property
+    def thread(self) -> str | None:
+        last_word = self.writer.rpartition(" ")[2]
+        return last_word if last_word.startswith("0x") else None
+
+    @property
     def is_whole(self) -> bool:
         return len(self.data) >= self.size
 

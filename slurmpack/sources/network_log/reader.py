@@ -42,6 +42,7 @@ class _Request:
     """None if the request was not logged whole, or its reply can no longer be told from others."""
     needs_reply: bool
     deadline: float
+    thread: str | None
 
 
 @dataclass(slots=True)
@@ -95,7 +96,7 @@ class LogReader:
         yield from self._findings.take_events()
 
     def _take(self, buffer: LoggedBuffer) -> None:
-        process = re.sub(r" ?0x\w+$", "", buffer.writer)
+        process = buffer.writer.removesuffix(buffer.thread or "")
         if process not in self._programs and len(self._programs) >= _MOST_KEPT:
             self._close_all()
         program = self._programs.get(process) or self._programs.setdefault(process, _Program())
@@ -130,7 +131,9 @@ class LogReader:
         first, findings = parts[0], self._findings
         name, _ = rpc.named_in(first.data, 0) or ("RPC of an unknown type", None)
         now, is_whole = first.stamp.seconds or 0, all(part.is_whole for part in parts)
-        connection = _answered(program.requests[1 - side], now) if is_reply(name) else None
+        connection = (
+            _answered(program.requests[1 - side], now, first.thread) if is_reply(name) else None
+        )
         if not is_whole:
             self._count_as_cut(name, parts)
             _close(connection)
@@ -154,7 +157,7 @@ class LogReader:
         else:
             patience = _REPLY_SECONDS if needs_reply(name) else _OPTIONAL_REPLY_SECONDS
             requests = program.requests[side]
-            requests.append(_Request(connection, needs_reply(name), now + patience))
+            requests.append(_Request(connection, needs_reply(name), now + patience, first.thread))
             if len(requests) > _MOST_KEPT:
                 _close(requests.pop(0).connection)
 
@@ -224,11 +227,14 @@ def _claim(parts: deque[LoggedBuffer], header: LoggedBuffer, size: int | None) -
     return chosen
 
 
-def _answered(requests: list[_Request], now: float) -> Connection | None:
-    """The connection of the request that a reply answers, if only one was waiting."""
+def _answered(requests: list[_Request], now: float, thread: str | None) -> Connection | None:
+    """The connection of the request that a reply answers: its thread's latest, or the only one."""
     for request in [each for each in requests if each.deadline < now]:
         _close(request.connection)
         requests.remove(request)
+    for index in reversed(range(len(requests) if thread else 0)):
+        if requests[index].thread == thread:
+            return requests.pop(index).connection
     if len(requests) == 1:
         return requests.pop().connection
     for request in requests:
