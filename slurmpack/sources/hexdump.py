@@ -1,4 +1,4 @@
-"""Hex dumps back to bytes: plain, `xxd`, `hexdump -C` and `od -tx1`, as pasted from a ticket."""
+"""Hex dumps back to bytes: plain, `xxd`, `hexdump -C`, `od -tx1` and Wireshark's, as pasted."""
 
 from __future__ import annotations
 
