@@ -12,12 +12,23 @@ from pathlib import Path
 
 import pytest
 
+from slurmpack import RELEASES
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 FIXTURES = REPOSITORY / "fixtures"
 _ROOT = Path(os.environ.get("SLURMPACK_RECORDINGS") or FIXTURES).resolve()
 _PACKED = "rest.tar.xz"
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-recordings-")
 CASES = FIXTURES / "cases"
+
+NEWEST = RELEASES[-1]
+UNKNOWN_VERSION = NEWEST.protocol_version + 256
+"""That of the next release, which slurmpack doesn't know."""
+RECORDED = [release for release in RELEASES if (FIXTURES / "captures" / release).is_dir()]
+once_recorded = pytest.mark.skipif(
+    NEWEST not in RECORDED, reason="generated files follow a new release's recording"
+)
+"""For a test of a generated file. Until it runs again, test_every_release_is_recorded fails."""
 
 
 def capture(name):

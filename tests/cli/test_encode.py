@@ -11,7 +11,7 @@ from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.render.json_values import from_json
 from slurmpack.render.jsonl import dumps
 from slurmpack.testing.strategies import values_of
-from tests.recordings import capture, each_capture
+from tests.recordings import UNKNOWN_VERSION, capture, each_capture
 
 EVERYTHING = ("--format", "jsonl", "--show-secrets")
 
@@ -40,7 +40,8 @@ def test_decode_then_encode_gives_the_same_file(cli, out, name):
 
 
 def test_byte_order_unknown_types_and_an_unknown_version_survive(cli, queue, out):
-    payloads = (version_payload(11776), b"\x05\xa2" + next(slurmpack.read(queue)).raw, b"\x27\x0f?")
+    known = b"\x05\xa2" + next(slurmpack.read(queue)).raw
+    payloads = (version_payload(UNKNOWN_VERSION), known, b"\x27\x0f?")
     data = b"".join(framed(payload, "big") for payload in payloads)
     lines = cli("decode", "-", "--release=22.05", *EVERYTHING, stdin=data).out
     assert cli("encode", "-", "-o", out, stdin=lines.encode()).status == 0

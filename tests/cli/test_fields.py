@@ -7,7 +7,8 @@ import pytest
 from slurmpack.render.field_page import REGENERATE
 from slurmpack.render.field_reference import releases_text
 from slurmpack.wire import V
-from tests.recordings import REPOSITORY
+from slurmpack.wire.releases import between
+from tests.recordings import NEWEST, REPOSITORY, once_recorded
 
 
 def lines_of(outcome):
@@ -15,6 +16,7 @@ def lines_of(outcome):
     return [" ".join(line.split()) for line in outcome.out.splitlines()]
 
 
+@once_recorded
 def test_the_committed_page_is_current(cli):
     is_current = (REPOSITORY / "docs/fields.md").read_text() == cli("fields", "--markdown").out
     assert is_current, f"docs/fields.md is stale; run: {REGENERATE}"
@@ -87,7 +89,7 @@ def test_changes_between_two_releases(cli, arguments, expected):
         ("DBD_GOT_QS", "did you mean DBD_GOT_QOS"),
         ("DBD_MODIFY_WCKEYS", "kept as bytes"),
         ("DBD_*_CLUS_RES", "none of the 3 matching types"),
-        ("DBD_GOT_QOS --release 20.11", "only in 22.05 to 26.05"),
+        ("DBD_GOT_QOS --release 20.11", f"only in 22.05 to {NEWEST}"),
         ("--changes 22.05 99.99", "unknown Slurm release"),
         ("DBD_GOT_QOS --markdown", "takes no TYPE"),
     ],
@@ -99,5 +101,5 @@ def test_a_question_with_no_answer_is_refused(cli, arguments, reason):
 
 
 def test_releases_are_shown_as_spans():
-    releases = {V.v14_03, V.v15_08, V.v16_05, V.v25_11, V.v26_05}
+    releases = {V.v14_03, V.v15_08, V.v16_05, *between(V.v25_11, None)}
     assert releases_text(releases) == "14.03, 15.08-16.05, 25.11+"

@@ -5,7 +5,7 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import DbdStepComplete, JobacctInfo
-from tests.recordings import capture
+from tests.recordings import UNKNOWN_VERSION, capture
 
 
 def completion(release):
@@ -24,7 +24,7 @@ def test_release_spellings(release):
     [
         ("22.04", "known ones"),
         (26 << 8, "6656.*older"),
-        (46 << 8, "11776.*newer"),
+        (UNKNOWN_VERSION, f"{UNKNOWN_VERSION}.*newer"),
         (22.05, "known"),
     ],
 )

@@ -11,6 +11,7 @@ from slurmpack.messages import catalog, numbers
 from slurmpack.wire import NO_VAL, V, nodes
 from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import between
+from tests.recordings import NEWEST
 
 # Slurm numbers these, but has no code that packs them as messages.
 NEVER_SENT = {
@@ -27,7 +28,7 @@ def test_every_type_that_slurm_sends_has_a_schema(release):
 
 
 def test_older_releases_have_no_schema_for_administration():
-    with pytest.raises(slurmpack.SlurmpackError, match=r"only in 22\.05 to 26\.05"):
+    with pytest.raises(slurmpack.SlurmpackError, match=f"only in 22.05 to {NEWEST}"):
         slurmpack.decode("DBD_GOT_QOS", NULL_LIST + bytes(4), "21.08")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import slurmpack
 from slurmpack.wire import Bitmap
-from tests.recordings import renames, vectors
+from tests.recordings import RECORDED, renames, vectors
 
 
 def member(value, path):
@@ -16,9 +16,15 @@ def member(value, path):
 
 
 def cases():
-    for release in slurmpack.RELEASES:
+    for release in RECORDED:
         for number, vector in enumerate(vectors(release)):
             yield pytest.param(vector, id=f"{release}-{vector['type']}-{number}")
+
+
+@pytest.mark.parametrize("release", slurmpack.RELEASES)
+def test_every_release_is_recorded(release):
+    assert release in RECORDED, "see docs/adding-a-release.md"
+    assert vectors(release)
 
 
 @pytest.mark.parametrize("vector", list(cases()))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import slurmpack
-from tests.recordings import REPOSITORY, capture
+from tests.recordings import REPOSITORY, capture, once_recorded
 from tests.released import interface
 
 SAMPLES = sorted(Path(__file__).with_name("jsonl-1").glob("*.jsonl.gz"))
@@ -21,6 +21,7 @@ def test_nothing_released_is_gone():
     assert sorted(interface.pinned() - interface.current()) == []
 
 
+@once_recorded
 def test_all_that_is_public_is_pinned():
     assert sorted(interface.current() - interface.pinned()) == [], interface.__doc__
 

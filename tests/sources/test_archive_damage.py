@@ -7,7 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack.messages.archive._columns import DecimalText
-from tests.recordings import capture
+from tests.recordings import UNKNOWN_VERSION, capture
 
 
 def archive(table, name="22.05"):
@@ -108,10 +108,10 @@ def test_an_sql_archive_is_refused_by_name(cli):
 
 
 def test_an_unknown_release_is_refused_by_number_until_one_is_named(jobs, cli, tmp_path):
-    data = b"\x2e\0" + jobs[0][2:]
+    data = UNKNOWN_VERSION.to_bytes(2, "big") + jobs[0][2:]
     refused = cli("decode", "-", stdin=data)
     assert refused.status == 2
-    assert "11776" in refused.err
+    assert str(UNKNOWN_VERSION) in refused.err
     assert "--release" in refused.err
     flags = ("--release", "22.05", "--format", "jsonl", "--show-secrets")
     lines = cli("decode", "-", *flags, stdin=data).out

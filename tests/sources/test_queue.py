@@ -9,7 +9,7 @@ import slurmpack
 from slurmpack.messages.states import step_outcome
 from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.wire.step_ids import step_number_from_sql
-from tests.recordings import capture, each_capture, expected_rows
+from tests.recordings import UNKNOWN_VERSION, capture, each_capture, expected_rows
 
 KIB = 1024
 
@@ -124,7 +124,9 @@ def test_damage_raises_once_after_all_that_is_readable():
     assert list(map(str, errors)) == list(map(str, caught.value.errors))
 
 
-@pytest.mark.parametrize(("version", "reason"), [(11, "11 .*older"), (11776, "11776 is newer")])
+@pytest.mark.parametrize(
+    ("version", "reason"), [(11, "11 .*older"), (UNKNOWN_VERSION, f"{UNKNOWN_VERSION} is newer")]
+)
 def test_a_release_out_of_range_is_refused_by_its_number(version, reason):
     data = queue_bytes(version, payloads_of("26.05"))
     with pytest.raises(slurmpack.UnreadableInputError, match=f"{reason}.*--release"):

@@ -11,7 +11,7 @@ import pytest
 import slurmpack
 from slurmpack import messages as m
 from slurmpack.protocol.stepd.init_pipe import ANSWER, INIT, pipe_codec
-from slurmpack.wire import BATCH_STEP, EXTERN_STEP
+from slurmpack.wire import BATCH_STEP, EXTERN_STEP, V
 from tests.recordings import busy, capture, each_busy, each_capture, expected_rows
 
 ZERO = bytes(4)
@@ -131,7 +131,7 @@ def test_a_dump_in_hex_says_how_its_release_is_known(tmp_path, cli):
 
 def test_a_big_endian_machine_is_recognised(tmp_path):
     body = inits("26.05")[-1].body
-    data = pipe_codec(INIT, slurmpack.RELEASES[-1], "big").encode(body)
+    data = pipe_codec(INIT, V.v26_05, "big").encode(body)
     assert [record.body for record in slurmpack.read(written(tmp_path, data))] == [body]
 
 
@@ -181,7 +181,7 @@ def test_a_container_plugin_and_mpi_add_their_parts():
         gres_conf=None,
         mpi_conf=m.MpiConf(mpi_type="pmix", conf=b"abc"),
     )
-    data = pipe_codec(INIT, slurmpack.RELEASES[-1], "little").encode(body)
+    data = pipe_codec(INIT, V.v26_05, "little").encode(body)
     assert data.endswith(b"\2\0\0\0ns" + b"\4\0\0\0" + ZERO + b"\4\0\0\0pmix" + b"\0\0\0\3abc")
     assert slurmpack.decode(INIT, data, "26.05") == body
 

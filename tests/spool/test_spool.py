@@ -24,7 +24,7 @@ from tests.queues import (
     real_frames,
     step_named,
 )
-from tests.recordings import capture, each_capture
+from tests.recordings import UNKNOWN_VERSION, capture, each_capture
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_a_lost_version_is_asked_for_where_several_fit(spool, start):
 
 
 def test_a_later_release_keeps_its_version_and_all_its_messages(spool):
-    frames = [frame(b"\0\0\0\x09VER11776\0"), *real_frames("26.05")[1:]]
+    frames = [frame(b"\0\0\0\x09VER%d\0" % UNKNOWN_VERSION), *real_frames("26.05")[1:]]
     assert spool("repair", frames).status == 2
     assert spool("repair", [*frames, garbled(frames[1])], "--release", "26.05").status == 2
     assert spool("repair", frames, "--release", "26.05").status == 0

@@ -10,7 +10,7 @@ import pytest
 import slurmpack
 from slurmpack.messages import JobState, LastTres
 from slurmpack.protocol.state import MARKER, TYPES
-from tests.recordings import busy, each_busy, expected_rows
+from tests.recordings import NEWEST, UNKNOWN_VERSION, busy, each_busy, expected_rows
 from tests.state.support import copied_folder, read_with_errors, saved_jobs, state_folder
 
 
@@ -124,10 +124,10 @@ def test_files_from_before_22_05_are_named_and_skipped(cli, tmp_path):
 
 def test_a_file_of_a_later_release_needs_a_release_to_be_named(cli):
     data = (state_folder("26.05") / "job_state").read_bytes()
-    later = MARKER + bytes([46, 0]) + data[len(MARKER) + 2 :]
+    later = MARKER + UNKNOWN_VERSION.to_bytes(2, "big") + data[len(MARKER) + 2 :]
     outcome = cli("decode", "-", "--type", "job_state", stdin=later)
     assert outcome.status == 2
-    assert "newer than 26.05" in outcome.err
+    assert f"newer than {NEWEST}" in outcome.err
     slurmpack.write(copy := io.BytesIO(), slurmpack.read(io.BytesIO(later), release="26.05"))
     assert copy.getvalue() == later
 

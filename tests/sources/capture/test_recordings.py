@@ -10,7 +10,7 @@ import pytest
 import slurmpack
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.wire.step_ids import step_number_from_sql
-from tests.recordings import FIXTURES, capture, each_capture, expected_rows
+from tests.recordings import FIXTURES, NEWEST, capture, each_capture, expected_rows
 from tests.sources.capture.building import Reading, recorded
 
 each_cluster = each_capture("cluster.pcap.gz")
@@ -267,7 +267,7 @@ def test_a_real_cluster_refusing_wrong_releases_and_scanners(cli):
     for note in (
         ":6817: REQUEST_PING of release 19.05 was closed without reply; it is outside the window",
         ":6819: REQUEST_PERSIST_INIT of release 24.05 was refused with SLURM_ERROR; it is outside",
-        ":6818: protocol version 12032 is newer than 26.05",
+        f":6818: protocol version 12032 is newer than {NEWEST}",
         ":6819: traffic that is not Slurm's on a Slurm port",
         ":6817: TLS",
     ):
