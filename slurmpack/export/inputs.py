@@ -142,6 +142,8 @@ def _bundled(files: list[OneFile]) -> list[Share]:
 
 
 def _stands_alone(path: str) -> bool:
+    if path.endswith((".old", ".new")):  # Whether it is read depends on the folder around it.
+        return False
     if path != "-" and os.path.isfile(os.path.realpath(path)):
         with suppress(SlurmpackError), single_file(path) as source:
             is_known = queue.recognises(source) or archive.recognises(source)

@@ -12,6 +12,7 @@ from slurmpack.jobs.rows import Job
 from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import find
 from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
+from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.sources.record import Record
 from slurmpack.sources.state.identity import split_path
 
@@ -41,7 +42,7 @@ def job_of(record: Record) -> Job | None:
         messages.append(saved_messages.job_complete_of(saved, release))
     ((job,),) = assembly.jobs_by_id((_fact(record, message) for message in messages), {})
     # An origin stands for a cluster that is not named, and the queue beside it is the same one's.
-    job.origin = split_path(record.source)[0] + "dbd.messages"
+    job.origin = split_path(record.source)[0] + QUEUE_FILE
     _add_suspended_time(job, saved, steps)
     # slurmdbd hears of these only when the job ends, and they are worth seeing before.
     job.derived_es, job.admin_comment = saved.comment or None, saved.admin_comment or None

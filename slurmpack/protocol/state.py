@@ -17,6 +17,7 @@ from slurmpack.wire.releases import Release, as_release
 TYPES = ("job_state", "last_tres", "assoc_mgr_state", "assoc_usage", "qos_usage")
 """The files whose rows are declared. Each name is also the type of its rows."""
 CLUSTER_FILE = "clustername"
+QUEUE_FILE = "dbd.messages"
 MARKER = b"\0\0\0\x11PROTOCOL_VERSION\0"
 SIGNATURE_BYTES = len(MARKER) + 2
 

@@ -100,6 +100,8 @@ def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | 
         yield UnreadableInputError(f"{source.name}: {limits.NESTING.refusal()}")
     elif (content := compression.unpacked(source)) is not None:
         yield from _unwrap(_inside(source, content), options)
+    elif twin := identity.twin_of_queue(source):
+        yield twin
     elif lookalikes.is_emptied_archive(source):
         yield UnreadableInputError(f"{source.name}: named like an archive, but empty")
     elif (kind := _binary_kind(source)) and (source.peek(1) or not identity.is_named_so(source)):

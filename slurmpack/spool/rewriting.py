@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.protocol.payloads import TYPE_BYTES
 from slurmpack.protocol.queue import FRAMING_BYTES, SIZE_BYTES, payload_size
+from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.sources import state
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part, QueueFile
@@ -21,7 +22,6 @@ from slurmpack.spool import loader
 from slurmpack.spool.edits import Edit, Verdict
 from slurmpack.spool.job_rows import JOB_MESSAGES, STEP_MESSAGES, job_id_of
 from slurmpack.spool.output import QueueOutput, claim_names, queue_output, refuse_any_overwriting
-from slurmpack.spool.staleness import QUEUE_NAME
 from slurmpack.wire.releases import Release
 
 Report = Callable[[Problem], None]
@@ -93,7 +93,7 @@ def _queue_in(path: str, edit: Edit, release: Release | None, report: Report) ->
             if item.source.named:
                 raise UnreadableInputError(f"{path}: not a queue; it reads as: {item.kind}")
         elif not item.source.named and not item.source.peek(1):
-            has_empty_queue |= item.source.name.endswith(QUEUE_NAME)
+            has_empty_queue |= item.source.name.endswith(QUEUE_FILE)
         elif found:
             raise SlurmpackError(f"{path} holds {found} and {item.source.name}: name one queue")
         else:

@@ -10,10 +10,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.render.units import local_time
 from slurmpack.sources.record import Note
 
-QUEUE_NAME = "dbd.messages"
 _SAVED_WHILE_RUNNING = ("job_state", "node_state", "part_state", "last_config_lite")
 # A copy that doesn't keep times gives its files the moments at which they were copied.
 _COPYING_SECONDS = 2
@@ -26,7 +26,7 @@ def is_stale(path: str) -> bool:
 def staleness_notes(paths: Iterable[str]) -> Iterator[Note]:
     """For each path that is a controller's queue, or its folder."""
     for named in paths:
-        path = os.path.join(named, QUEUE_NAME) if os.path.isdir(named) else named
+        path = os.path.join(named, QUEUE_FILE) if os.path.isdir(named) else named
         if not os.path.isfile(path) or not _state_times(path):
             continue
         if not os.path.getsize(path):
@@ -56,7 +56,7 @@ def _newer_state_file(path: str) -> tuple[float, str] | None:
 def _state_times(path: str) -> list[tuple[float, str]]:
     folder, own_name = os.path.split(path)
     times = []
-    for name in _SAVED_WHILE_RUNNING if own_name == QUEUE_NAME else ():
+    for name in _SAVED_WHILE_RUNNING if own_name == QUEUE_FILE else ():
         with suppress(OSError):
             times.append((os.path.getmtime(os.path.join(folder, name)), name))
     return times

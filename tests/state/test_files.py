@@ -235,3 +235,12 @@ def test_a_jobs_environment_is_hidden(cli, tmp_path):
         assert cli("decode", path, *form, "--show-secrets").out.count("=hush") >= 2
     pytest.importorskip("pyarrow")
     assert "hush" not in str(slurmpack.read_tables(path)["job_state"].to_pylist())
+
+
+def test_a_copy_of_the_queue_is_skipped_only_if_it_is_the_same(tmp_path):
+    folder = copied_folder("26.05", tmp_path)
+    queue = list(slurmpack.read(folder))
+    slurmpack.write(folder / "dbd.messages.old", queue)
+    assert len(list(slurmpack.read(folder))) == len(queue)
+    slurmpack.write(folder / "dbd.messages.old", queue[:3])
+    assert len(list(slurmpack.read(folder))) == len(queue) + 3

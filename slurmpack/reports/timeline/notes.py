@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 
 from slurmpack.plurals import counted
+from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.reports.timeline.clocks import Clock
 from slurmpack.reports.timeline.merging import File, Timeline
 from slurmpack.sources.record import Note
@@ -27,7 +28,7 @@ def time_notes(timeline: Timeline, is_day_given: bool) -> Iterator[Note]:
     dated = {name: file for name, file in timeline.files.items() if file.basis and file.entries}
     # slurmctld's own clock dates both its queue and the jobs that it saves beside it.
     for folder, name in map(split_path, list(dated)):
-        if name == "job_state" and f"{folder}dbd.messages" in dated:
+        if name == "job_state" and folder + QUEUE_FILE in dated:
             del dated[folder + name]
     unchecked = [name for name, file in dated.items() if not file.clock]
     if unchecked and len(dated) > 1:

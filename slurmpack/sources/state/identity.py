@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.plurals import counted
 from slurmpack.protocol import state
-from slurmpack.protocol.state import CLUSTER_FILE, TYPES
+from slurmpack.protocol.state import CLUSTER_FILE, QUEUE_FILE, TYPES
 from slurmpack.sources.record import Note, Options
 from slurmpack.sources.stream import Input
 
@@ -65,6 +66,24 @@ def _name_parts(source: Input) -> tuple[str, str, str]:
 def is_named_so(source: Input) -> bool:
     """Whether it has the very name of a state file that slurmpack reads."""
     return _name_parts(source)[1] in (*TYPES, CLUSTER_FILE)
+
+
+def twin_of_queue(source: Input) -> Identity | None:
+    """A folder's `dbd.messages.old` or `.new`, if it has the same bytes as the queue beside it.
+
+    slurmctld makes no such copy, so one that differs is a queue that somebody set aside.
+    """
+    if source.named or source.depth or not source.name.endswith((".old", ".new")):
+        return None
+    name, stem, copy = _name_parts(source)
+    if stem != QUEUE_FILE:
+        return None
+    import filecmp
+
+    with suppress(OSError):
+        if filecmp.cmp(source.name, source.name.removesuffix(copy), shallow=False):
+            return Identity(OTHER, name, copy)
+    return None
 
 
 def identify(source: Input, options: Options) -> Identity | None:
