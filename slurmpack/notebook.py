@@ -154,12 +154,14 @@ def _report(args: argparse.Namespace, reading: Run) -> _Rows:
 def _stats(args: argparse.Namespace, reading: Run) -> _Rows:
     from slurmpack.cli import stats
     from slurmpack.reports.statistics import report
+    from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS
     from slurmpack.reports.statistics.totals import Totals
 
     args.by = args.by or ["type"]
     statistics, (table,) = stats.counted(args, reading)
     stats.draw(args, statistics, table)
-    names = [*report.key_columns(table.by), *report.measures(Totals())]
+    people = [f"{key}_name" for key in table.by if args.names and key in PERSON_COLUMNS]
+    names = [*report.key_columns(table.by), *people, *report.measures(Totals())]
     rows = (row | {"interval": _moment(row.get("interval"))} for row in table.rows)
     return names, [[row[name] for name in names] for row in rows]
 

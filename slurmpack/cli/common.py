@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
-from slurmpack.cli.names import add_names
+from slurmpack.cli.names import add_names, flagged_names
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.sources.filters import Filters, parse_jobs, parse_types, spelled_out
 from slurmpack.sources.reading import events
@@ -124,7 +124,9 @@ def filters_of(args: argparse.Namespace) -> Filters:
         from slurmpack.cli.users import user_filter
 
         paths = args.paths if hasattr(args, "paths") else [args.path]
-        users = user_filter(args.user, args.names, paths)
+        users = user_filter(args.user, flagged_names(args), paths)
+    elif args.names:
+        flagged_names(args)  # A file that can't be used is an error in every command.
     return Filters(
         users=users,
         types=args.type,

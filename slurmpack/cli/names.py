@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Protocol
 
+from slurmpack.cli.main import complain
+
 if TYPE_CHECKING:
     from slurmpack.jobs.names import Names
     from slurmpack.sources.record import Problem
@@ -35,4 +37,14 @@ def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
 
     listings = [path for path in reading.paths if is_listing(path)]
     reading.paths = [path for path in reading.paths if path not in listings]
-    return read_names([*args.names, *listings], reading.report)
+    return read_names(listings, reading.report, flagged_names(args))
+
+
+def flagged_names(args: argparse.Namespace) -> Names:
+    """Those of `--names` alone. They are read once, since a file can be a pipe."""
+    from slurmpack.jobs.name_files import read_names
+
+    if "flagged_names" not in args:
+        args.flagged_names = read_names(args.names, lambda note: complain(f"note: {note}"))
+    names: Names = args.flagged_names
+    return names

@@ -19,6 +19,7 @@ from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs import JobIndex
+from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.render.jsonl import dumps
 from slurmpack.render.plots import check_plot_path
 from slurmpack.reports.usage import forms, periods
@@ -61,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
     return reading.status
 
 
+@rare_garbage_collection()
 def added_up(args: argparse.Namespace, reading: Run) -> tuple[Usage, list[Row]]:
     by = list(dict.fromkeys(args.by))
     if len(set(by) & set(periods.UNITS)) > 1:

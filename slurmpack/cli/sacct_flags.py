@@ -103,7 +103,7 @@ def _add_selection(group: Any) -> None:
         nargs="?",
         type=argument_type(arguments.parse_yes_or_no),
         metavar="=yes|no",
-        help="whether -j with any part of a heterogeneous job, or with none, selects all",
+        help="whether a component's id selects its whole job; by default only the leader's",
     )
     for flags, meaning in _SELECTION_SWITCHES.items():
         add(*flags.split(), action="store_true", help=meaning)

@@ -19,6 +19,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from slurmpack.cli.common import (
     Run,
@@ -29,17 +30,26 @@ from slurmpack.cli.common import (
     count_argument,
 )
 from slurmpack.cli.main import UNUSABLE
+from slurmpack.cli.names import flagged_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.render.plots import check_plot_path
 from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
-from slurmpack.reports.statistics.dimensions import DIMENSIONS, parse_dimensions, parse_interval
+from slurmpack.reports.statistics.dimensions import (
+    DIMENSIONS,
+    PERSON_COLUMNS,
+    parse_dimensions,
+    parse_interval,
+)
 from slurmpack.reports.statistics.report import Table
 from slurmpack.sources.capture.magic import is_capture_file
 from slurmpack.sources.files import single_file
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event
 from slurmpack.spool.staleness import staleness_notes
+
+if TYPE_CHECKING:
+    from slurmpack.jobs.names import Names
 
 _OVERVIEW_ROWS = 10
 _USUAL_INTERVAL = 60
@@ -108,7 +118,17 @@ def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Ta
     for by in others:
         if report.is_telling(statistics, by):
             tables.append(report.table(statistics, by, args.sort, top))
+    if args.names:
+        _name_people(tables, flagged_names(args))
     return statistics, tables
+
+
+def _name_people(tables: list[Table], names: Names) -> None:
+    for table in tables:
+        for dimension in PERSON_COLUMNS.keys() & table.by:
+            uid, association = PERSON_COLUMNS[dimension]
+            for row in table.rows:
+                row[f"{dimension}_name"] = names.user(None, row[association], row[uid])
 
 
 def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.name_files import learn_from_folders, read_names
+from slurmpack.jobs.name_files import learn_from_folders
+from slurmpack.jobs.names import Names
 from slurmpack.sources.users import UserFilter
 
 
-def user_filter(words: list[str], name_files: Iterable[str], paths: Iterable[str]) -> UserFilter:
-    known = read_names(name_files, lambda note: complain(f"note: {note}"))
+def user_filter(words: list[str], known: Names, paths: Iterable[str]) -> UserFilter:
     learn_from_folders(known, paths, lambda note: complain(f"note: {note}"))
     uids = {int(word) for word in words if word.isascii() and word.isdecimal()}
     names = {word for word in words if not word.isdecimal()}

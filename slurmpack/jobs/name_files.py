@@ -28,9 +28,11 @@ _GROUP = re.compile(rf"{_NAME_AND_ID}:[^:|]*")
 _NOT_AN_ENTRY = re.compile(r"#|[-+][^|]*:")
 
 
-def read_names(paths: Iterable[str], report: Callable[[Problem], object]) -> Names:
+def read_names(
+    paths: Iterable[str], report: Callable[[Problem], object], into: Names | None = None
+) -> Names:
     """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
-    names = Names()
+    names = into or Names()
     for path in paths:
         if not _holds_state(path):
             _learn_listings(names, path, report)

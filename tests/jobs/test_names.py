@@ -130,3 +130,16 @@ def test_a_default_listing_names_only_the_cluster_and_a_note_says_so(named):
     outcome = named("Cluster|Account|User|Share\nlab|physics|user1|1\n", "User")
     assert (outcome.status, outcome.out) == (0, "1001\n")
     assert "format=cluster,id,account,user" in outcome.err
+
+
+def test_stats_shows_names_from_a_pipe_that_a_filter_needs_too(cli):
+    flags = ("--by", "user", "--user", "user2", "--names", "-")
+    outcome = cli("stats", capture("22.05") / "dbd.messages", *flags, stdin=b"ID|User\n6|user2\n")
+    assert "user2 (association 6)" in outcome.out
+
+
+@pytest.mark.parametrize("command", ["decode", "check", "stats", "timeline", "sacct", "report"])
+def test_a_missing_file_is_an_error_in_every_command(cli, command):
+    outcome = cli(command, CASES / "one-job.queue", "--names", "no-such-file")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "no-such-file" in outcome.err

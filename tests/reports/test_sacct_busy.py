@@ -167,6 +167,9 @@ def test_scripts_and_environments(cli):
     script = cli("sacct", path, "-B", "-j", job).out.splitlines()
     assert script[:3] == [f"Batch Script for {job}", "-" * 80, "#!/bin/sh"]
     assert "\nPATH=" in cli("sacct", path, "--env-vars", "-j", job).out
+    for flags, start in (((), ""), (("-B",), "#!/bin/sh")):
+        (found,) = json.loads(cli("sacct", path, "--json", *flags, "-j", job).out)["jobs"]
+        assert found["script"].partition("\n")[0] == start
 
 
 def test_a_script_that_the_input_lacks(cli):

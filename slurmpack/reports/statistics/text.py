@@ -49,7 +49,8 @@ _REPLY_COLUMNS: dict[str, _Column] = {
 def label(row: Row, dimension: str) -> str | None:
     if dimension in PERSON_COLUMNS:
         uid, association = (row[name] for name in PERSON_COLUMNS[dimension])
-        return f"uid {uid}" if uid is not None else association and f"association {association}"
+        number = f"uid {uid}" if uid is not None else association and f"association {association}"
+        return f"{name} ({number})" if (name := row.get(f"{dimension}_name")) else number
     value = row[dimension]
     return None if value is None else local_time(value) if dimension == "interval" else str(value)
 
