@@ -23,7 +23,7 @@ from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.rpc import Rpc, munge_credential
 from slurmpack.protocol.state import TYPES as STATE_TYPES
 from slurmpack.render.jsonl import json_line
-from tests.recordings import CASES, busy, busy_names, capture, capture_names
+from tests.recordings import CASES, FIXTURES, busy, busy_names, capture, capture_names
 
 
 def _one_of_each_type(*patterns: str) -> Iterator[slurmpack.Record]:
@@ -146,6 +146,15 @@ def job_rpc() -> Iterator[bytes]:
         )
 
 
+def query_rpc() -> Iterator[bytes]:
+    """Of queries, orders and wrappers, the last of each type in each recording."""
+    paths = [busy(name) / "cluster.pcap.gz" for name in busy_names("cluster.pcap.gz")]
+    for path in (*paths, *sorted(FIXTURES.glob("management/*/*.pcap.gz"))):
+        records = (r for r in slurmpack.read(path) if r.channel == "rpc" and r.raw)
+        wanted = (r for r in records if not r.step_id or "_INFO" in r.type or "MULT" in r.type)
+        yield from _messages({record.type: record for record in wanted}.values())
+
+
 def _stepd_inits() -> Iterator[slurmpack.Record]:
     for name in busy_names("launch.strace.gz"):
         records = slurmpack.read(busy(name) / "launch.strace.gz")
@@ -234,6 +243,7 @@ SEEDS = {
     "packet_dump": packet_dump,
     "rpc": rpc,
     "job_rpc": job_rpc,
+    "query_rpc": query_rpc,
     "stepd_init": stepd_init,
     "init_trace": init_trace,
     "munge": munge,

@@ -160,6 +160,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "packet_dump": file,
     "rpc": file,
     "job_rpc": message,
+    "query_rpc": message,
     "stepd_init": file,
     "init_trace": file,
     "munge": munge,
