@@ -18,6 +18,8 @@ _BRACKET = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _DIGITS = "0123456789"
 _MOST_DIGITS = 18
+NO_HOSTS = ("None assigned", "(null)")
+"""What Slurm writes in place of an empty list."""
 
 
 class _Bracket:
@@ -100,7 +102,7 @@ def expand_hostlist(hostlist: str | None) -> list[str]:
 
     None, and Slurm's words for no host, give an empty list.
     """
-    return [] if hostlist in (None, "None assigned", "(null)") else list(HostList(hostlist or ""))
+    return [] if hostlist in (None, *NO_HOSTS) else list(HostList(hostlist or ""))
 
 
 def compress_hostlist(hosts: Iterable[str]) -> str:

@@ -84,7 +84,7 @@ class ResponseBuildInfo:
     cli_filter_params: str | None = gated(
         Str, since=V.v25_11, secret=if_password_in("cli_filter_params"), means=M.free_text
     )
-    cli_filter_plugins: str | None = wire(Str, means=M.plain)
+    cli_filter_plugins: str | None = wire(Str, means=M.name)
     cluster_name: str | None = wire(Str, means=M.cluster)
     comm_params: str | None = wire(Str, secret=if_password_in("comm_params"), means=M.free_text)
     complete_wait: int = wire(U16)
@@ -95,10 +95,10 @@ class ResponseBuildInfo:
     cpu_freq_def: int = wire(U32)
     cpu_freq_govs: int = wire(U32)
     cred_type: str | None = wire(Str, means=M.plain)
-    data_parser_parameters: str | None = gated(Str, since=V.v24_11, means=M.plain)
+    data_parser_parameters: str | None = gated(Str, since=V.v24_11, means=M.free_text)
     def_mem_per_cpu: int = wire(U64)
     debug_flags: int = wire(U64, means=DEBUG_FLAGS)
-    dependency_params: str | None = wire(Str, means=M.plain)
+    dependency_params: str | None = wire(Str, means=M.free_text)
     eio_timeout: int = wire(U16)
     enforce_part_limits: int = wire(U16)
     single_epilog: str | None = gated(Str, until=V.v24_05, means=M.path)
@@ -110,7 +110,7 @@ class ResponseBuildInfo:
     ext_sensors_freq: int | None = gated(U16, until=V.v24_05)
     epilog_slurmctld: list[str | None] | None = gated(Array(Str), since=V.v24_05, means=M.path)
     epilog_timeout: int | None = gated(U16, since=V.v25_05)
-    fed_params: str | None = wire(Str, means=M.plain)
+    fed_params: str | None = wire(Str, means=M.free_text)
     first_job_id: int = wire(U32)
     fs_dampening_factor: int = wire(U16)
     get_env_timeout: int | None = gated(U16, until=V.v25_05)
@@ -129,7 +129,7 @@ class ResponseBuildInfo:
     interactive_step_opts: str | None = wire(Str, means=M.free_text)
     job_acct_gather_freq: str | None = wire(Str, means=M.plain)
     job_acct_gather_type: str | None = wire(Str, means=M.plain)
-    job_acct_gather_params: str | None = wire(Str, means=M.plain)
+    job_acct_gather_params: str | None = wire(Str, means=M.free_text)
     job_comp_host: str | None = wire(Str, means=M.hosts)
     job_comp_loc: str | None = wire(Str, secret=if_password_in("job_comp_loc"), means=M.free_text)
     job_comp_params: str | None = wire(
@@ -152,7 +152,7 @@ class ResponseBuildInfo:
     license_params: str | None = gated(
         Str, since=V.v26_05, secret=if_password_in("license_params"), means=M.free_text
     )
-    licenses: str | None = wire(Str, means=M.free_text)
+    licenses: str | None = wire(Str, means=M.tres_names)
     log_fmt: int = wire(U16)
     max_array_sz: int = wire(U32)
     max_batch_requeue: int | None = gated(U32, since=V.v23_02)
@@ -175,11 +175,11 @@ class ResponseBuildInfo:
     min_job_age: int = wire(U32)
     mpi_conf: list[ConfigKeyPair] | None = wire(List(ConfigKeyPair))
     mpi_default: str | None = wire(Str, means=M.plain)
-    mpi_params: str | None = wire(Str, means=M.plain)
+    mpi_params: str | None = wire(Str, means=M.free_text)
     msg_timeout: int = wire(U16)
     next_job_id: int = wire(U32)
     node_features_conf: list[ConfigPluginParams] | None = wire(List(ConfigPluginParams))
-    node_features_plugins: str | None = wire(Str, means=M.plain)
+    node_features_plugins: str | None = wire(Str, means=M.name)
     node_prefix: str | None = gated(Str, until=V.v25_05, means=M.hosts)
     over_time_limit: int = wire(U16)
     plugindir: str | None = wire(Str, means=M.path)
@@ -187,7 +187,7 @@ class ResponseBuildInfo:
     power_parameters: str | None = gated(Str, until=V.v24_05, means=M.free_text)
     power_plugin: str | None = gated(Str, until=V.v24_05, means=M.plain)
     preempt_mode: int = wire(U16)
-    preempt_params: str | None = gated(Str, since=V.v23_02, means=M.plain)
+    preempt_params: str | None = gated(Str, since=V.v23_02, means=M.free_text)
     preempt_type: str | None = wire(Str, means=M.plain)
     preempt_exempt_time: int = wire(U32)
     prep_params: str | None = wire(Str, secret=if_password_in("prep_params"), means=M.free_text)
@@ -237,7 +237,7 @@ class ResponseBuildInfo:
     sched_log_level: int = wire(U16)
     sched_time_slice: int = wire(U16)
     schedtype: str | None = wire(Str, means=M.plain)
-    scron_params: str | None = wire(Str, means=M.plain)
+    scron_params: str | None = wire(Str, means=M.free_text)
     select_type: str | None = wire(Str, means=M.plain)
     select_conf_key_pairs: list[ConfigKeyPair] | None = wire(List(ConfigKeyPair))
     select_type_param: int = wire(U16)
@@ -256,7 +256,7 @@ class ResponseBuildInfo:
         Str, secret=if_password_in("slurmctld_params"), means=M.free_text
     )
     slurmctld_pidfile: str | None = wire(Str, means=M.path)
-    slurmctld_plugstack: str | None = gated(Str, until=V.v23_02, means=M.plain)
+    slurmctld_plugstack: str | None = gated(Str, until=V.v23_02, means=M.name)
     slurmctld_plugstack_conf: list[ConfigPluginParams] | None = gated(
         List(ConfigPluginParams), until=V.v23_02
     )
@@ -300,7 +300,7 @@ class ResponseBuildInfo:
     )
     tls_type: str | None = gated(Str, since=V.v24_05, means=M.plain)
     tmp_fs: str | None = wire(Str, means=M.path)
-    topology_param: str | None = wire(Str, means=M.plain)
+    topology_param: str | None = wire(Str, means=M.free_text)
     topology_plugin: str | None = wire(Str, means=M.plain)
     tree_width: int = wire(U16)
     unkillable_program: str | None = wire(Str, means=M.path)
@@ -309,7 +309,7 @@ class ResponseBuildInfo:
     version: str | None = wire(Str, means=M.plain)
     vsize_factor: int = wire(U16)
     wait_time: int = wire(U16)
-    x11_params: str | None = wire(Str, means=M.plain)
+    x11_params: str | None = wire(Str, means=M.free_text)
 
 
 @message("REQUEST_CONFIG", since=V.v22_05)

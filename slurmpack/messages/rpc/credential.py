@@ -33,7 +33,7 @@ from slurmpack.wire.primitives import UnlessNext
 from slurmpack.wire.releases import Release, accepted_by
 
 T = TypeVar("T")
-_TOKEN_START = b"eyJhbGci"
+TOKEN_START = b"eyJhbGci"
 """`{"alg"` in base64, with which every JSON Web Token of Slurm's begins."""
 
 
@@ -100,7 +100,7 @@ class JobCredentialArg:
 
 def unless_token(cls: type[T]) -> WireType[T | None]:
     """The signed part of a credential. cred/slurm sends none, as its signature holds it."""
-    return varying(UnlessNext(_TOKEN_START, cls, at=4), before={V.v23_11: cls})
+    return varying(UnlessNext(TOKEN_START, cls, at=4), before={V.v23_11: cls})
 
 
 @record

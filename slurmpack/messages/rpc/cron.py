@@ -15,6 +15,6 @@ class CronEntry:
     day_of_month: Bitmap | None = wire(HexBitmap)
     month: Bitmap | None = wire(HexBitmap)
     day_of_week: Bitmap | None = wire(HexBitmap)
-    cronspec: str | None = wire(Str, means=M.plain)
+    cronspec: str | None = wire(Str, means=M.free_text)
     line_start: int = wire(U32)
     line_end: int = wire(U32)

@@ -30,7 +30,7 @@ class GresJobState:
     """One resource that a job asks for or holds. gres_job_state_pack."""
 
     _magic = filler(GRES_MAGIC)
-    plugin_id: int = wire(U32)
+    plugin_id: int = wire(U32, means=M.name)
     cpus_per_gres: int = wire(U16)
     flags: int = wire(U16)
     gres_per_job: int = wire(U64)
@@ -61,7 +61,7 @@ class GresStepState:
     """One resource that a step asks for or holds. gres_step_state_pack."""
 
     _magic = filler(GRES_MAGIC)
-    plugin_id: int = wire(U32)
+    plugin_id: int = wire(U32, means=M.name)
     cpus_per_gres: int = wire(U16)
     flags: int = wire(U16)
     gres_per_step: int = wire(U64)
@@ -94,14 +94,14 @@ class GresNodeState:
     """One resource of a node. gres_node_state_pack."""
 
     _magic = filler(GRES_MAGIC)
-    plugin_id: int = wire(U32)
+    plugin_id: int = wire(U32, means=M.name)
     config_flags: int | None = gated(U32, since=V.v23_02)
     gres_cnt_avail: int = wire(U64)
     gres_bitmap_size: int = wire(U16)
     topo: list[GresTopology] | None = gated(Array(GresTopology, count=U16), since=V.v23_02)
     topo_gres_cnt_alloc: list[int] | None = gated(Array(U64), since=V.v23_02)
     topo_gres_cnt_avail: list[int] | None = gated(Array(U64), since=V.v23_02)
-    topo_type_id: list[int] | None = gated(Array(U32), since=V.v23_02)
+    topo_type_id: list[int] | None = gated(Array(U32), since=V.v23_02, means=M.name)
     topo_type_name: list[str | None] | None = gated(Array(Str), since=V.v23_02, means=M.name)
 
 

@@ -34,7 +34,7 @@ class NodeRecord:
     reason: str | None = wire(Str, means=M.free_text)
     features: str | None = wire(Str, means=M.name)
     features_act: str | None = wire(Str, means=M.name)
-    gres: str | None = wire(Str, means=M.free_text)
+    gres: str | None = wire(Str, means=M.tres_names)
     instance_id: str | None = wire(Str, means=M.name)
     instance_type: str | None = wire(Str, means=M.name)
     cpu_spec_list: str | None = wire(Str, means=M.plain)

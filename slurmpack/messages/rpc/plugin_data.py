@@ -120,7 +120,7 @@ class SlingshotCommProfile:
     svc_id: int = wire(U32)
     vnis: list[int] = wire(Array(U16, count=4))
     tcs: int = wire(U32)
-    device_name: str | None = wire(Str, means=M.plain)
+    device_name: str | None = wire(Str, means=M.free_text)
 
 
 @record
@@ -131,7 +131,7 @@ class SlingshotHsnNic:
     address_type: int = wire(U32)
     address: str | None = wire(Str, means=M.name)
     numa_node: int = wire(U16)
-    device_name: str | None = wire(Str, means=M.plain)
+    device_name: str | None = wire(Str, means=M.free_text)
 
 
 @record

@@ -37,7 +37,7 @@ class GresPrep:
     """One resource of a job, such as its GPUs, as prologs and epilogs see it. gres_prep_pack."""
 
     _magic = filler(GRES_MAGIC)
-    plugin_id: int = wire(U32)
+    plugin_id: int = wire(U32, means=M.name)
     node_cnt: int = wire(U32)
     gres_cnt_node_alloc: list[int] | None = wire(Maybe(Array(U64)))
     gres_bit_alloc: list[Bitmap | None] | None = wire(Maybe(Array(HexBitmap, count="node_cnt")))

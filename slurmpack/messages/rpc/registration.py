@@ -61,7 +61,7 @@ class GresSlurmdConf:
     count: int = wire(U64)
     cpu_cnt: int = wire(U32)
     config_flags: int = wire(U32)
-    plugin_id: int = wire(U32)
+    plugin_id: int = wire(U32, means=M.name)
     cpus: str | None = wire(Str, means=M.plain)
     links: str | None = wire(Str, means=M.plain)
     name: str | None = wire(Str, means=M.name)

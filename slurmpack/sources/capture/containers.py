@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
@@ -35,6 +35,11 @@ _LENGTHS = {
 _LAST_SECOND = 1 << 33
 _BLOCK_FAILURES = (struct.error, IndexError, ValueError)
 
+Packet = tuple[Segment | None, int, bytes, int, int, int]
+"""A packet as the file has it: its segment, link type, captured bytes, where in those the IP
+header starts, its length on the wire, and its time in nanoseconds. A tuple, for speed."""
+OnPacket = Callable[[Packet], None] | None
+
 
 class _Fault(Exception):
     """The record at the reading position is not one."""
@@ -43,8 +48,8 @@ class _Fault(Exception):
 class _Container:
     """Parses what has arrived of a file, and finds its way back after damage."""
 
-    def __init__(self, source: Input) -> None:
-        self._source = source
+    def __init__(self, source: Input, on_packet: OnPacket) -> None:
+        self._source, self._on_packet = source, on_packet
         self._data, self._position = b"", 0
         self._base = source.position
         self._segments: list[Segment] = []
@@ -110,9 +115,11 @@ def _unknown_link(number: int) -> str:
 
 
 class _Pcap(_Container):
-    def __init__(self, source: Input, magic: int, order: str, link: Link) -> None:
-        super().__init__(source)
-        self._link, self._order = link, order
+    def __init__(
+        self, source: Input, on_packet: OnPacket, magic: int, order: str, link_type: int
+    ) -> None:
+        super().__init__(source, on_packet)
+        self._link_type, self._link, self._order = link_type, LINKS[link_type], order
         self._unpack = struct.Struct(f"{order}IIII").unpack_from
         self._header_size = 24 if magic == _MAGIC_OF_LONG_HEADERS else 16
         self._ticks = 10**9 if magic == _MAGIC_OF_NANOSECONDS else 10**6
@@ -121,7 +128,7 @@ class _Pcap(_Container):
     def _parse(self) -> None:
         data, position, base, size = self._data, self._position, self._base, len(self._data)
         unpack, link, header_size, ticks = self._unpack, self._link, self._header_size, self._ticks
-        append, good_second = self._segments.append, self._second
+        append, good_second, on_packet = self._segments.append, self._second, self._on_packet
         try:
             while (start := position + header_size) <= size:
                 second, fraction, captured, length = unpack(data, position)
@@ -131,8 +138,13 @@ class _Pcap(_Container):
                     return
                 time = (second * ticks + fraction) / ticks
                 uncaptured = length - captured if length > captured else 0
-                if segment := segment_in(data, link(data, start), end, uncaptured, base, time):
+                ip = link(data, start)
+                if segment := segment_in(data, ip, end, uncaptured, base, time):
                     append(segment)
+                if on_packet:
+                    exact = second * 10**9 + fraction * (10**9 // ticks)
+                    packet = data[start:end]
+                    on_packet((segment, self._link_type, packet, ip - start, length, exact))
                 position, good_second = end, second
         finally:
             self._position, self._second = position, good_second
@@ -162,8 +174,8 @@ class _Interface(NamedTuple):
 
 
 class _Pcapng(_Container):
-    def __init__(self, source: Input) -> None:
-        super().__init__(source)
+    def __init__(self, source: Input, on_packet: OnPacket) -> None:
+        super().__init__(source, on_packet)
         self._interfaces: list[_Interface] = []
         self._has_odd_clock = False
         self._set_order("<")
@@ -208,6 +220,7 @@ class _Pcapng(_Container):
         if not 0 <= (time or 0) < _LAST_SECOND:
             time = None
             self._note_odd_clock()
+        segment, ip = None, start
         if link:
             data, uncaptured = self._data, length - captured if length > captured else 0
             ip = link(data, start)
@@ -217,6 +230,10 @@ class _Pcapng(_Container):
             self._unknown_links.add(link_type)
             text = f"skipped the packets of interface {number}: {_unknown_link(link_type)}"
             self._problems.append(Note(text, self._source.name))
+        if self._on_packet and link_type >= 0:
+            exact = (first_second * ticks + (stamp or 0)) * 10**9 // ticks if time else 0
+            packet = self._data[start : start + captured]
+            self._on_packet((segment, link_type, packet, ip - start, length, exact))
 
     def _note_odd_clock(self) -> None:
         if not self._has_odd_clock:
@@ -264,10 +281,10 @@ class _Pcapng(_Container):
         return None
 
 
-def segment_runs(source: Input) -> Iterator[list[Segment] | Problem]:
+def segment_runs(source: Input, on_packet: OnPacket = None) -> Iterator[list[Segment] | Problem]:
     """One run for each read, so that a live capture is not kept waiting."""
     if source.peek(4) == _SECTION_MAGIC:
-        yield from _Pcapng(source)
+        yield from _Pcapng(source, on_packet)
         return
     head = source.read(_FILE_HEADER_BYTES)
     order = ">" if head[0] == 0xA1 else "<"
@@ -276,7 +293,7 @@ def segment_runs(source: Input) -> Iterator[list[Segment] | Problem]:
     except struct.error:
         yield UnreadableInputError(f"{source.name}: the capture file is cut off in its header")
         return
-    if link := LINKS.get(link_type := link_type & _LINK_TYPE_MASK):
-        yield from _Pcap(source, magic, order, link)
+    if (link_type := link_type & _LINK_TYPE_MASK) in LINKS:
+        yield from _Pcap(source, on_packet, magic, order, link_type)
     else:
         yield UnreadableInputError(f"{source.name}: {_unknown_link(link_type)}")

@@ -13,7 +13,7 @@ from slurmpack.sources.capture.tcp import MASK, WINDOW, Direction, TcpConnection
 from slurmpack.sources.record import Event, Options, Problem
 from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
-from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.traffic.findings import Findings, Traced
 
 Runs = Callable[[Input, Findings], Iterator[list[Segment] | Problem]]
 """Reads the segments of one kind of file."""
@@ -36,6 +36,7 @@ class CaptureReader:
     ) -> None:
         self._runs = runs
         self._findings = Findings(options)
+        self._on_segment: Callable[[Segment, Direction | None], None] | None = None
         self._directions: dict[Flow, Direction] = {}
         self._open: OrderedDict[TcpConnection, None] = OrderedDict()
         """The longest idle first."""
@@ -49,6 +50,12 @@ class CaptureReader:
         self._source, self._file_number = "", 0
         self._nearby: list[Segment] = []
         self._nearby_by_flow: dict[Flow, list[Segment]] | None = None
+
+    def watch(
+        self, on_segment: Callable[[Segment, Direction | None], None], traced: list[Traced]
+    ) -> None:
+        """Each segment is shown in order, after the records that it completes are in `traced`."""
+        self._on_segment, self._findings.traced = on_segment, traced
 
     def read(self, source: Input) -> Iterator[Event]:
         findings, is_live = self._findings, source.outermost.size is None
@@ -95,7 +102,7 @@ class CaptureReader:
 
     def _take(self, segments: list[Segment], count: int) -> None:
         self._nearby, self._nearby_by_flow = segments, None
-        find, file_number = self._directions.get, self._file_number
+        find, file_number, on_segment = self._directions.get, self._file_number, self._on_segment
         for number, segment in enumerate(segments[:count], self._packet_number):
             direction, flags = find(segment[0]), segment[3]
             if segment[5] or flags & _CONTROLS:
@@ -104,6 +111,8 @@ class CaptureReader:
                     self._route(direction, segment)
             elif direction and flags & ACK and direction.connection.file_number == file_number:
                 direction.peer.acknowledge(segment[2])
+            if on_segment:
+                on_segment(segment, find(segment[0]))
         if count:
             self._packet_number = number + 1
             self._time = segments[count - 1][7] or self._time

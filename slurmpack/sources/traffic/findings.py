@@ -6,14 +6,17 @@ from collections import Counter
 from typing import Any, Protocol
 
 from slurmpack import limits
-from slurmpack.sources.record import Event, Note, Options, Problem
+from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.sources.traffic.credentials import Credentials
-from slurmpack.sources.traffic.frames import FileOffset
+from slurmpack.sources.traffic.frames import FileOffset, Frame
 from slurmpack.wire.releases import Release
 
 _SLURM_PORTS = (":6817", ":6818", ":6819")
 _SHOWN_OF_A_KIND = 5
 _MOST_SERVERS = 100_000
+
+Traced = tuple[object, Frame, Record, int]
+"""A connection's Recorder, a frame, one of its records, and where in the frame that starts."""
 
 
 class Undecided(Protocol):
@@ -29,6 +32,8 @@ class Findings:
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
         self.credentials = Credentials(options.munge_key, self.events.append)
+        self.traced: list[Traced] | None = None
+        """Given a list, it gets every record with its frame, for rewriting the frames."""
         self.source = ""
         self.keys: dict[str, Any] | None = None
         """Set by a trace or a log before it feeds bytes: the `keys` of the frames that they end."""

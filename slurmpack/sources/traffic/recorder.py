@@ -279,6 +279,8 @@ class Recorder:
             extra=extra,
         )
         self._findings.events.append(record)
+        if self._findings.traced is not None:
+            self._findings.traced.append((self, frame, record, start))
         return record
 
     def _report(self, error: DecodeError, frame: Frame, start: int, origin: int) -> None:
