@@ -23,6 +23,9 @@ _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _MOST_NESTED_HEADERS = 8
 _IPV6_OPTIONS = (0, 43, 60)
 _FRAGMENT_OFFSET = 0x1FFF
+_PLAIN_IPV4 = 0x45
+"""The first byte of a header with no options. The ports then follow the addresses directly."""
+_unpack_plain_ipv4_and_tcp = struct.Struct(">BxHxxHxBxx12sIIBB").unpack_from
 _unpack_ipv4 = struct.Struct(">BxHxxHxBxx8s").unpack_from
 _unpack_ipv6 = struct.Struct(">4xHBx32s").unpack_from
 _unpack_tcp = struct.Struct(">4sIIBB").unpack_from
@@ -69,37 +72,41 @@ def segment_in(
     data: bytes, ip: int, end: int, uncaptured: int, base: int, time: float | None
 ) -> Segment | None:
     """`ip` and `end` bound the IP packet in `data`, which starts at `base` in the file."""
-    if ip < 0 or ip + 20 > end:
+    tcp = ip + 20
+    if ip < 0 or tcp + _TCP_BYTES_NEEDED > end:
         return None
-    first, length, fragment, protocol, addresses = _unpack_ipv4(data, ip)
-    if 0x45 <= first <= 0x4F and not fragment & _FRAGMENT_OFFSET:
-        tcp = ip + (first & 15) * 4
-    elif first >> 4 == 6 and ip + 40 <= end:
-        length, protocol, addresses = _unpack_ipv6(data, ip)
-        length, tcp = length and length + 40, ip + 40
-        while protocol in _IPV6_OPTIONS and tcp + 8 <= end:
-            protocol, tcp = data[tcp], tcp + 8 + 8 * data[tcp + 1]
-    else:
+    fields = _unpack_plain_ipv4_and_tcp(data, ip)
+    first, length, fragment, protocol, flow, sequence, acknowledged, words, flags = fields
+    if first != _PLAIN_IPV4:
+        if not (header := _other_ip_header(data, ip, end)):
+            return None
+        tcp, length, fragment, protocol, addresses = header
+        ports, sequence, acknowledged, words, flags = _unpack_tcp(data, tcp)
+        flow = addresses + ports
+    if protocol != _TCP or fragment & _FRAGMENT_OFFSET:
         return None
-    if protocol != _TCP or tcp + _TCP_BYTES_NEEDED > end:
-        return None
-    ports, sequence, acknowledged, words, flags = _unpack_tcp(data, tcp)
     # Segmentation offload leaves the length zero. Ethernet pads short packets beyond it.
     stop = ip + length if 0 < length <= end + uncaptured - ip else end + uncaptured
     start = tcp + (words >> 4) * 4
     if start > stop or words < 0x50:
         return None
     payload = data[start : stop if stop < end else end]
-    return (
-        addresses + ports,
-        sequence,
-        acknowledged,
-        flags,
-        payload,
-        stop - start,
-        base + start,
-        time,
-    )
+    return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time
+
+
+def _other_ip_header(data: bytes, ip: int, end: int) -> tuple[int, int, int, int, bytes] | None:
+    """Of IPv4 with options, or IPv6: its end, the length, fragment, protocol and addresses."""
+    first, length, fragment, protocol, addresses = _unpack_ipv4(data, ip)
+    if _PLAIN_IPV4 < first <= 0x4F:
+        tcp = ip + (first & 15) * 4
+    elif first >> 4 == 6 and ip + 40 <= end:
+        length, protocol, addresses = _unpack_ipv6(data, ip)
+        length, tcp, fragment = length and length + 40, ip + 40, 0
+        while protocol in _IPV6_OPTIONS and tcp + 8 <= end:
+            protocol, tcp = data[tcp], tcp + 8 + 8 * data[tcp + 1]
+    else:
+        return None
+    return (tcp, length, fragment, protocol, addresses) if tcp + _TCP_BYTES_NEEDED <= end else None
 
 
 def segment_of_unknown_link(data: bytes, base: int, time: float | None) -> Segment | None:

@@ -21,7 +21,8 @@ def subject_of(kind: MessageKind, body: Any) -> tuple[StepId | None, list[str] |
     """The one job or step, and the ids as given if they say more: `12_3`, or several jobs."""
     if body is None:
         return None, None
-    step, given = body.step_id if kind.has_step_id else None, _ids_given(kind, body)
+    step = body.step_id if kind.has_step_id else None
+    given = _ids_given(kind, body) if kind.job_fields else []
     if kind.name == "REQUEST_DBD_RELAY":
         step = getattr(body.data, "step_id", None)
     elif kind.name == "REQUEST_CTLD_MULT_MSG":
