@@ -22,13 +22,14 @@ RELEASE = V.v22_05
 STEPS_PER_JOB = 4
 _EPOCH = 1_700_000_000
 _WORDS = ("relax", "md", "train", "align", "mesh", "post", "sweep", "blast")
-_USAGE = [
+USAGE = [
     f"tres_usage_{direction}_{part}"
     for direction in ("in", "out")
     for part in ("ave", "max", "min", "tot")
 ]
 _JOBS_PER_ROUND = 100
 _FIRST_ID, _SECONDS_PER_JOB, _ROWS_PER_ROUND = 10_000_000, 3, 2000
+FIRST_JOB_ID = _FIRST_ID + 1000
 # The later digits of a large count in a TRES text, of CPU time, and of a name.
 _NOISY = re.compile(rb"=[1-9]([0-9]{3,})|\0[\6\7][1-9]([0-9]{4,5})(?=\0)|[a-z]-([0-9]+)")
 
@@ -133,7 +134,7 @@ class _Counters:
 
 
 def write_step_archive(path, steps, first_job=0):
-    _write_archive(path, "step_table", _steps(), steps, first_job, STEPS_PER_JOB)
+    _write_archive(path, "step_table", step_rows(), steps, first_job, STEPS_PER_JOB)
 
 
 def write_job_archive(path, jobs, first_job=0):
@@ -146,11 +147,11 @@ def _blanked(usage):
     return amount.sub("%d", usage), [int(n).bit_length() for n in amount.findall(usage)]
 
 
-def _steps():
+def step_rows():
     random = Random(2)
     bits = random.getrandbits
     templates = [
-        (row, [(name, *_blanked(getattr(row, name) or "")) for name in _USAGE])
+        (row, [(name, *_blanked(getattr(row, name) or "")) for name in USAGE])
         for row in _archived("step_table")
     ]
     for number, (row, usage) in enumerate(cycle(templates), _FIRST_ID * STEPS_PER_JOB):
@@ -170,7 +171,11 @@ def _steps():
 def _jobs():
     random = Random(3)
     for number, row in enumerate(cycle(_archived("job_table")), _FIRST_ID):
-        row.job_db_inx, row.id_job, row.job_name = number, 1000 + number, _name(random)
+        row.job_db_inx, row.id_job, row.job_name = (
+            number,
+            FIRST_JOB_ID - _FIRST_ID + number,
+            _name(random),
+        )
         row.time_submit = row.time_eligible = row.time_start = _EPOCH + _SECONDS_PER_JOB * number
         row.time_end = row.mod_time = row.time_start + 17_000 + random.getrandbits(10)
         row.id_user, row.nodelist = 1000 + random.getrandbits(9), f"n{random.getrandbits(11)}"

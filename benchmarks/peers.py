@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from statistics import median
 
 from benchmarks import measure
 from benchmarks.measure import MissingPeerError
@@ -52,3 +53,20 @@ def archive_load_seconds(archive, steps):
     start, end, loaded = map(float, printed.split())
     assert loaded == steps, f"sacctmgr loaded {loaded:.0f} of {steps} steps"
     return end - start
+
+
+def sacct_seconds(folder, rows, fields, repeats):
+    """The medians of ours, on one core, and of the real one, whose servers may use every core."""
+    flags = f"-a -S 2020-01-01 -P -n -o {fields}"
+    printed = run_in_cluster(f"""
+        for file in {folder}/*; do sacctmgr -i archive load file=$file >&2; done
+        timed() {{ date +%s.%N; "$@" | wc -l; date +%s.%N; }}
+        for _ in $(seq {repeats}); do
+          timed taskset -c {max(os.sched_getaffinity(0))} slurmpack sacct {folder} {flags}
+          timed sacct {flags}
+        done
+    """)
+    numbers = list(map(float, printed.split()))
+    assert set(numbers[1::3]) == {rows}, f"expected {rows} lines, not {numbers[1::3]}"
+    seconds = [end - start for start, end in zip(numbers[::3], numbers[2::3], strict=True)]
+    return median(seconds[::2]), median(seconds[1::2])

@@ -8,7 +8,11 @@ from benchmarks.harness import Figure, row
 
 
 def read_tables_seconds(queue, messages, *tidy):
-    command = (sys.executable, "-m", "benchmarks.time_read_tables", queue, *tidy)
+    return _seconds("time_read_tables", queue, messages, *tidy)
+
+
+def _seconds(timer, queue, messages, *arguments):
+    command = (sys.executable, "-m", f"benchmarks.{timer}", queue, *arguments)
     rows, seconds = measure.run(*command, keep_output=True).output.split()
     assert int(rows) == messages
     return float(seconds)
@@ -38,6 +42,12 @@ def mixed(bench):
 @row
 def tidy(bench):
     messages = bench.scaled(500_000)
-    seconds = read_tables_seconds(bench.made(inputs.write_queue, messages), messages, "tidy")
+    queue = bench.made(inputs.write_queue, messages)
+    ours, theirs = bench.medians(
+        partial(read_tables_seconds, queue, messages, "tidy"),
+        partial(_seconds, "time_read", queue, messages),
+    )
     work = f"read_tables with jobs and steps, {messages:,} mixed messages"
-    yield Figure(work, f"{seconds:.1f} s", 1e6 * seconds / messages, " µs a message")
+    yield Figure(
+        work, f"{ours:.1f} s; slurmpack.read {theirs:.1f} s", ours / theirs, "× its time", 2
+    )
