@@ -17,12 +17,12 @@ from slurmpack.columnar.schemas import TIDY_TABLES
 from slurmpack.errors import OutputError
 from slurmpack.export.inputs import Fingerprint
 from slurmpack.export.tasks import Result
+from slurmpack.jobs.inputs import WORK
 from slurmpack.jobs.tidy.spill import Chunk
 from slurmpack.messages.catalog import is_name
 from slurmpack.render.atomic import refuse_overwriting, sync_folder
 from slurmpack.sources.record import Note
 
-WORK = ".slurmpack-unfinished"
 _REPLACEABLE = "replaceable"
 """Lists the tables that a second run may replace without --force, and what it must read then."""
 _LOCK = "lock"

@@ -160,7 +160,7 @@ class JobIndex:
                     self.add(item)
                     if item.type in others[0]:
                         others[1](item)
-            elif isinstance(item, Note | Exception):
+            elif isinstance(item, Problem):
                 report(item)
             elif filters.accepts_type(item.table):
                 columns = columns or self._column_store(self._context)

@@ -11,6 +11,8 @@ from slurmpack.jobs.facts import SHAPES
 from slurmpack.sources.files import Source, files_under
 from slurmpack.sources.record import Note, Problem
 
+WORK = ".slurmpack-unfinished"
+"""An export keeps this folder beside its tables until it has read all its input."""
 _TIDY_FILES = ("jobs", "steps")
 _TEXT_FORMATS = ("csv", "jsonl")
 
@@ -35,6 +37,8 @@ def exported_and_others(
         else:
             require_tables("reading an exported folder")
             exported.append(folder)
+            if os.path.isdir(os.path.join(folder, WORK)):
+                report(Note("its export failed or is unfinished, so jobs may be missing", folder))
     return exported, others
 
 

@@ -161,8 +161,8 @@ def _with_ends_of_sizes(runs: list[Run], endings: list[Fact]) -> list[Run]:
     by_submit = sorted(runs, key=_submit)
     by_index: dict[int | None, list[Run]] = defaultdict(list)
     for run in by_submit:
-        for index in run.known_indexes:
-            by_index[index].append(run)
+        for known in run.known_indexes:
+            by_index[known].append(run)
     made: dict[int, list[Run]] = defaultdict(list)
     for ending in sorted(endings, key=lambda message: (message.cluster is None, message.end_time)):
         time, index = ending.end_time, _index_of(ending)

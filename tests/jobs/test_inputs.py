@@ -1,14 +1,19 @@
 """What the index reads besides plain records: exported folders, scripts, and large input."""
 
+import csv
+import json
 import shutil
 from pathlib import Path
 
+import duckdb
 import pyarrow.parquet as pq
 import pytest
 
+import slurmpack
 from slurmpack.jobs import index
 from tests.jobs.engines import in_columns, without_the_extra
-from tests.recordings import busy, capture
+from tests.jobs.helpers import table
+from tests.recordings import REPOSITORY, busy, capture
 
 EVERYTHING = ("-D", "-P", "-o", "ALL")
 RELEASED = Path(__file__).parent.parent / "tables" / "format-1"
@@ -107,3 +112,43 @@ def test_scripts_are_found_in_columns_too(cli):
     assert "#!" in expected.out
     with in_columns():
         assert cli(*arguments) == expected
+
+
+def test_a_folder_whose_export_met_damage_says_so(tmp_path, cli):
+    archive = shutil.copytree(capture("22.05") / "archive", tmp_path / "archive")
+    (steps,) = archive.glob("*_step_table_*")
+    steps.write_bytes(steps.read_bytes()[:-700])
+    assert cli("export", archive, "-o", tmp_path / "tables", "--jobs", 1).status == 1
+    assert "jobs may be missing" in cli("sacct", tmp_path / "tables").err
+
+
+def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, monkeypatch):
+    folder = busy("26.05")
+    (tmp_path / "group").write_text("physicists:x:1001:\n")
+    (tmp_path / "qos").write_text("ID|Name\n1|normal\n")
+    names = [folder / "expected" / "sacctmgr-tres.psv", tmp_path / "qos"]
+    flags = [word for path in (*names, tmp_path / "group") for word in ("--names", path)]
+    archives = [*folder.glob("archive/*_job_table_*"), *folder.glob("archive/*_step_table_*")]
+    monkeypatch.chdir(tmp_path)
+    for format_ in "parquet", "jsonl", "csv":
+        assert (
+            cli(
+                "export", *archives, *flags, "-o", "tables", "--format", format_, "--jobs", 1
+            ).status
+            == 0
+        )
+    query = (REPOSITORY / "docs" / "tables.md").read_text().split("```sql")[1].partition("```")[0]
+    printed = table(cli, "Account,CPUTimeRAW", *archives, "-DX")
+    for account, cpu_hours, *_ in duckdb.sql(query).fetchall():
+        seconds = sum(int(row["CPUTimeRAW"]) for row in printed if row["Account"] == account)
+        assert (cpu_hours or 0) == pytest.approx(seconds / 3600)
+    jobs = [json.loads(line) for line in Path("tables/jobs.jsonl").read_text().splitlines()]
+    job = next(job for job in jobs if job["name"].startswith("train"))
+    assert (job["group"], job["qos"]) == ("physicists", "normal")
+    assert job["gpus"] == job["tres"]["gres/gpu"] > 0
+    with open("tables/jobs.csv", newline="") as file:
+        assert job["tres"] in [json.loads(row["tres"] or "null") for row in csv.DictReader(file)]
+    unnamed = slurmpack.read_tables(archives)["jobs"].to_pylist()
+    assert [row["gpus"] for row in unnamed if row["job_id"] == job["job_id"]] == [None]
+    named = slurmpack.read_tables(archives, names=names)["jobs"].to_pylist()
+    assert [row["gpus"] for row in named if row["job_id"] == job["job_id"]] == [job["gpus"]]

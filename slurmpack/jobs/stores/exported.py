@@ -63,8 +63,8 @@ class RowGroup:
                 self._table.columns.get(path),
             )
             found = None if place is None else group.column(place).statistics
-            is_told = found and found.has_min_max and not found.null_count
-            self._bounds[path] = (found.min, found.max) if is_told else None
+            is_told = found is not None and found.has_min_max and not found.null_count
+            self._bounds[path] = (found.min, found.max) if found and is_told else None
         return self._bounds[path]
 
     def rows(self, paths: Sequence[str] | None = None) -> pa.RecordBatch:
