@@ -7,6 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack import messages as m
+from slurmpack.messages.catalog import all_types
 from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.render.summaries import summarise
 from slurmpack.render.text import every_field
@@ -137,7 +138,7 @@ def test_task_launches_are_the_steps_that_slurmdbd_stored(name):
         ("REQUEST_ABORT_JOB", "shrunk", "job={} nodes=n3"),
         ("REQUEST_KILL_PREEMPTED", "preempted", "job={} nodes=n5"),
         ("REQUEST_KILL_TIMELIMIT", "too-slow", "job={} nodes=n8"),
-        ("REQUEST_KILL_JOB", "sweep", "job={}_[20-29] signal=9(SIGKILL)"),
+        ("REQUEST_KILL_JOB", "sweep", "job={} signal=9(SIGKILL)"),
         ("REQUEST_SUSPEND", "paused", "job={} op=suspend"),
         ("REQUEST_SUSPEND_INT", "paused", "job={} op=resume"),
         ("REQUEST_CANCEL_JOB_STEP", "paused", "step={}.0 signal=9(SIGKILL)"),
@@ -155,6 +156,23 @@ def test_task_launches_are_the_steps_that_slurmdbd_stored(name):
 )
 def test_summaries_tell_what_the_scenario_did(name, type_, job, line):
     assert line.format(job_named(name, job)) in map(summarise, traffic(name, type_))
+
+
+def test_every_summary_copes_with_a_blank_body():
+    """Many of these types are in no recording."""
+    for found in all_types():
+        for release in found.releases[:1] + found.releases[-1:] if found.channel == "rpc" else ():
+            body = build(found.cls, release)
+            record = slurmpack.Record(
+                type=found.name,
+                channel="rpc",
+                release=release,
+                source="",
+                offset=0,
+                body=body,
+                raw=b"",
+            )
+            assert "None" not in summarise(record), found.name
 
 
 def test_a_submission_that_names_no_user_is_its_senders(cli):

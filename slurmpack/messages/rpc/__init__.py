@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from slurmpack.messages.rpc.control import *
     from slurmpack.messages.rpc.credential import *
     from slurmpack.messages.rpc.cron import *
+    from slurmpack.messages.rpc.crontab import *
     from slurmpack.messages.rpc.diagnostics import *
     from slurmpack.messages.rpc.energy import *
     from slurmpack.messages.rpc.federation import *

@@ -124,7 +124,7 @@ def _by_cred_version(release: Release) -> WireType[JobCredential]:
     return Switch("cred_version", cases, default=None)
 
 
-VERSIONED_CREDENTIAL = WireType(
+VERSIONED_CREDENTIAL: WireType[JobCredential] = WireType(
     lambda release: node_of(_by_cred_version(release), release), JobCredential, reads="cred_version"
 )
 """A signed credential can't be repacked, so a launch may carry one of an older release."""

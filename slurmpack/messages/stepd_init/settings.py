@@ -34,6 +34,7 @@ from slurmpack.wire import (
     record,
     wire,
 )
+from slurmpack.wire.kinds import Kind
 from slurmpack.wire.primitives import IfItFits, IfNext, Nothing, UnlessNext
 
 _NO_CONTAINER_PLUGIN = Maybe(Str, absent=Str.build("job_container/none"), present=b"")
@@ -233,7 +234,7 @@ class NodeAddresses:
     front_ends: FrontendNameLines | None = gated(FrontendNameLines, until=V.v25_05)
 
 
-_VALUES = {
+_VALUES: dict[int, Kind[Any]] = {
     0: Nothing, 1: Str, 2: U32, 3: U16, 4: U32, 5: U64, 8: Bool, 11: Str,
     12: Float, 13: Double, 14: LongDouble,
 }  # fmt: skip

@@ -54,7 +54,7 @@ def _subject(record: Record, step_id: StepId | None = None, text: str | None = N
     if text:
         return named("job", text)
     known = next((s for s in (step_id, record.step_id) if s and _is_job(s.job_id)), None)
-    return known and named("step" if "." in str(known) else "job", str(known))
+    return named("step" if "." in str(known) else "job", str(known)) if known else None
 
 
 def _job(job_id: int | None) -> str | None:
@@ -144,6 +144,19 @@ def _submitted(record: Record) -> Phrases:
     yield _failure(record.body.error_code, record)
     yield from origin(record, names_job=False)
     yield named("comment", record.body.job_submit_user_msg)
+
+
+@summary("REQUEST_UPDATE_CRONTAB")
+def _crontab(record: Record) -> Phrases:
+    yield f"uid={record.body.uid} entries={len(record.body.jobs)}"
+
+
+@summary("RESPONSE_UPDATE_CRONTAB")
+def _crontab_jobs(record: Record) -> Phrases:
+    yield _listed("job", record.body.jobids)
+    yield return_code(record.body.return_code, record)
+    yield from origin(record, names_job=False)
+    yield named("comment", record.body.err_msg)
 
 
 @summary("RESPONSE_JOB_WILL_RUN")
@@ -238,7 +251,7 @@ def _launch(launch: Any, record: Record) -> Phrases:
 
 def _granted_job(record: Record) -> int | None:
     grant = grant_in(record.body, record.release)
-    job_id: int | None = record.body.job_id or (grant and grant.step_id.job_id)
+    job_id: int | None = grant.step_id.job_id if grant else record.body.job_id
     return job_id
 
 
