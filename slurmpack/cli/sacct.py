@@ -26,6 +26,7 @@ from slurmpack.cli.sacct_flags import add_flags
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs import JobIndex, Selection
 from slurmpack.jobs.scratch import rare_garbage_collection
+from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Style
@@ -151,7 +152,7 @@ def _style(args: argparse.Namespace, reading: Run) -> Style:
     if args.timelimit_max and not args.timelimit_min:
         reading.report(Note("as in sacct, -K is not used without -k"))
     style = Style(
-        units=args.units,
+        units=args.units and PREFIXES.index(args.units),
         convert=not args.noconvert,
         time_format=time_format if "%" in time_format else None,
         expands_arrays=args.array,

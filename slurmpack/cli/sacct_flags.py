@@ -10,6 +10,7 @@ from typing import Any
 from slurmpack.cli.common import add_list, argument_type, time_argument
 from slurmpack.jobs.selection import parse_jobs, parse_list, parse_states
 from slurmpack.jobs.words import STATES, reason_names
+from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import arguments, columns
 from slurmpack.reports.sacct.columns import DATA_PARSER
 from slurmpack.wire.releases import as_release
@@ -129,8 +130,7 @@ def _add_output(group: Any) -> None:
     ):
         add(*flags.split(), dest="ending", action="store_const", const=ending, help=meaning)
     add("--delimiter", default="|", metavar="TEXT", help="in place of the | of -P and -p")
-    units = argument_type(arguments.parse_units)
-    add("--units", type=units, metavar="K|M|G|T|P", help="show sizes in this unit")
+    add("--units", type=arguments.parse_units, choices=PREFIXES[1:], help="show sizes in this unit")
     for flags, meaning in _OUTPUT_SWITCHES.items():
         add(*flags.split(), action="store_true", help=meaning)
     meaning = "JSON, in the shape of sacct 26.05"

@@ -217,20 +217,24 @@ class Selection:
 
     def shown(self, job: Job) -> tuple[bool, list[Step]]:
         """Whether an accepted job has a line of its own, and which of its steps have one."""
-        if self._is_elsewhere(job):
+        if self.nodes and self._is_elsewhere(job):
             return False, []
-        wanted = self._asking_for(job)
-        is_whole = not wanted or any(each.step_id is None for each in wanted)
-        has_line = job.id_job is not None and (is_whole or not self.steps)
-        asks_only_pending = set(self.states) == {JobState.PENDING}
-        start, end = self._range()
-        steps = [
-            step
-            for step in (job.steps if self.steps and not asks_only_pending else ())
-            if (step.time_start or 0) <= end and (step.time_end or math.inf) >= start
-            if is_whole or any(each.is_step(step) for each in wanted)
-            if not self._is_elsewhere(step)
-        ]
+        asks_only_pending = self.states and set(self.states) == {JobState.PENDING}
+        has_line = job.id_job is not None
+        steps = job.steps if self.steps and not asks_only_pending else []
+        wanted = self._asking_for(job) if self.jobs else []
+        if wanted and all(each.step_id is not None for each in wanted):
+            has_line = has_line and not self.steps
+            steps = [step for step in steps if any(each.is_step(step) for each in wanted)]
+        if self.start is not None or self.end is not None:
+            start, end = self._range()
+            steps = [
+                step
+                for step in steps
+                if (step.time_start or 0) <= end and (step.time_end or math.inf) >= start
+            ]
+        if self.nodes:
+            steps = [step for step in steps if not self._is_elsewhere(step)]
         return has_line, steps
 
     def window(self) -> Window | None:

@@ -86,7 +86,8 @@ def is_comparable(job_id):
 
 
 def comparable(text):
-    return [line for line in text.splitlines() if is_comparable(line)]
+    """22.05 adds an empty line after a script or an environment, and 26.05 doesn't."""
+    return [line for line in text.splitlines() if line and is_comparable(line)]
 
 
 def ours(cli, folder, *flags):

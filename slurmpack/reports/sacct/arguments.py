@@ -6,7 +6,6 @@ import re
 
 from slurmpack.jobs.selection import parse_list
 from slurmpack.jobs.words import reason_names
-from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct.spelling import JOB_FLAGS
 from slurmpack.wire.hostlist import expand_hostlist
 from slurmpack.wire.sentinels import INFINITE
@@ -70,11 +69,9 @@ def parse_reasons(text: str) -> list[str]:
     return words
 
 
-def parse_units(text: str) -> int:
-    """A position in PREFIXES. sacct reads only the first letter, so `GB` is `G`."""
-    if text[:1].upper() not in PREFIXES[1:]:
-        raise ValueError(f"{text!r} is not one of {', '.join(PREFIXES[1:])}")
-    return PREFIXES.index(text[0].upper())
+def parse_units(text: str) -> str:
+    """sacct reads only the first letter, so `GB` is `G`."""
+    return text[:1].upper()
 
 
 def parse_yes_or_no(text: str) -> bool:
