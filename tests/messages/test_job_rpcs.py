@@ -138,7 +138,7 @@ def test_task_launches_are_the_steps_that_slurmdbd_stored(name):
         ("REQUEST_ABORT_JOB", "shrunk", "job={} nodes=n3"),
         ("REQUEST_KILL_PREEMPTED", "preempted", "job={} nodes=n5"),
         ("REQUEST_KILL_TIMELIMIT", "too-slow", "job={} nodes=n8"),
-        ("REQUEST_KILL_JOB", "sweep", "job={} signal=9(SIGKILL)"),
+        ("REQUEST_KILL_JOB", "sweep", "job={}_[20-29] signal=9(SIGKILL)"),
         ("REQUEST_SUSPEND", "paused", "job={} op=suspend"),
         ("REQUEST_SUSPEND_INT", "paused", "job={} op=resume"),
         ("REQUEST_CANCEL_JOB_STEP", "paused", "step={}.0 signal=9(SIGKILL)"),
@@ -155,6 +155,8 @@ def test_task_launches_are_the_steps_that_slurmdbd_stored(name):
     ],
 )
 def test_summaries_tell_what_the_scenario_did(name, type_, job, line):
+    if type_ == "REQUEST_KILL_JOB" and name in ("23.02", "23.11"):
+        line += " flags=NO_CRON"  # Their scancel says so unless it is given --cron.
     assert line.format(job_named(name, job)) in map(summarise, traffic(name, type_))
 
 
