@@ -46,7 +46,7 @@ def test_a_refused_message_is_named_and_leaves_the_old_file(tmp_path):
         (bodies, "14.03", r"messages\[0\]"),
         ([*bodies, row], "22.05", r"messages\[49\].*can't share a file"),
         ([*bodies, "text"], "22.05", "not a message class"),
-        (slurmpack.read(CASES / "rpc.pcap"), None, "only the records of a queue or an archive"),
+        (slurmpack.read(CASES / "rpc.pcap"), None, "only the records of a queue"),
     ):
         with pytest.raises(slurmpack.SlurmpackError, match=reason):
             slurmpack.write(path, messages, release)

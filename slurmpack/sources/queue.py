@@ -12,7 +12,7 @@ from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages.numbers import names_by_number, type_name
 from slurmpack.protocol.payloads import TYPE_BYTES, number_in
 from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC, SIZE_BYTES, payload_size, version_in
-from slurmpack.sources.queue_framing import Frame, FrameScanner, Gap, is_meant_as_version
+from slurmpack.sources.queue_framing import FrameScanner, Gap, QueueFrame, is_meant_as_version
 from slurmpack.sources.queue_release import (
     SAMPLED_BYTES,
     ReleaseTracker,
@@ -76,7 +76,7 @@ class Reader:
 class Part(NamedTuple):
     """A stretch of the file. The parts follow each other, and cover every byte."""
 
-    span: Frame | Gap
+    span: QueueFrame | Gap
     reading: Record | DecodeError | None
     """None for a sound version record, and for a message of an unknown release."""
 
@@ -135,12 +135,12 @@ class QueueFile:
                     yield from self._misfit(item, reading, scanner)
             self._byte_order = item.byte_order
 
-    def _error(self, reason: str, frame: Frame) -> DecodeError:
+    def _error(self, reason: str, frame: QueueFrame) -> DecodeError:
         error = DecodeError(reason, source=self._name, offset=frame.offset)
         error.record_offset = frame.offset
         return error
 
-    def _version_record(self, frame: Frame, version: int) -> Iterator[Part | Problem]:
+    def _version_record(self, frame: QueueFrame, version: int) -> Iterator[Part | Problem]:
         problem = self.tracker.take_version(version, frame.offset)
         if isinstance(problem, DecodeError):
             yield Part(frame, problem)
@@ -151,7 +151,7 @@ class QueueFile:
             yield problem
 
     def _misfit(
-        self, frame: Frame, reading: Record | DecodeError | None, scanner: FrameScanner
+        self, frame: QueueFrame, reading: Record | DecodeError | None, scanner: FrameScanner
     ) -> Iterator[Part | Problem]:
         """A frame that is no sound message of the release."""
         payload = frame.payload
@@ -175,7 +175,7 @@ class QueueFile:
             text = f"{record.type} has no schema in release {record.release}"
             yield Note(text, self._name, record.offset)
 
-    def _message(self, frame: Frame) -> Record | DecodeError | None:
+    def _message(self, frame: QueueFrame) -> Record | DecodeError | None:
         if (release := self.tracker.release) is None:
             return None
         offset, payload, byte_order = frame

@@ -37,7 +37,7 @@ _GAP_HEAD_BYTES = 1 << 16
 _CONVINCING_RUN = 4
 
 
-class Frame(NamedTuple):
+class QueueFrame(NamedTuple):
     offset: int
     payload: bytes
     byte_order: ByteOrder
@@ -60,7 +60,7 @@ class Gap(NamedTuple):
     """Set if its damaged size points at a later record's magic number: the bytes up to there."""
 
 
-def is_meant_as_version(frame: Frame) -> bool:
+def is_meant_as_version(frame: QueueFrame) -> bool:
     """For a frame that is no sound message: whether it is a version record, or was one."""
     is_short = len(frame.payload) <= LONGEST_VERSION_PAYLOAD
     return is_short and (not frame.offset or VERSION_MARK in frame.payload)
@@ -90,7 +90,7 @@ class FrameScanner:
         self._no_boundary_before = 0
         self._wasted_bytes = 0
 
-    def __iter__(self) -> Iterator[Frame | Gap]:
+    def __iter__(self) -> Iterator[QueueFrame | Gap]:
         while self._holds(1):
             frame = self._frame_at(0)
             if frame and not self._is_spliced(frame):
@@ -101,7 +101,7 @@ class FrameScanner:
                     continue
             yield self._skip_to_next_record(frame)
 
-    def reject_if_false(self, frame: Frame) -> bool:
+    def reject_if_false(self, frame: QueueFrame) -> bool:
         """For the frame just yielded, if it doesn't decode: is another record inside it?
 
         A damaged size, or that of a cut-off record, can land on a later record's magic number.
@@ -125,7 +125,7 @@ class FrameScanner:
         del self._buffer[:size]
         self._offset += size
 
-    def _frame_at(self, start: int, most: int = 1 << 32) -> Frame | None:
+    def _frame_at(self, start: int, most: int = 1 << 32) -> QueueFrame | None:
         buffer = self._buffer
         self._holds(start + 4)
         for order in _ORDERS[self._order]:
@@ -136,7 +136,7 @@ class FrameScanner:
             if size > _LARGE_PAYLOAD and not self._may_be_large(start, end):
                 continue
             if self._holds(end + 4) and (payload := payload_at(buffer, start, order)):
-                return Frame(self._offset + start, payload, order)
+                return QueueFrame(self._offset + start, payload, order)
         return None
 
     def _may_be_large(self, start: int, end: int) -> bool:
@@ -160,7 +160,7 @@ class FrameScanner:
         self._no_boundary_before = self._offset + position
         return True
 
-    def _is_sound(self, frame: Frame) -> bool:
+    def _is_sound(self, frame: QueueFrame) -> bool:
         payload = frame.payload
         if len(payload) >= _SMALLEST_FOUND_PAYLOAD and (
             version_in(payload) is not None or self._decodes(payload)
@@ -169,11 +169,11 @@ class FrameScanner:
         self._count_as_wasted(frame)
         return False
 
-    def _count_as_wasted(self, frame: Frame) -> None:
+    def _count_as_wasted(self, frame: QueueFrame) -> None:
         if len(frame.payload) > _LARGE_PAYLOAD:
             self._wasted_bytes += len(frame.payload)
 
-    def _is_spliced(self, frame: Frame) -> bool:
+    def _is_spliced(self, frame: QueueFrame) -> bool:
         """Whether it is a cut-off record whose size happens to end on a later record's magic.
 
         Such a mixture can even decode. It differs from a record that quotes another in a string,
@@ -190,7 +190,7 @@ class FrameScanner:
             return False
         return any(map(self._is_sound, chain([first], sharing)))
 
-    def _frames_from(self, first: int, until: int) -> Iterator[Frame]:
+    def _frames_from(self, first: int, until: int) -> Iterator[QueueFrame]:
         """The candidates for records that start between two positions of the buffer."""
         window = bytes(self._buffer[: until + _HINT_BYTES])
         messages = (hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4))
@@ -199,10 +199,10 @@ class FrameScanner:
             if start < until and (frame := self._frame_at(start)):
                 yield frame
 
-    def _records_from(self, first: int, until: int) -> Iterator[Frame]:
+    def _records_from(self, first: int, until: int) -> Iterator[QueueFrame]:
         return filter(self._is_sound, self._frames_from(first, until))
 
-    def _is_quoted(self, frame: Frame, gap_offset: int, head: bytes) -> bool:
+    def _is_quoted(self, frame: QueueFrame, gap_offset: int, head: bytes) -> bool:
         """Whether the frame is only data, such as a job's script, inside the damaged record.
 
         `head` starts with that record. It counts if its body decodes with the frame inside it.
@@ -228,7 +228,7 @@ class FrameScanner:
             ends.append(stated_end)
         return any(self._decodes(head[4:end]) for end in ends)
 
-    def _skip_to_next_record(self, false_frame: Frame | None) -> Gap:
+    def _skip_to_next_record(self, false_frame: QueueFrame | None) -> Gap:
         offset, first, stride = self._offset, 1, 1 << 10
         if false_frame:
             self._count_as_wasted(false_frame)

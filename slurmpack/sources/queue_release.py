@@ -9,7 +9,7 @@ from slurmpack.errors import DecodeError, UnknownReleaseError, UnreadableInputEr
 from slurmpack.protocol.queue import version_in
 from slurmpack.protocol.versions import is_version
 from slurmpack.sources.inference import attempt_payload, infer_release
-from slurmpack.sources.queue_framing import Frame, FrameScanner
+from slurmpack.sources.queue_framing import FrameScanner, QueueFrame
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import RELEASES, Release, as_release
@@ -29,15 +29,15 @@ def decodes_in_any_release(payload: bytes) -> bool:
     return any(_fits(payload, release) for release in RELEASES)
 
 
-def frames_in(data: bytes, *, across_gaps: bool = True) -> Iterator[Frame]:
+def frames_in(data: bytes, *, across_gaps: bool = True) -> Iterator[QueueFrame]:
     for item in FrameScanner(Input("", [data]), decodes_in_any_release):
-        if isinstance(item, Frame):
+        if isinstance(item, QueueFrame):
             yield item
         elif not across_gaps:
             return
 
 
-def _sample(first: Frame, data: bytes, *, across_gaps: bool) -> list[Frame]:
+def _sample(first: QueueFrame, data: bytes, *, across_gaps: bool) -> list[QueueFrame]:
     """`first`, with which `data` starts, and the messages up to the next version record."""
     frames = [first]
     following = frames_in(data[first.size :], across_gaps=across_gaps)
@@ -89,7 +89,9 @@ class ReleaseTracker:
         self.release, self.foreign_version, self.fitting = None, None, ()
         self.needs_look, self._is_settled = True, False
 
-    def look_at(self, frame: Frame, scanner: FrameScanner, *, wait: bool = True) -> Problem | None:
+    def look_at(
+        self, frame: QueueFrame, scanner: FrameScanner, *, wait: bool = True
+    ) -> Problem | None:
         """Compares the messages from `frame` on with the release, and may change it.
 
         Without `wait`, a stated release is compared only with what has already arrived.
@@ -116,7 +118,7 @@ class ReleaseTracker:
             return Note(text, self._source, offset)
         return UnreadableInputError(f"{self._source}: offset {offset}: {reason}; {_RELEASE_HINT}")
 
-    def _infer(self, frame: Frame, scanner: FrameScanner) -> Problem | None:
+    def _infer(self, frame: QueueFrame, scanner: FrameScanner) -> Problem | None:
         if not decodes_in_any_release(frame.payload):
             return None
         self.needs_look, self._is_settled = False, True
@@ -124,7 +126,7 @@ class ReleaseTracker:
         inference = infer_release([each.payload for each in frames])
         return self._adopt(*inference, "the version record is missing", frame.offset)
 
-    def _reconsider(self, frames: list[Frame], release: Release) -> Problem | None:
+    def _reconsider(self, frames: list[QueueFrame], release: Release) -> Problem | None:
         needed = 1 if len(self.fitting) > 1 else _CONVINCING_MISFITS
         misfits = [frame.payload for frame in frames if not _fits(frame.payload, release)]
         others = infer_release(misfits).releases if len(misfits) >= needed else ()

@@ -11,7 +11,7 @@ from slurmpack.errors import OutputError
 from slurmpack.protocol.queue import framed, version_in, version_payload
 from slurmpack.render.atomic import Claim, atomic_file, refuse_overwriting
 from slurmpack.render.jsonl import dumps
-from slurmpack.sources.queue_framing import Frame, Gap
+from slurmpack.sources.queue_framing import Gap, QueueFrame
 from slurmpack.sources.stream import Input
 from slurmpack.wire.nodes import ByteOrder
 
@@ -68,7 +68,7 @@ class QueueOutput:
     def save_gap(self, gap: Gap, reason: str) -> None:
         self._list(gap, reason)
 
-    def save_frame(self, frame: Frame, reason: str, version: int | None) -> None:
+    def save_frame(self, frame: QueueFrame, reason: str, version: int | None) -> None:
         """Under a version record where `version` is known, so that the file reads as a queue."""
         saved, order = self._side_files()[0], frame.byte_order
         if (stated := version_in(frame.payload)) is not None:
@@ -87,7 +87,7 @@ class QueueOutput:
         for claim in self._claims if _is_file(self._path) else ():
             claim.verify()
 
-    def _list(self, span: Frame | Gap, reason: str) -> None:
+    def _list(self, span: QueueFrame | Gap, reason: str) -> None:
         saved, index = self._side_files()
         entry = {"source": self.source.name, "offset": span.offset, "size": span.size}
         index.write(dumps(entry | {"saved_at": saved.tell() - span.size, "reason": reason}))

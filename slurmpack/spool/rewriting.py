@@ -14,7 +14,7 @@ from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.sources import state
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part, QueueFile
-from slurmpack.sources.queue_framing import Frame, Gap, is_meant_as_version
+from slurmpack.sources.queue_framing import Gap, QueueFrame, is_meant_as_version
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.stream import Input
@@ -127,7 +127,7 @@ class _Rewriter:
         self._queue = QueueFile(source, named, output.save_skipped)
         self._tracker = self._queue.tracker
         self._tally = tally
-        self._first_frame: Frame | None = None
+        self._first_frame: QueueFrame | None = None
         self._position = 0
         self._other_releases: set[Release] = set()
 
@@ -143,7 +143,7 @@ class _Rewriter:
         if self._tracker.release:
             self._begin(self._tracker.release)
 
-    def _take(self, span: Frame | Gap, reading: Record | DecodeError | None) -> None:
+    def _take(self, span: QueueFrame | Gap, reading: Record | DecodeError | None) -> None:
         if isinstance(reading, DecodeError):
             self._report(reading)
         reason = reading.reason if isinstance(reading, DecodeError) else ""
@@ -177,13 +177,13 @@ class _Rewriter:
                 self._report(Note(text, self._name, gap.offset))
                 return
 
-    def _take_garbled(self, frame: Frame, reason: str) -> None:
+    def _take_garbled(self, frame: QueueFrame, reason: str) -> None:
         self._require_known_release()
         self._tally.left_out += 1
         self._edit.effects.take_gap()
         self._output.save_frame(frame, reason, self._version_read())
 
-    def _take_message(self, frame: Frame, record: Record) -> None:
+    def _take_message(self, frame: QueueFrame, record: Record) -> None:
         self._require_certain_release()
         if record.body is None:
             self._require_known_release()

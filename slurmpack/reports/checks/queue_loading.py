@@ -13,7 +13,7 @@ from slurmpack.protocol.queue import FRAMING_BYTES, version_in
 from slurmpack.reports.checks.findings import Finding, about
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part
-from slurmpack.sources.queue_framing import Frame, Gap
+from slurmpack.sources.queue_framing import Gap, QueueFrame
 from slurmpack.sources.record import Record
 from slurmpack.spool import loader as slurm
 from slurmpack.spool.effects import Severity
@@ -84,7 +84,9 @@ class QueueLoading:
         details = {"for_release": loader, "jobs": jobs}
         return Finding(severity, "no-index", self._source, None, text, details)
 
-    def _follow(self, span: Frame | Gap, record: Record | None, loader: Release | None) -> _Fate:
+    def _follow(
+        self, span: QueueFrame | Gap, record: Record | None, loader: Release | None
+    ) -> _Fate:
         if self._stopped_at is not None or span.offset < self._next_offset:
             return "lost"
         self._byte_order = self._byte_order or span.byte_order
@@ -94,7 +96,7 @@ class QueueLoading:
         if loader and slurm.stops_at(size - FRAMING_BYTES, loader):
             return self._stop(span.offset, "the oversized record")
         self._next_offset += size
-        payload = span.payload if isinstance(span, Frame) else b""
+        payload = span.payload if isinstance(span, QueueFrame) else b""
         if span.offset == 0:
             stated = _STATED_NUMBER.match(payload)
             self._version = int(stated[1]) & 0xFFFF if stated else 0
