@@ -32,6 +32,7 @@ COMMANDS = {
     "export": "write tables as Parquet, CSV or JSON Lines",
     "spool": "repair, filter, merge or convert a dbd.messages queue",
     "dbd": "be slurmdbd for the real sacct and sreport, with no database",
+    "extract": "cut a file down, anonymize it, or annotate it for Wireshark",
     "stepd": "talk to a slurmstepd, or be one",
     "fields": "look up a message's fields, and what changed between releases",
     "completion": "print a shell completion script",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.numbers import number_of
 from slurmpack.protocol import payloads
+from slurmpack.protocol.frames import framed
 from slurmpack.protocol.payloads import Payload
 from slurmpack.wire.releases import Release
 
@@ -29,6 +30,13 @@ def batch_of(messages: Iterable[object], release: Release, *, is_answer: bool = 
     items = [m if isinstance(m, Payload) else payloads.payload_of(m, release) for m in messages]
     cls = codec_for("DBD_GOT_MULT_MSG" if is_answer else "DBD_SEND_MULT_MSG", release).cls
     return cls(my_list=[item.build() for item in items], return_code=0)
+
+
+def packed(number: int, items: Sequence[Payload], code: bytes) -> bytes:
+    """The body of a batch of any of the four types."""
+    is_bare = number in BARE_ITEM_TYPES
+    parts = (item.raw if is_bare else framed(item.build()) for item in items)
+    return b"".join((len(items).to_bytes(COUNT_BYTES, "big"), *parts, code))
 
 
 def items_in(batch: Payload) -> list[Payload]:

@@ -40,6 +40,12 @@ def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
         raise _refusal(first, "only the records of a queue, an archive or a state file make a file")
 
 
+def write_empty_container(like: Record, output: IO[bytes]) -> None:
+    """Only the header of the file that this record would be in."""
+    writers = {"dbd": _write_queue, "archive": _write_archive, "state": _write_state_file}
+    writers[like.channel](like, iter(()), output)
+
+
 def _refusal(record: Record, reason: str, field: str | None = None) -> EncodeError:
     return EncodeError(
         reason, source=record.source, type=record.type, release=record.release, field=field

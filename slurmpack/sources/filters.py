@@ -83,6 +83,11 @@ class Filters:
     def needs_bodies(self) -> bool:
         return self.needs_order or self.since is not None or self.until is not None
 
+    @property
+    def leaves_out(self) -> bool:
+        """Whether any filter is set."""
+        return self.needs_bodies or bool(self.types or self.excluded_types)
+
     def accepts_type(self, name: str) -> bool:
         return (not self.types or name in self.types) and name not in self.excluded_types
 

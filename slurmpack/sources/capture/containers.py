@@ -20,11 +20,11 @@ _LARGEST_PACKET = 1 << 20
 _LARGEST_BLOCK = 1 << 24
 _LINK_TYPE_MASK = 0xFFFF
 _SECTION_MAGIC = b"\n\r\r\n"
-_SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
-_TIME_RESOLUTION, _TIME_OFFSET = 9, 14
-_FILE_HEADER_BYTES = 24
-_MAGIC_OF_NANOSECONDS, _MAGIC_OF_LONG_HEADERS = 0xA1B23C4D, 0xA1B2CD34
-_LITTLE_ENDIAN_MARK = b"\x4d\x3c\x2b\x1a"
+SECTION, INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+TIME_RESOLUTION, _TIME_OFFSET = 9, 14
+FILE_HEADER_BYTES = 24
+MAGIC_OF_NANOSECONDS, _MAGIC_OF_LONG_HEADERS = 0xA1B23C4D, 0xA1B2CD34
+LITTLE_ENDIAN_MARK = b"\x4d\x3c\x2b\x1a"
 _SEARCHED_SECONDS = 86_400
 _PACKET_HEADERS = 256
 # Where a record's two lengths could be, in each byte order.
@@ -122,7 +122,7 @@ class _Pcap(_Container):
         self._link_type, self._link, self._order = link_type, LINKS[link_type], order
         self._unpack = struct.Struct(f"{order}IIII").unpack_from
         self._header_size = 24 if magic == _MAGIC_OF_LONG_HEADERS else 16
-        self._ticks = 10**9 if magic == _MAGIC_OF_NANOSECONDS else 10**6
+        self._ticks = 10**9 if magic == MAGIC_OF_NANOSECONDS else 10**6
         self._second: int | None = None
 
     def _parse(self) -> None:
@@ -184,7 +184,7 @@ class _Pcapng(_Container):
         self._order = order
         self._unpack_block = struct.Struct(f"{order}II").unpack_from
         self._packet_headers = {
-            _PACKET: struct.Struct(f"{order}8xIIIII").unpack_from,
+            PACKET: struct.Struct(f"{order}8xIIIII").unpack_from,
             _OLD_PACKET: struct.Struct(f"{order}8xHxxIIII").unpack_from,
         }
 
@@ -192,7 +192,7 @@ class _Pcapng(_Container):
         data = self._data
         while (start := self._position) + 12 <= len(data):
             if data.startswith(_SECTION_MAGIC, start):
-                self._set_order("<" if data.startswith(_LITTLE_ENDIAN_MARK, start + 8) else ">")
+                self._set_order("<" if data.startswith(LITTLE_ENDIAN_MARK, start + 8) else ">")
             kind, size = self._unpack_block(data, start)
             if size % 4 or not 12 <= size <= _LARGEST_BLOCK:
                 raise _Fault(f"a block claims {size:,} bytes")
@@ -242,9 +242,9 @@ class _Pcapng(_Container):
             self._problems.append(Note(text, self._source.name, self._base + self._position))
 
     def _other_block(self, kind: int, start: int, end: int) -> None:
-        if kind == _SECTION:
+        if kind == SECTION:
             self._interfaces = []
-        elif kind == _INTERFACE:
+        elif kind == INTERFACE:
             # It keeps its number even if it proves to be damaged.
             self._interfaces.append(_Interface(-1, None, 1, 0))
             self._interfaces[-1] = self._interface(self._data[start:end])
@@ -255,7 +255,7 @@ class _Pcapng(_Container):
     def _interface(self, block: bytes) -> _Interface:
         (link_type,) = struct.unpack_from(f"{self._order}H", block, 8)
         options = dict(self._options_in(block[16:-4]))
-        resolution = options.get(_TIME_RESOLUTION, b"\6")[0]
+        resolution = options.get(TIME_RESOLUTION, b"\6")[0]
         ticks = 2 ** (resolution & 0x7F) if resolution & 0x80 else 10**resolution
         shift = options.get(_TIME_OFFSET, bytes(8))
         (first_second,) = struct.unpack(f"{self._order}q", shift)
@@ -272,7 +272,7 @@ class _Pcapng(_Container):
             position += 4 + length + -length % 4
 
     def _next_record(self, start: int) -> int | None:
-        data, marker = self._data, struct.pack(f"{self._order}I", _PACKET)
+        data, marker = self._data, struct.pack(f"{self._order}I", PACKET)
         while 0 <= (start := data.find(marker, start)) <= len(data) - 8:
             _, size = self._unpack_block(data, start)
             if size >= 32 and data[start + size - 4 : start + size] == data[start + 4 : start + 8]:
@@ -281,19 +281,24 @@ class _Pcapng(_Container):
         return None
 
 
+def pcap_header(head: bytes) -> tuple[str, int, int]:
+    """The byte order for `struct`, the magic number, and the link type."""
+    order = ">" if head[0] == 0xA1 else "<"
+    magic, link_type = struct.unpack(f"{order}I16xI", head)
+    return order, magic, link_type & _LINK_TYPE_MASK
+
+
 def segment_runs(source: Input, on_packet: OnPacket = None) -> Iterator[list[Segment] | Problem]:
     """One run for each read, so that a live capture is not kept waiting."""
     if source.peek(4) == _SECTION_MAGIC:
         yield from _Pcapng(source, on_packet)
         return
-    head = source.read(_FILE_HEADER_BYTES)
-    order = ">" if head[0] == 0xA1 else "<"
     try:
-        magic, link_type = struct.unpack(f"{order}I16xI", head)
+        order, magic, link_type = pcap_header(source.read(FILE_HEADER_BYTES))
     except struct.error:
         yield UnreadableInputError(f"{source.name}: the capture file is cut off in its header")
         return
-    if (link_type := link_type & _LINK_TYPE_MASK) in LINKS:
+    if link_type in LINKS:
         yield from _Pcap(source, on_packet, magic, order, link_type)
     else:
         yield UnreadableInputError(f"{source.name}: {_unknown_link(link_type)}")

@@ -11,7 +11,8 @@ from slurmpack.sources.traffic.credentials import Credentials
 from slurmpack.sources.traffic.frames import FileOffset, Frame
 from slurmpack.wire.releases import Release
 
-_SLURM_PORTS = (":6817", ":6818", ":6819")
+SLURM_PORTS = (6817, 6818, 6819)
+_PORT_ENDINGS = tuple(f":{port}" for port in SLURM_PORTS)
 _SHOWN_OF_A_KIND = 5
 _MOST_SERVERS = 100_000
 
@@ -61,7 +62,7 @@ class Findings:
             connection.flush(is_last_chance=False)
 
     def serves_slurm(self, endpoint: str) -> bool:
-        return endpoint.endswith(_SLURM_PORTS) or endpoint in self.servers
+        return endpoint.endswith(_PORT_ENDINGS) or endpoint in self.servers
 
     def add_server(self, endpoint: str, release: Release) -> None:
         if self.servers.get(endpoint) is release:

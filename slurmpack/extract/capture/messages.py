@@ -1,0 +1,137 @@
+"""A frame with its records, and how it gets its new bytes and its comments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from slurmpack.errors import EncodeError
+from slurmpack.extract import omissions
+from slurmpack.extract.bodies import Anonymizer
+from slurmpack.protocol import batches, rpc
+from slurmpack.protocol.batches import BATCHES, CODE_BYTES
+from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, framed, unpack_head
+from slurmpack.protocol.payloads import PERSIST_INITS, Payload, typed
+from slurmpack.protocol.versions import VERSIONS
+from slurmpack.render.summaries import summarise
+from slurmpack.sources.record import Record
+from slurmpack.sources.traffic.frames import Frame
+from slurmpack.terminal import printable
+from slurmpack.wire.meanings import M
+
+# What a summary may still say of an anonymized record, beside its body.
+_SAFE_KEYS = ("request_type", "reply_seconds", "return_code", "error", "in_batch")
+
+
+class Message:
+    __slots__ = ("frame", "inner", "is_kept", "number", "record", "selected")
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.number: int = unpack_head(frame.data)[1]
+        """A type number, or else an RPC's version."""
+        self.record: Record | None = None
+        """None where it is damaged, and only the messages inside it could be read."""
+        self.inner: list[Record] = []
+        """A batch's items, or the replies of other nodes. In the end, only those that stay."""
+        self.selected: set[int] = set()
+        """The offsets of those of its records that pass the filters, or whose replies do."""
+        self.is_kept: bool | None = None
+        """None until that is decided."""
+
+    @property
+    def first(self) -> Record:
+        return self.record or self.inner[0]
+
+    @property
+    def records(self) -> list[Record]:
+        return [self.record, *self.inner] if self.record else self.inner
+
+
+class Builder:
+    def __init__(
+        self, anonymizer: Anonymizer | None, left_out: omissions.Omissions, annotates: bool
+    ) -> None:
+        self._anonymizer, self._left_out, self._annotates = anonymizer, left_out, annotates
+
+    def frame_of(self, message: Message) -> bytes | None:
+        """None if it can't be kept."""
+        number, record, anonymizer = message.number, message.record, self._anonymizer
+        if number in BATCHES:
+            return self._batch(message)
+        if not record or not anonymizer:
+            return message.frame.data if record else None
+        if not anonymizer.rewrite(record):
+            return None
+        if number not in VERSIONS and number not in PERSIST_INITS:
+            return framed(typed(number, record.raw))
+        start = LENGTH_BYTES if number in VERSIONS else HEAD_BYTES
+        layout = rpc.layout_of(record.release)
+        whole = layout.parse(message.frame.data, start)
+        whole.raw = record.raw
+        self._clean_header(whole, record, anonymizer)
+        if whole.node_replies:
+            whole.node_replies = list(_node_replies(whole, message, anonymizer))
+        try:
+            return framed(message.frame.data[LENGTH_BYTES:start] + layout.build(whole))
+        except EncodeError:
+            self._left_out[omissions.UNFIT] += 1
+            return None
+
+    def comments_on(self, message: Message) -> list[str] | None:
+        if not self._annotates:
+            return None
+        shown = message.records
+        if self._anonymizer:
+            shown = [_with_safe_keys(record, self._anonymizer) for record in shown]
+        return [printable(f"{record.type} {summarise(record)}".rstrip()) for record in shown]
+
+    def _batch(self, message: Message) -> bytes | None:
+        record, release, count = message.record, message.first.release, len(message.inner)
+        if self._anonymizer:
+            message.inner = list(filter(self._anonymizer.rewrite, message.inner))
+        elif record and record.body and count == len(record.body.my_list or ()):
+            return message.frame.data
+        if count and not message.inner:
+            return None
+        code = record.raw[-CODE_BYTES:] if record else bytes(CODE_BYTES)
+        items = [Payload(release, item.type_number or 0, item.raw) for item in message.inner]
+        batch = Payload(release, message.number, batches.packed(message.number, items, code))
+        if record and self._annotates:
+            record.raw, record.body = batch.raw, batch.attempt()
+        return framed(batch.build())
+
+    def _clean_header(self, whole: rpc.Rpc, record: Record, anonymizer: Anonymizer) -> None:
+        if whole.unopened:
+            self._left_out[omissions.NODE_REPLIES] += 1
+            whole.unopened = None
+        if record.uid is not None and record.credential is not None:
+            # The sender is known, and would be lost with the token.
+            self._left_out[omissions.SECRET] += 1
+            whole.credential = rpc.none_credential(record.release, record.uid, record.gid or 0)
+        for part in (whole.credential, whole.origin, whole.forward):
+            if part:
+                anonymizer.clean(part)
+
+
+def _node_replies(
+    whole: rpc.Rpc, message: Message, anonymizer: Anonymizer
+) -> Iterator[rpc.NodeReply]:
+    hosts = anonymizer.texts.by_meaning[M.hosts]
+    records, message.inner = message.inner, []
+    for reply, record in zip(whole.node_replies, records, strict=True):
+        if anonymizer.rewrite(record):
+            message.inner.append(record)
+            yield reply._replace(node=reply.node and hosts(reply.node), raw=record.raw)
+
+
+def _with_safe_keys(record: Record, anonymizer: Anonymizer) -> Record:
+    texts, extra = anonymizer.texts, record.extra or {}
+    safe = {key: extra[key] for key in _SAFE_KEYS if key in extra}
+    if record.node:
+        safe["node"] = texts.by_meaning[M.hosts](record.node)
+    if record.uid is not None:
+        safe["uid"] = texts.number(M.uid, record.uid)
+    if record.request_jobs:
+        safe["request_jobs"] = list(map(texts.by_meaning[M.job_id], record.request_jobs))
+    return replace(record, source="", sender=None, receiver=None, extra=safe)
