@@ -198,3 +198,12 @@ def test_a_password_of_a_gathering_plugin_is_hidden(tmp_path, cli, key):
         shown = cli("decode", path, option).out
         assert ("hunter2" in shown, "metrics" in shown) == (False, True)
     assert "hunter2" not in cli("decode", path, "--explain").out
+
+
+def test_a_string_length_that_suits_the_step_sockets_is_no_fault(tmp_path, cli):
+    text = gzip.decompress((capture("26.05") / "slurmd.strace.gz").read_bytes())
+    cut = re.sub(rb'("(?:\\x..){2000})(?:\\x..)+"', rb'\1"...', text)
+    outcome = cli("decode", written(tmp_path, cut))
+    assert (outcome.status, "REQUEST_CONNECT" in outcome.out) == (0, True)
+    assert re.search(r"note: .*which truncated \d STEPD_INIT", outcome.err)
+    assert re.search(r"note: .*were cut short by strace", outcome.err)

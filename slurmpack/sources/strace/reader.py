@@ -8,6 +8,7 @@ from itertools import chain
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
 from slurmpack.protocol.stepd import codes
+from slurmpack.protocol.stepd.init_pipe import INIT
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.strace.calls import CallReader
 from slurmpack.sources.strace.descriptors import Descriptors
@@ -35,6 +36,9 @@ class TraceReader:
         self._said: set[object] = set()
         self._first_cut: DecodeError | None = None
         self._cut_types: Counter[str] = Counter()
+        self._cut_rpcs: list[DecodeError] = []
+        self._has_step_socket = False
+        """Then an -s that is enough for those sockets is no fault, though it cuts other traffic."""
 
     def read(self, source: Input) -> Iterator[Event]:
         self._sources, self._last_source = self._sources + 1, source.name
@@ -59,6 +63,8 @@ class TraceReader:
 
     def finish(self) -> Iterator[Event]:
         yield from self._all_held()
+        for error in self._cut_rpcs:
+            yield Note(str(error)) if self._has_step_socket else error
         self._findings.summarise()
         yield from self._findings.take_events()
         if not self._has_found:
@@ -83,7 +89,8 @@ class TraceReader:
                 f"{counts}; trace again with: {COMMAND}"
             )
             # A handshake holds nothing but a credential.
-            if set(self._cut_types) == {codes.CONNECT.name}:
+            harmless = {codes.CONNECT.name, *([INIT] if self._has_step_socket else [])}
+            if self._cut_types.keys() <= harmless:
                 yield Note(reason, first.source, first.offset)
             else:
                 yield TruncatedError(reason, source=first.source, offset=first.offset)
@@ -96,7 +103,10 @@ class TraceReader:
                 if isinstance(event, CutByStrace):
                     self._first_cut = self._first_cut or event
                     self._cut_types[event.type or "unknown"] += 1
+                elif isinstance(event, DecodeError) and self._findings.cut_cause in event.reason:
+                    self._cut_rpcs.append(event)
                 elif isinstance(event, Record | DecodeError) or self._is_news(event):
+                    self._has_step_socket |= _is_on_step_socket(event)
                     yield event
 
     def _is_news(self, problem: Note | UnreadableInputError) -> bool:
@@ -105,3 +115,7 @@ class TraceReader:
         is_news = (self._last_source, gist) not in self._said
         self._said.add((self._last_source, gist))
         return is_news
+
+
+def _is_on_step_socket(event: Event) -> bool:
+    return isinstance(event, Record) and event.channel == "stepd" and INIT not in event.type
