@@ -16,13 +16,14 @@ from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Mask, Numbers
 from slurmpack.jobs.context import Context
 from slurmpack.jobs.facts import ALIASES, SHAPES, TIMED, Fact, JobRow, StepRow
-from slurmpack.jobs.rules import LAST_TIME
+from slurmpack.jobs.rules import JOB_COPIES, LAST_TIME
 from slurmpack.jobs.scratch import using_scratch
 from slurmpack.jobs.stores import OWNER_COLUMNS, Holder, Role, Search
 from slurmpack.jobs.tidy import reading
 from slurmpack.jobs.tidy.reading import numbers_at, path_of
 
 _IDS_AT_ONCE = 1 << 16
+_BYTES_OF_COPIES = 32 << 20
 
 
 class Segment(Protocol):
@@ -142,17 +143,18 @@ class ColumnStore:
         return _each_of(self._doubtful)
 
     def _unowned(self, steps: Segment) -> Numbers:
-        from slurmpack.jobs.tidy import owners
+        from slurmpack.jobs.tidy import copies, owners
 
         rows = steps.rows(owners.PART_COLUMNS)
         indexes = numbers_at(rows, "job_db_inx").astype(np.uint64)
         wanted = _distinct(indexes)
         jobs = [
-            _only(segment, owners.JOB_COLUMNS, matching[1])
+            _only(segment, (*owners.JOB_COLUMNS, "mod_time", "_written"), matching[1])
             for _, segment in self._each([JobRow])
             if (matching := _matches(segment, "job_db_inx", wanted))
         ]
-        found = owners.Candidates(reading.joined(jobs), are_archived=True).find(rows)
+        distinct = copies.winners(jobs, JOB_COPIES, ["cluster"], _BYTES_OF_COPIES)
+        found = owners.Candidates(distinct, are_archived=True).find(rows)
         return _distinct(indexes[found == owners.NOBODY])
 
 

@@ -136,8 +136,10 @@ class RecordStore:
         return (_unsigned(index) for (index,) in self._select(shapes, query))
 
     def doubtful_indexes(self) -> Iterator[int]:
-        query = f"""select distinct inx from facts step where {_of([StepRow])} and not exists (
-            select 1 from facts where inx = step.inx and inx and {_of([JobRow])}
-            and cluster = step.cluster and step.first between first and last
-        ) order by inx < 0, inx"""
+        # A step is surely owned if the job that was submitted last before it had not ended.
+        end_of_last = f"""select min(last) from facts where inx = step.inx and inx
+            and {_of([JobRow])} and cluster = step.cluster and first <= step.first
+            group by first order by first desc limit 1"""
+        query = f"""select distinct inx from facts step where {_of([StepRow])}
+            and not coalesce(({end_of_last}) >= step.first, 0) order by inx < 0, inx"""
         return (_unsigned(index) for (index,) in self._select([StepRow], query))
