@@ -9,7 +9,6 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from slurmpack.columnar import arrays
 from slurmpack.columnar.schemas import schema_of
 from slurmpack.jobs.facts import MESSAGES, PARTS, JobRow, Snapshot, StepRow, SuspendRow
 from slurmpack.jobs.lookup import KEYS_AT_ONCE, Lookup
@@ -34,12 +33,10 @@ def job_table(
     jobs = lookup.jobs(map(int, looked_up))
     jobs = lookup.with_parts(lookup.with_parts(jobs, SuspendRow), StepRow)
     made = chain(_joined(columns, looked_up, names), replayed.tidy_rows(jobs, names))
-    for table, rows in made:
-        if table == "jobs" and len(rows):
-            yield rows
-        elif table == "steps" and rows["job_id"].null_count:
-            is_orphan = ~arrays.validity_of(rows["job_id"])
-            on_orphans(len(np.unique(arrays.values_of(rows["db_index"])[is_orphan])))
+    yield from (rows for table, rows in made if table == "jobs" and len(rows))
+    # The join can't count them, since it doesn't see the jobs that were added one at a time.
+    if orphans := sum(1 for _ in lookup.orphans()):
+        on_orphans(orphans)
 
 
 def _ids_to_look_up(

@@ -131,7 +131,9 @@ def test_any_mixture_gives_the_same_jobs_every_way(seed, tmp_path, cli):
             assert index.has_columns
             assert (index.latest_time, index.has_steps) == (plain.latest_time, plain.has_steps)
             assert answers(index, selections) == expected
-            assert unordered(index.tables()) == unordered(tables["jobs"].to_batches())
+            counts = []
+            assert unordered(index.tables(counts.append)) == unordered(tables["jobs"].to_batches())
+            assert sum(counts) == sum(job.id_job is None for job, _, _ in expected[0][0])
     jobs = [job for job in plain.jobs() if job.id_job is not None]
     for column, rule in {
         "used_cpu_seconds": totals.cpu_seconds,
