@@ -16,14 +16,13 @@ import math
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from slurmpack.cli import common
 from slurmpack.cli.common import Run, argument_type
-from slurmpack.jobs import JobIndex
 from slurmpack.plurals import counted
 from slurmpack.render.plots import check_plot_path
-from slurmpack.reports.timeline import chart, forms
+from slurmpack.reports.timeline import forms
 from slurmpack.reports.timeline.clocks import parse_offset
 from slurmpack.reports.timeline.days import parse_date
 from slurmpack.reports.timeline.entries import Entry
@@ -33,6 +32,9 @@ from slurmpack.reports.timeline.merging import Timeline, temporary_timeline
 from slurmpack.reports.timeline.notes import time_notes
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Record
+
+if TYPE_CHECKING:
+    from slurmpack.jobs import JobIndex
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -95,8 +97,18 @@ def merged(args: argparse.Namespace, reading: Run) -> Iterator[View]:
             reading.report(note)
         view = View(args, reading, timeline, hosts)
         yield view
-    if view.model and (text := chart.draw(view.model, args.plot)):
-        reading.report(Note(text))
+    if view.charted is not None:
+        from slurmpack.reports.timeline import chart
+
+        if text := chart.draw(view.charted, args.plot):
+            reading.report(Note(text))
+
+
+def _job_index() -> JobIndex:
+    """Only a chart needs the job engine, which is slow to import."""
+    from slurmpack.jobs import JobIndex
+
+    return JobIndex()
 
 
 def _observed(found: Iterable[Event], timeline: Timeline, hosts: HostNames) -> Iterator[Event]:
@@ -116,7 +128,7 @@ class View:
     ) -> None:
         self._args, self._reading, self._timeline, self._hosts = args, reading, timeline, hosts
         self._hops = Hops()
-        self.model = JobIndex() if args.plot else None
+        self.charted = _job_index() if args.plot else None
 
     def lines(self) -> Iterator[str]:
         sources = list(self._timeline.files)
@@ -144,8 +156,8 @@ class View:
             elif entry.time is None or first <= entry.time <= last:
                 if self._args.job:
                     self._hops.add(entry)
-                if self.model:
-                    self.model.add(entry.record)
+                if self.charted is not None:
+                    self.charted.add(entry.record)
                 yield entry
         if undated:
             text = f"the time filter left out {counted(undated, 'record')} with no time"

@@ -39,6 +39,13 @@ def test_reply_times_errors_and_bytes_belong_to_the_request(stats, flood):
     assert (document["total"]["count"], document["total"]["errors"]) == (203, 2)
 
 
+def test_a_job_that_is_accepted_and_held_is_no_error(stats, cli):
+    path = capture("22.05") / "cluster.pcap.gz"
+    assert "job=1007 rc=ESLURM_JOB_HELD" in cli("decode", path, "--job=1007").out
+    total = stats(path, "--type", "*_SUBMIT_BATCH_JOB")["total"]
+    assert (total["replies"], total["errors"]) == (7, 0)
+
+
 def test_who_floods_and_who_runs_which_release(stats, flood):
     by = ("server", "client", "release", "uid")
     found = rows_of(stats(flood, "--by", "server,client", "--by", "release,user"), *by)

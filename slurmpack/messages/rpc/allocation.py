@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from slurmpack.messages.catalog import message
 from slurmpack.messages.dbd.clusters import ClusterRec
+from slurmpack.messages.rpc.codes import WHY_WAITING
 from slurmpack.messages.rpc.plugin_data import SelectJobinfo
 from slurmpack.wire import (
     U16,
@@ -35,7 +36,7 @@ class ResourceAllocation:
     alias_list: str | None = gated(Str, until=V.v25_05, means=M.address)
     batch_host: str | None = wire(Str, means=M.hosts)
     environment: list[str | None] = wire(Array(Str), secret=True)
-    error_code: int = wire(U32, means=M.return_code)
+    error_code: int = wire(U32, means=WHY_WAITING)
     gid: int | None = gated(U32, since=V.v23_02, means=M.gid)
     group_name: str | None = gated(Str, since=V.v23_02, means=M.group)
     job_submit_user_msg: str | None = wire(Str, means=M.free_text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from slurmpack.messages.numbers import names_by_number, numbers_of, type_name
-from slurmpack.wire.meanings import Flags
+from slurmpack.wire.meanings import Flags, Naming
 from slurmpack.wire.releases import Release, V
 
 READINESS_FLAGS = {1: "nodes", 2: "job", 4: "prolog"}
@@ -27,6 +27,14 @@ def error_name(code: int, release: Release) -> str:
     code = signed_code(code)
     known = names_by_number("error_codes", release).get(code)
     return known or f"{'ERRNO' if 0 < code < 1000 else 'UNKNOWN'}_{code}"
+
+
+def _why_waiting(code: int, release: Release) -> str:
+    return error_name(code, release) if code else "unset"
+
+
+WHY_WAITING = Naming("why it waits", _why_waiting)
+"""The error that keeps a new job from starting. The job was accepted, so it is no failure."""
 
 
 def news_in(code: int, release: Release) -> tuple[str, str | int] | None:

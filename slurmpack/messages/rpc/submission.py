@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from slurmpack.messages.catalog import message
+from slurmpack.messages.rpc.codes import WHY_WAITING
 from slurmpack.messages.rpc.cron import CronEntry
 from slurmpack.messages.rpc.plugin_data import SelectJobinfo
 from slurmpack.wire import (
@@ -213,7 +214,7 @@ class ResponseSubmitBatchJob:
     _job = formerly("step_id.job_id", U32, until=V.v25_11)
     _step = formerly("step_id.step_id", U32, until=V.v25_11)
     step_id: StepId = wire(StepId, since=V.v25_11)
-    error_code: int = wire(U32, means=M.return_code)
+    error_code: int = wire(U32, means=WHY_WAITING)
     job_submit_user_msg: str | None = wire(Str, means=M.free_text)
 
 
