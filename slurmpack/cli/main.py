@@ -89,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(20_000)
     with guarded_streams() as data:
         try:
-            status = _run(sys.argv[1:] if argv is None else list(argv), data)
+            status = _run(argv, data)
             with suppress(OSError) if data else nullcontext():
                 sys.stdout.flush()
         except KeyboardInterrupt:
@@ -106,10 +106,22 @@ def _spare_address_space() -> None:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
-def _run(argv: list[str], data: DataStream | None) -> int:
+def _own_arguments() -> argparse.Namespace:
+    """Parsing them imports the command. Its modules last as long as the process, so the garbage
+    collector need never look through them, which would take a tenth of a short run.
+    """
+    gc.disable()
+    try:
+        return parse_arguments(sys.argv[1:])
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _run(argv: Sequence[str] | None, data: DataStream | None) -> int:
     args = None
     try:
-        args = parse_arguments(argv)
+        args = _own_arguments() if argv is None else parse_arguments(list(argv))
         if data:
             data.outlasts_reader = _writes_a_file(args)
         status: int = args.run(args)
