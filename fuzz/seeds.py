@@ -209,6 +209,16 @@ def encode() -> Iterator[bytes]:
         yield json_line(record, show_secrets=True) * 2
 
 
+def json_lines() -> Iterator[bytes]:
+    files = "dbd.messages", "cluster.pcap.gz", "archive", "slurmd.strace.gz"
+    for number, record in enumerate(_one_of_each_type(*files)):
+        yield json_line(record, show_secrets=bool(number % 2)) * 2
+
+
+def extract() -> Iterator[bytes]:
+    yield from (*queue(), *archive(), *capture_files(), *state("job_state"))
+
+
 def _dbd_messages(*, replies: bool) -> Iterator[slurmpack.Record]:
     found = (r for r in _one_of_each_type("cluster.pcap.gz") if r.release >= OLDEST_PEER)
     return (r for r in found if r.channel == "dbd" and is_reply(r.type) == replies and r.body)
@@ -251,4 +261,6 @@ SEEDS = {
     **{name: partial(state, name) for name in STATE_TYPES},
     "exchange": exchange,
     "encode": encode,
+    "json_lines": json_lines,
+    "extract": extract,
 }

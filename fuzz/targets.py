@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -82,6 +83,20 @@ def state(name: str, data: bytes) -> None:
 
 def encode(data: bytes) -> None:
     _commands(data, "encode IN -o -")
+
+
+def extract(data: bytes) -> None:
+    """Any kind of input, cut down and anonymized."""
+    out = os.path.join(_scratch.name, "extracted")
+    with suppress(FileNotFoundError):
+        os.unlink(out)
+    flags = ("", "--type DBD_STEP_*,RESPONSE_*", "--job 1001,3002")[len(data) % 3]
+    flags += " --annotate" * data.startswith((b"\xd4", b"\n"))
+    _commands(data, f"extract IN {flags} -o -", f"extract IN --anonymize {flags} -o {out}")
+    if os.path.isdir(out):
+        shutil.rmtree(out)
+    elif os.path.exists(out):
+        _commands(b"", f"decode {out}")
 
 
 def munge(data: bytes) -> None:
@@ -170,6 +185,8 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "dbd_server": dbd_server,
     "dbd_client": dbd_client,
     "encode": encode,
+    "json_lines": file,
+    "extract": extract,
 }
 
 

@@ -14,7 +14,7 @@ from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.protocol import queue, state
 from slurmpack.protocol.archive import LONGEST_CLUSTER_NAME, Header
 from slurmpack.protocol.payloads import typed
-from slurmpack.render.json_values import from_json
+from slurmpack.sources.json_lines.values import from_json
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from slurmpack.render.values import is_secret
-from slurmpack.sources.record import FORMAT_VERSION, Record, codec_of
+from slurmpack.sources.record import FORMAT_VERSION, Record, RedactedRecord, codec_of
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.conversions import ExactFloat
 from slurmpack.wire.declare import is_record, secret_fields
@@ -25,6 +25,7 @@ _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 def json_line(record: Record, show_secrets: bool = False) -> bytes:
     body = record.body
+    show_secrets = show_secrets and type(record) is not RedactedRecord
     entry: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "type": record.type,

@@ -1,4 +1,4 @@
-"""From `decode`'s JSON Lines back to records, each with its body encoded afresh."""
+"""For `encode`: from JSON Lines back to records, refusing whatever would not be written whole."""
 
 from __future__ import annotations
 
@@ -6,54 +6,30 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from slurmpack.errors import EncodeError, SlurmpackError
 from slurmpack.messages.catalog import codec_for, find, is_name
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.render.json_values import from_json
-from slurmpack.sources.record import FORMAT_VERSION, Record
+from slurmpack.sources.json_lines.entries import entry_in, is_remark
+from slurmpack.sources.json_lines.values import from_json
+from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import Release, as_release
-
-_REMARKS = (b"#", b"//", b"```")
 
 
 def records_in(source: Input) -> Iterator[Record | EncodeError]:
     """A record's `source` is its file and line."""
     for number, (offset, line) in enumerate(source.lines(), start=1):
-        if not line.strip() or line.lstrip().startswith(_REMARKS):
+        if is_remark(line):
             continue
         place = f"{source.name}: line {number}"
         try:
-            yield _record(_entry(line), place, offset)
+            yield _record(entry_in(line), place, offset)
         except EncodeError as error:
             error.source = place
             yield error
         except SlurmpackError as error:
             yield EncodeError(str(error), source=place)
-
-
-def _entry(line: bytes) -> dict[str, Any]:
-    try:
-        entry = orjson.loads(line)
-    except orjson.JSONDecodeError as error:
-        is_part = not line.rstrip().endswith(b"}") or not line.lstrip().startswith(b"{")
-        hint = "; JSON Lines has one whole record a line, as from `jq -c`" * is_part
-        raise EncodeError(f"not JSON at column {error.colno}: {error.msg}{hint}") from None
-    if not isinstance(entry, dict):
-        raise EncodeError("not a JSON object")
-    if entry.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise EncodeError(
-            f"format_version is not the number {FORMAT_VERSION}: a later slurmpack may read it"
-        )
-    for key in ("type", "release"):
-        if not isinstance(entry.get(key), str):
-            raise EncodeError(f'the key "{key}" is missing, or is not text')
-    if not isinstance(entry.get("file", {}), dict):
-        raise EncodeError('the key "file" is not an object')
-    return entry
 
 
 def _record(entry: dict[str, Any], place: str, offset: int) -> Record:

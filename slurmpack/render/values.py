@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages.rpc.codes import error_name
 from slurmpack.render.units import local_time
-from slurmpack.sources.record import Record, codec_of
+from slurmpack.sources.record import Record, RedactedRecord, codec_of
 from slurmpack.terminal import printable
 from slurmpack.wire import nodes
 from slurmpack.wire.bitmaps import Bitmap
@@ -87,6 +87,7 @@ def is_secret(secret: nodes.Secret, owner: object) -> bool:
 def body_fields(record: Record, show_secrets: bool) -> Iterator[Leaf]:
     """Each value that the release sends, in wire order. A secret is HIDDEN."""
     codec = codec_of(record)
+    show_secrets = show_secrets and not isinstance(record, RedactedRecord)
     if codec:
         yield from _leaves(Leaf("", record.body, codec.layout), show_secrets, NO_SCOPE)
     elif dataclasses.is_dataclass(record.body):

@@ -13,7 +13,7 @@ from slurmpack.messages.catalog import NUMBER_TABLES, codec_for, find
 from slurmpack.protocol.payloads import number_for
 from slurmpack.render.atomic import atomic_file
 from slurmpack.render.containers import write_container
-from slurmpack.sources.record import Record
+from slurmpack.sources.record import Record, RedactedRecord
 from slurmpack.wire.releases import Release, ReleaseLike, as_release
 
 
@@ -63,6 +63,10 @@ def _records(
 def _encoded(message: object, release: Release | None, place: str) -> Record:
     """A record's body may have been edited, so its `raw` serves only where it has no body."""
     original = message if isinstance(message, Record) else None
+    if isinstance(original, RedactedRecord):
+        raise EncodeError(
+            "its secrets were hidden by `decode`, and would be lost", type=original.type
+        )
     if not (release := release or (original.release if original else None)):
         raise EncodeError("only a Record knows its release: pass release=")
     if original and original.body is None:

@@ -28,13 +28,14 @@ Kind = Literal[
     "stepd_init",
     "rpc_bytes",
     "message",
+    "json_lines",
 ]
 
 _LISTED_NAMES = 3
 _LOOKS_AT_TEXT = 1 << 9, 1 << 16
 _FOREIGN = {
     rb"\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
-    rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "JSON Lines from `decode`, which `encode` reads",
+    rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "slurmpack's JSON, but not `decode`'s lines",
     rb"PK\x03\x04": "a zip file: unpack it first",
     rb"[-\d :.]{8,30} (\w+ +(In|Out) +)?IP6? ": "tcpdump's text, which needs -x to hold the bytes",
     rb"PAR1": "a Parquet file",
@@ -163,7 +164,7 @@ def _text_kind(source: Input) -> Kind | None:
     """The first look is short, so that a live input is not kept waiting."""
     if b"\0\0" in source.peek(_LOOKS_AT_TEXT[0]):
         return None
-    kinds: tuple[Kind, ...] = ("strace", "network_log", "packet_dump")
+    kinds: tuple[Kind, ...] = ("json_lines", "strace", "network_log", "packet_dump")
     for size in _LOOKS_AT_TEXT:
         head = source.peek(size)
         if kind := next((kind for kind in kinds if module_of(kind).is_in(head)), None):

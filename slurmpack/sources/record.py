@@ -112,6 +112,12 @@ class Record(Generic[Body]):
             raise AttributeError(f"this record has no attribute {name!r}")
 
 
+class RedactedRecord(Record[Any]):
+    """One from JSON Lines that hid some of its values. They are empty here, and stay hidden."""
+
+    __slots__ = ()
+
+
 class Note(NamedTuple):
     """Something that the user should know, and that is not damage."""
 

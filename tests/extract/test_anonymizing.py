@@ -44,7 +44,7 @@ def numbers_in(cli, path):
             seconds.get("gres/gpu"),
             sum(seconds.values()),
         )
-    return jobs.out, sorted(rows, key=repr)
+    return re.sub(r"by [1-9]\d*", "by a user", jobs.out).splitlines(), sorted(rows, key=repr)
 
 
 @each_busy()

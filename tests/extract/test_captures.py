@@ -10,6 +10,7 @@ import pytest
 
 import slurmpack
 from slurmpack.extract.capture import rewriter
+from slurmpack.sources.users import job_of
 from tests.extract.sharing import outline
 from tests.recordings import busy, capture, each_capture
 from tests.sources.capture import building
@@ -77,7 +78,7 @@ def test_a_job_keeps_its_handshake_its_share_of_each_batch_and_its_replies(extra
     assert [(r.time, r.raw) for r in kept] == [(r.time, r.raw) for r in wanted]
     items = [r for r in cut.records if r.in_batch == "DBD_SEND_MULT_MSG"]
     answers = [r for r in cut.records if r.in_batch == "DBD_GOT_MULT_MSG"]
-    assert {r.body.step_id.job_id for r in items} == {job}
+    assert set(map(job_of, items)) == {job}
     assert [r.request_type for r in answers] == [r.type for r in items]
 
 
@@ -159,6 +160,7 @@ def test_what_is_not_known_to_be_safe_is_left_out_and_counted(extract):
     assert after.types[2:] == [
         f"UNKNOWN_{NO_SCHEMA}",
         "PERSIST_RC",
+        "PERSIST_RC",
         "DBD_CLUSTER_TRES",
         "PERSIST_RC",
     ]
@@ -189,7 +191,7 @@ def test_a_summary_is_on_the_last_packet_of_its_message(extract):
     wire = Wire().open().ask(request[:4], request[4:]).answer(return_code(2017)).close()
     comments = comments_in(extract(building.pcap(wire.packets), "--annotate"))
     assert list(comments) == [4, 5]
-    assert comments[4] == ["REQUEST_PING"]
+    assert comments[4] == ["REQUEST_PING alive?"]
     assert comments[5][0].startswith("RESPONSE_SLURM_RC rc=ESLURM_INVALID_JOB_ID")
 
 

@@ -20,7 +20,7 @@ from slurmpack.terminal import printable
 from slurmpack.wire.meanings import M
 
 # What a summary may still say of an anonymized record, beside its body.
-_SAFE_KEYS = ("request_type", "reply_seconds", "return_code", "error", "in_batch")
+_SAFE_KEYS = ("request_type", "reply_seconds", "return_code", "error", "in_batch", "auth")
 
 
 class Message:
@@ -109,6 +109,7 @@ class Builder:
             # The sender is known, and would be lost with the token.
             self._left_out[omissions.SECRET] += 1
             whole.credential = rpc.none_credential(record.release, record.uid, record.gid or 0)
+            record.extra = {**(record.extra or {}), "auth": "none"}
         for part in (whole.credential, whole.origin, whole.forward):
             if part:
                 anonymizer.clean(part)

@@ -76,7 +76,7 @@ class Selection:
                 is_selected = bool(earlier.selected) or not self.is_filtering
                 self._left_out[omissions.UNANSWERED] += is_selected
         if not request.is_kept:
-            if reply.selected and not is_persistent:
+            if not (self.is_filtering and is_persistent):
                 self._keep_if_selected(stream, reply)
         elif is_persistent or reply.first.type not in self._filters.excluded_types:
             if reply.number in BATCHES:

@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import islice
 
 from slurmpack.render.summaries.phrases import set_fields
-from slurmpack.sources.record import Record
+from slurmpack.sources.record import Record, RedactedRecord
 
 Summary = Callable[[Record], Iterable[str | None]]
 """Yields the phrases of the line. Empty ones are left out."""
@@ -38,7 +38,8 @@ def summarise(record: Record) -> str:
 def _about_body(record: Record) -> str:
     if record.body is None:
         step = f"step={record.step_id} " if record.step_id else ""
-        return f"{step}({len(record.raw)} bytes, not decoded)"
+        size = "" if isinstance(record, RedactedRecord) else f"{len(record.raw)} bytes, "
+        return f"{step}({size}not decoded)"
     return " ".join(filter(None, _summary_of(record.type)(record)))
 
 

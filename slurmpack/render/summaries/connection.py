@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from slurmpack.render.summaries import summary
 from slurmpack.render.summaries.phrases import named
 from slurmpack.render.summaries.rpc import answer
-from slurmpack.sources.record import Record
+from slurmpack.sources.record import Record, RedactedRecord
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION
 
 _HANDSHAKES = ("DBD_INIT", "REQUEST_PERSIST_INIT", "REQUEST_PERSIST_INIT_TLS")
@@ -43,4 +43,5 @@ def _return_code(record: Record) -> Iterator[str | None]:
     "DBD_SEND_MULT_MSG", "DBD_GOT_MULT_MSG", "DBD_SEND_MULT_JOB_START", "DBD_GOT_MULT_JOB_START"
 )
 def _batch(record: Record) -> Iterator[str | None]:
-    yield f"messages={len(record.body.my_list or ())}"
+    if record.body.my_list or not isinstance(record, RedactedRecord):
+        yield f"messages={len(record.body.my_list or ())}"

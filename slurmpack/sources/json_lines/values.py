@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from slurmpack.errors import EncodeError
@@ -10,23 +11,39 @@ from slurmpack.wire.bitmaps import Bitmap
 from slurmpack.wire.conversions import ExactFloat
 from slurmpack.wire.scopes import NO_SCOPE, Scope
 
+_READY = ((int, nodes.Int), (str, nodes.Text))
+"""Most values, which need no conversion."""
 
-def from_json(data: Any, node: nodes.Node, path: str = "", scope: Scope = NO_SCOPE) -> Any:
+StandIn = Callable[[nodes.Node, str, Scope], Any]
+"""Gives the value to use for a hidden one, from its layout, its path and its scope."""
+
+
+def from_json(
+    data: Any,
+    node: nodes.Node,
+    path: str = "",
+    scope: Scope = NO_SCOPE,
+    stand_in: StandIn | None = None,
+) -> Any:
     """Ranges and most types are left for the encoder to judge."""
     if isinstance(data, dict) and "$hidden" in data:
+        if stand_in:
+            return stand_in(node, path, scope)
         reason = "the value is hidden: run `decode` again with --show-secrets"
         raise EncodeError(reason, field=path or None)
     if data is None:
         return None
     match node:
         case nodes.Struct():
-            return _record(data, node, path, scope)
+            return _record(data, node, path, scope, stand_in)
         case nodes.Counted(item) if isinstance(data, list):
-            return [from_json(each, item, f"{path}.{i}", scope) for i, each in enumerate(data)]
+            return [
+                from_json(each, item, f"{path}.{i}", scope, stand_in) for i, each in enumerate(data)
+            ]
         case nodes.Flagged(item) | nodes.Sized(item):
-            return from_json(data, item, path, scope)
+            return from_json(data, item, path, scope, stand_in)
         case nodes.Choice():
-            return from_json(data, scope.branch(node), path, scope)
+            return from_json(data, scope.branch(node), path, scope, stand_in)
         case nodes.Int() | nodes.Converted():
             if _needs_integer(node) and type(data) is not int:
                 hint = "; jq 1.6 and JavaScript round 64-bit integers" * isinstance(data, float)
@@ -64,7 +81,9 @@ def _scalar(data: Any, path: str) -> Any:
     return data
 
 
-def _record(data: Any, node: nodes.Struct, path: str, outer: Scope) -> Any:
+def _record(
+    data: Any, node: nodes.Struct, path: str, outer: Scope, stand_in: StandIn | None
+) -> Any:
     prefix = path and f"{path}."
     given = {"": data}
     for shape in reversed(node.shapes):
@@ -86,5 +105,9 @@ def _record(data: Any, node: nodes.Struct, path: str, outer: Scope) -> Any:
             given[name] = members[member]
     scope = Scope({}, outer)
     for name, kind in ((field.name, field.node) for field in node.fields if field.name):
-        scope.values[name] = from_json(given[name], kind, prefix + name, scope)
+        value = given[name]
+        is_ready = value is None or (type(value), type(kind)) in _READY
+        scope.values[name] = (
+            value if is_ready else from_json(value, kind, prefix + name, scope, stand_in)
+        )
     return node.assemble(scope.values)
