@@ -30,6 +30,7 @@ from slurmpack.messages.dbd.tres import TresCond
 from slurmpack.messages.dbd.usage import AccountingRec, ClusterAccountingRec
 from slurmpack.messages.dbd.users import UserCond, UserRec
 from slurmpack.messages.dbd.wckeys import WckeyCond, WckeyRec
+from slurmpack.messages.states import NODE_STATE_BASE
 from slurmpack.messages.switches import JobQuery, is_on
 from slurmpack.messages.tres import CPU, TresRec
 from slurmpack.messages.tres_texts import count_in
@@ -299,5 +300,5 @@ def _overlaps(start: int, end: int | None, first: int, last: int) -> bool:
 
 def _is_in_state(state: int, wanted: int) -> bool:
     """A node's base state must be equal, and any one of the flags will do."""
-    base, flags = wanted & 0xF, wanted & ~0xF
-    return (not base or state & 0xF == base) and (not flags or bool(state & flags))
+    base, flags = wanted & NODE_STATE_BASE, wanted & ~NODE_STATE_BASE
+    return (not base or state & NODE_STATE_BASE == base) and (not flags or bool(state & flags))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from slurmpack.messages import behaviour
 from slurmpack.messages.dbd.job_events import DbdJobComplete, DbdJobStart, DbdStepStart
+from slurmpack.messages.job_values import EXCLUSIVE_BY_WHOLE_NODE_BIT
 from slurmpack.messages.rpc.job_details import JobDetails
 from slurmpack.messages.rpc.step_record import StepRecord
 from slurmpack.messages.state.jobs import JobState as SavedJob
@@ -19,8 +20,6 @@ from slurmpack.wire.step_ids import StepId
 T = TypeVar("T")
 _HELD_BY_ARRAY_LIMIT = 72
 _FEATURES, _PREFERRED_FEATURES = 1, 2
-# From a bit of `whole_node` to DBD_JOB_START's `exclusive`. The first that is set counts.
-_EXCLUSIVE = {0x08: 4, 0x01: 1, 0x02: 2, 0x04: 3}
 
 
 def job_start_of(job: SavedJob, release: Release) -> DbdJobStart | None:
@@ -156,7 +155,8 @@ def _features_in_force(details: JobDetails) -> str | None:
 def _exclusive(details: JobDetails) -> int:
     if details.share_res == 1:
         return 0
-    return next((value for bit, value in _EXCLUSIVE.items() if details.whole_node & bit), 0)
+    by_bit = EXCLUSIVE_BY_WHOLE_NODE_BIT.items()
+    return next((value for bit, value in by_bit if details.whole_node & bit), 0)
 
 
 def _default_output(job: SavedJob, details: JobDetails, release: Release) -> str | None:

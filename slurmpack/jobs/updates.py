@@ -8,14 +8,15 @@ from slurmpack.jobs.facts import Fact
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.rules import JOB_UNSET
 from slurmpack.messages import behaviour, states, tres
-from slurmpack.messages.job_values import START_RECEIVED, todays_distribution
+from slurmpack.messages.job_values import (
+    EXCLUSIVE_NAMES,
+    OVERSUBSCRIBE_NAMES,
+    START_RECEIVED,
+    todays_distribution,
+)
 from slurmpack.messages.states import JOB_STATE_BASE, JobState
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, NO_VAL
-
-_EXCLUSIVE = {1: "NODE", 2: "USER", 3: "MCS", 4: "TOPO"}
-_OVERSUBSCRIBE = {1: "YES", 2: "OK"}
-
 
 # A field that is None leaves its column as it was.
 _copy_job_start = copier(
@@ -62,8 +63,8 @@ def start_job(job: Job, message: Fact) -> None:
     if message.db_flags is not None and release >= behaviour.MARKS_START_RECEIVED:
         job.flags = message.db_flags | START_RECEIVED
     if message.exclusive is not None and message.oversubscribe is not None:
-        job.exclusive = _EXCLUSIVE.get(message.exclusive, "NO")
-        job.oversubscribe = _OVERSUBSCRIBE.get(message.oversubscribe, "NO")
+        job.exclusive = EXCLUSIVE_NAMES.get(message.exclusive, "NO")
+        job.oversubscribe = OVERSUBSCRIBE_NAMES.get(message.oversubscribe, "NO")
 
 
 def updates_row(message: Fact) -> bool:

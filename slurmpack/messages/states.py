@@ -31,6 +31,9 @@ class JobState(IntEnum):
 JOB_STATE_BASE = 0xFF
 JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED = 1 << 10, 1 << 13, 1 << 19
 JOB_COMPLETING = 1 << 15
+JOB_UPDATE_DB = 1 << 9
+"""In a saved job's state: slurmdbd has an older version of it. 25.05 reuses the bit."""
+NODE_STATE_BASE = 0xF
 NODE_POWERED_DOWN, NODE_UNDER_MAINTENANCE = 1 << 12, 1 << 15
 OUT_OF_MEMORY_STATUS = 253
 
@@ -75,10 +78,10 @@ def node_state_name(state: int, release: ReleaseLike = RELEASES[-1]) -> str:
     state, release = state & INFINITE, as_release(release)
     if state == NO_VAL or (state == NO_VAL16 and release < V.v14_11):
         return "unset"
-    base = state & 0xF
+    base = state & NODE_STATE_BASE
     reused = {4: "NET"} if release < V.v24_05 else {4: "EXTERNAL"} if release >= V.v25_05 else {}
     name = _NODE_BASES[base] if base < len(_NODE_BASES) else str(base)
-    return _with_flags(name, state & ~0xF, _NODE_FLAGS | reused)
+    return _with_flags(name, state & ~NODE_STATE_BASE, _NODE_FLAGS | reused)
 
 
 def _job_reason_name(reason: int, release: Release) -> str:

@@ -21,7 +21,7 @@ from slurmpack.messages.dbd.job_events import (
     DbdStepStart,
 )
 from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
-from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
+from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JOB_UPDATE_DB, JobState
 from slurmpack.messages.tres import NODE, parse_tres
 from slurmpack.protocol import payloads
 from slurmpack.sources.record import Record
@@ -38,8 +38,6 @@ from slurmpack.spool.job_rows import (
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
-_CHANGED_SINCE_SENT = 1 << 9
-"""Up to 24.05, in a saved job's state: slurmdbd has an older version of it."""
 _HELD = struct.Struct("=I?Iq")
 """Before each held payload: its size, whether it lacks an index, and its row."""
 _PER_SECOND = 1000 << 10
@@ -107,7 +105,7 @@ class Arrivals:
             if has_index(start):
                 self._known_indexes.setdefault(row, start.db_index)
             waits_here = record.release < behaviour.CONTROLLER_CHOOSES_INDEX
-            has_changed = waits_here and start.job_state & _CHANGED_SINCE_SENT
+            has_changed = waits_here and start.job_state & JOB_UPDATE_DB
             if has_changed or not has_index(start):
                 self._saved[row.job_id] = row, _Start(start, record.release)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.serving import RECEIVE_SIZE, RETRY_INTERVAL, time_left
-from slurmpack.stepd.conversation import Action, Conversation, Steps
+from slurmpack.stepd.conversation import Action, Actions, Conversation
 from slurmpack.stepd.sockets import try_to_connect
 from slurmpack.wire import StepId
 
@@ -64,35 +64,35 @@ class AsyncStepdClient(Conversation):
     def _lock(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    async def _run(self, steps: Steps[T]) -> T:
+    async def _run(self, actions: Actions[T]) -> T:
         async with self._lock:
             with self._reporting_failures():
                 try:
-                    return await asyncio.wait_for(self._drive(steps), self.timeout)
+                    return await asyncio.wait_for(self._drive(actions), self.timeout)
                 except asyncio.TimeoutError:  # Not the built-in one until Python 3.11.
                     raise TimeoutError from None
 
-    async def _drive(self, steps: Steps[T]) -> T:
+    async def _drive(self, actions: Actions[T]) -> T:
         deadline, outcome = self._deadline(), None
         while True:
             try:
-                step = steps.send(outcome)
+                action = actions.send(outcome)
             except StopIteration as done:
                 result: T = done.value
                 return result
-            outcome = await self._perform(step, deadline)
+            outcome = await self._perform(action, deadline)
 
-    async def _perform(self, step: Action | bytes, deadline: float | None) -> Any:
-        if step is Action.GET_TOKEN:
+    async def _perform(self, action: Action | bytes, deadline: float | None) -> Any:
+        if action is Action.GET_TOKEN:
             return await asyncio.to_thread(self._fetch_token, time_left(deadline))
-        if step is Action.OPEN:
+        if action is Action.OPEN:
             while not try_to_connect(self._new_socket(), self.socket_path):
                 await asyncio.sleep(RETRY_INTERVAL)
             return None
         assert self._socket
         loop = asyncio.get_running_loop()
         with suppress(ConnectionError):
-            if isinstance(step, bytes):
-                return await loop.sock_sendall(self._socket, step)
+            if isinstance(action, bytes):
+                return await loop.sock_sendall(self._socket, action)
             return await loop.sock_recv(self._socket, RECEIVE_SIZE)
         return b""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.serving import RECEIVE_SIZE, RETRY_INTERVAL, time_left
-from slurmpack.stepd.conversation import Action, Conversation, Steps
+from slurmpack.stepd.conversation import Action, Actions, Conversation
 from slurmpack.stepd.sockets import try_to_connect
 from slurmpack.wire import StepId
 
@@ -67,21 +67,21 @@ class StepdClient(Conversation):
     def pids(self) -> list[int]:
         return self._run(self._asking_pids())
 
-    def _run(self, steps: Steps[T]) -> T:
+    def _run(self, actions: Actions[T]) -> T:
         deadline, outcome = self._deadline(), None
         with self._reporting_failures():
             while True:
                 try:
-                    step = steps.send(outcome)
+                    action = actions.send(outcome)
                 except StopIteration as done:
                     result: T = done.value
                     return result
-                outcome = self._perform(step, deadline)
+                outcome = self._perform(action, deadline)
 
-    def _perform(self, step: Action | bytes, deadline: float | None) -> Any:
-        if step is Action.GET_TOKEN:
+    def _perform(self, action: Action | bytes, deadline: float | None) -> Any:
+        if action is Action.GET_TOKEN:
             return self._fetch_token(time_left(deadline))
-        if step is Action.OPEN:
+        if action is Action.OPEN:
             while not try_to_connect(self._new_socket(), self.socket_path):
                 time_left(deadline)
                 time.sleep(RETRY_INTERVAL)
@@ -90,7 +90,7 @@ class StepdClient(Conversation):
         self._socket.settimeout(time_left(deadline))
         # A peer that refuses may close at once. Its reply is still there to be read.
         with suppress(ConnectionError):
-            if isinstance(step, bytes):
-                return self._socket.sendall(step)
+            if isinstance(action, bytes):
+                return self._socket.sendall(action)
             return self._socket.recv(RECEIVE_SIZE)
         return b""

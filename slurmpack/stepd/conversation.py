@@ -37,7 +37,7 @@ class Action(Enum):
     GET_TOKEN = auto()
 
 
-Steps = Generator[Action | bytes, Any, T]
+Actions = Generator[Action | bytes, Any, T]
 """Yields what the driver must do, or bytes for it to send, and gets the outcome back."""
 
 
@@ -89,7 +89,7 @@ class Conversation:
             self._munge_failure = f"; it had no credential, because {error}"
             return ""
 
-    def _connecting(self) -> Steps[None]:
+    def _connecting(self) -> Actions[None]:
         self._munge_failure = ""
         if self._expected is None or self._expected >= behaviour.STEPD_GREETED_WITH_VERSION:
             version = (self._expected or RELEASES[-1]).protocol_version
@@ -101,7 +101,7 @@ class Conversation:
         token = self._token if self._token is not None else (yield Action.GET_TOKEN)
         return (yield from self._greeting(0, packed_credential(token)))
 
-    def _greeting(self, version: int, credential: bytes | None) -> Steps[None]:
+    def _greeting(self, version: int, credential: bytes | None) -> Actions[None]:
         self._exchange = Exchange(byte_order=self._exchange.byte_order)
         yield Action.OPEN
         request = messages.RequestConnect(protocol_version=version, credential=credential)
@@ -111,7 +111,7 @@ class Conversation:
             text = f"{self.socket_path}: the handshake was refused (rc {rc}){self._munge_failure}"
             raise StepdRefusedError(text, rc)
 
-    def _asking(self, request: object) -> Steps[Any]:
+    def _asking(self, request: object) -> Actions[Any]:
         if self._socket is None:
             raise self._not_connected()
         exchange = self._exchange
@@ -139,7 +139,7 @@ class Conversation:
         jobacct: JobacctInfo | None,
         step_id: int | StepId | None,
         send_to_stepmgr: bool,
-    ) -> Steps[None]:
+    ) -> Actions[None]:
         release = self.release
         has_version = release in sent_in(messages.RequestStepCompletion, "version")
         names_step = release in sent_in(messages.RequestStepCompletion, "step_id")
@@ -165,16 +165,16 @@ class Conversation:
             return named.step_id.step_id if named else NO_VAL
         return step_id.step_id if isinstance(step_id, StepId) else step_id
 
-    def _asking_state(self) -> Steps[str]:
+    def _asking_state(self) -> Actions[str]:
         reply = yield from self._asking(messages.RequestState())
         return stepd_names.state_name(reply.state, self.release)
 
-    def _asking_identity(self, request: object, field: str) -> Steps[int]:
+    def _asking_identity(self, request: object, field: str) -> Actions[int]:
         is_known = optional_codec(type(request), self.release)
         reply = yield from self._asking(request if is_known else messages.RequestInfo())
         return int(getattr(reply, field))
 
-    def _asking_pids(self) -> Steps[list[int]]:
+    def _asking_pids(self) -> Actions[list[int]]:
         return list((yield from self._asking(messages.RequestStepListPids())).pids)
 
     @contextmanager

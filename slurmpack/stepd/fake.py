@@ -20,12 +20,12 @@ from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
 from slurmpack.stepd.listener import SocketListener
 from slurmpack.stepd.sockets import SocketPath, step_socket
-from slurmpack.stepd.step import REFUSED, Step
+from slurmpack.stepd.step import REFUSED, ImitatedStep
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
 
 
-class FakeStepd(Step):
+class FakeStepd(ImitatedStep):
     """Behaves like that release's slurmstepd, and records what it gets. `with` starts it.
 
     `usage` is its answer to a stat. It waits for the `children` ranks that follow `rank`, or for

@@ -23,7 +23,7 @@ from slurmpack.wire.step_ids import no_component
 REFUSED = -1
 
 
-class Step:
+class ImitatedStep:
     def __init__(
         self,
         release: Release,
