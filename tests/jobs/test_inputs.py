@@ -2,7 +2,10 @@
 
 import csv
 import json
+import resource
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -14,6 +17,7 @@ from slurmpack.jobs import index
 from tests.jobs.engines import in_columns, without_the_extra
 from tests.jobs.helpers import table
 from tests.recordings import REPOSITORY, busy, capture
+from tests.tables.support import archive_of, archived
 
 EVERYTHING = ("-D", "-P", "-o", "ALL")
 RELEASED = Path(__file__).parent.parent / "tables" / "format-1"
@@ -152,3 +156,16 @@ def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, m
     assert [row["gpus"] for row in unnamed if row["job_id"] == job["job_id"]] == [None]
     named = slurmpack.read_tables(archives, names=names)["jobs"].to_pylist()
     assert [row["gpus"] for row in named if row["job_id"] == job["job_id"]] == [job["gpus"]]
+
+
+def test_a_full_temporary_folder_is_one_line_that_says_what_to_do(tmp_path):
+    (tmp_path / "steps").write_bytes(archive_of("step_table", archived("step_table") * 100))
+    finished = subprocess.run(
+        [sys.executable, "-m", "slurmpack", "sacct", tmp_path / "steps"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16)),
+    )
+    assert (finished.returncode, finished.stdout) == (2, "")
+    (line,) = finished.stderr.splitlines()
+    assert "set TMPDIR" in line

@@ -1,4 +1,4 @@
-"""The tidy tables, against real sacct and against the model."""
+"""The tidy tables, against real sacct and against the scalar executor."""
 
 import io
 from dataclasses import replace
@@ -26,7 +26,7 @@ def opened(sources):
     return [io.BytesIO(source) if isinstance(source, bytes) else source for source in sources]
 
 
-def assert_as_the_model_has_them(*sources):
+def assert_as_the_index_has_them(*sources):
     index = JobIndex()
     for record in slurmpack.read(opened(sources)):
         index.add(record)
@@ -42,7 +42,7 @@ def tiny_ranges():
 @each_capture()
 def test_every_release(name):
     folder = capture(name)
-    assert_as_the_model_has_them(folder / "archive", folder / "dbd.messages")
+    assert_as_the_index_has_them(folder / "archive", folder / "dbd.messages")
 
 
 @pytest.mark.usefixtures("tiny_ranges")
@@ -50,7 +50,7 @@ def test_every_release(name):
 def test_all_kinds_together_in_many_ranges(age):
     folder = capture(capture_names("cluster.pcap.gz")[age])
     files = ("archive", "dbd.messages", "cluster.pcap.gz", "drain.pcap", "archive")
-    assert_as_the_model_has_them(*(folder / file for file in files))
+    assert_as_the_index_has_them(*(folder / file for file in files))
 
 
 def seconds(duration):
@@ -102,7 +102,7 @@ def moved(rows, by, **changes):
 def test_reused_indexes_two_clusters_copies_and_steps_with_no_job():
     jobs, steps = archived("job_table"), archived("step_table")
     year = 365 * 86_400
-    tables = assert_as_the_model_has_them(
+    tables = assert_as_the_index_has_them(
         archive_of("step_table", steps + moved(steps, year) + moved(steps, 3 * year) + steps),
         archive_of("job_table", moved(jobs, year) + jobs + jobs),
         archive_of("step_table", steps, cluster="east"),
@@ -116,7 +116,7 @@ def test_reused_indexes_two_clusters_copies_and_steps_with_no_job():
 def test_a_job_in_both_archives_and_traffic_counts_once(tables):
     traffic = [capture("22.05") / file for file in ("cluster.pcap.gz", "drain.pcap")]
     archives = [archive_of(table, moved(archived(table), SEVENTY_DAYS)) for table in tables]
-    both = assert_as_the_model_has_them(*traffic, *archives)
+    both = assert_as_the_index_has_them(*traffic, *archives)
     assert len(both["jobs"]) == len(archived("job_table"))
     assert len(both["steps"]) == len(archived("step_table"))
 
@@ -125,14 +125,14 @@ def test_a_job_in_both_archives_and_traffic_counts_once(tables):
 def test_a_job_with_more_steps_than_fit():
     step = archived("step_table")[0]
     many = [replace(step, id_step=number) for number in range(40)]
-    tables = assert_as_the_model_has_them(*[archive_of("step_table", many)] * 3)
+    tables = assert_as_the_index_has_them(*[archive_of("step_table", many)] * 3)
     assert len(tables["steps"]) == 40
 
 
 def test_a_cold_start_ends_the_jobs_of_every_range():
     starts = [pair for pair in queued() if pair[0] == "DBD_STEP_START"]
     flush = slurmpack.messages.DbdFlushJobs(cluster_nodes="n1", event_time=1 << 31, tres_str="")
-    tables = assert_as_the_model_has_them(queue_of([*starts, ("DBD_FLUSH_JOBS", flush)], "22.05"))
+    tables = assert_as_the_index_has_them(queue_of([*starts, ("DBD_FLUSH_JOBS", flush)], "22.05"))
     assert set(tables["steps"]["state"].to_pylist()) == {"CANCELLED"}
 
 
@@ -145,7 +145,7 @@ def test_sentinels_and_impossible_values_are_null():
         consumed_energy=NO_VAL64,
         tres_usage_in_max=f"2={NO_VAL64},7=x",
     )
-    (row,) = assert_as_the_model_has_them(archive_of("step_table", [step]))["steps"].to_pylist()
+    (row,) = assert_as_the_index_has_them(archive_of("step_table", [step]))["steps"].to_pylist()
     unknown = "end_time elapsed_seconds cpu_seconds exit_code energy_joules max_rss_bytes"
     assert {row[name] for name in [*unknown.split(), "max_vmem_bytes"]} == {None}
     assert row["system_cpu_seconds"] > 0

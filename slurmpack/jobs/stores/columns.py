@@ -7,6 +7,7 @@ import tempfile
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -73,7 +74,7 @@ class ColumnStore:
         with using_scratch():
             if self._file is None:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
+                weakref.finalize(self, _discard, self._file)
             segment = _Spilled(self._file, rows, keys)
         self.add_segment(table, segment)
 
@@ -156,6 +157,12 @@ class ColumnStore:
         distinct = copies.winners(jobs, JOB_COPIES, ["cluster"], _BYTES_OF_COPIES)
         found = owners.Candidates(distinct, are_archived=True).find(rows)
         return _distinct(indexes[found == owners.NOBODY])
+
+
+def _discard(file: Any) -> None:
+    """On a full disk, closing tries the failed write again."""
+    with suppress(OSError):
+        file.close()
 
 
 def _distinct(numbers: Numbers) -> Numbers:
