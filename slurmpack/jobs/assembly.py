@@ -123,7 +123,7 @@ def _step_of(message: Fact, steps: _Steps, earlier: _Steps) -> Step:
 
 
 def _flush(job: Job, run: Run, flushes: Flushes) -> None:
-    origins = {message.cluster or message.origin for message in run.messages}
+    origins = {key for message in run.messages for key in (message.cluster, message.origin) if key}
     times = (time for origin in origins for time in flushes.get(origin, ()))
     if time := min((time for time in times if time > (run.submit or 0)), default=None):
         updates.flush(job, time)

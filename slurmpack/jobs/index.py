@@ -19,6 +19,7 @@ from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.scripts import SCRIPT_TYPES, Scripts
 from slurmpack.jobs.selection import Selection
+from slurmpack.jobs.stores import Store
 from slurmpack.jobs.stores.records import RecordStore
 from slurmpack.jobs.usage import TEXT_COLUMNS
 from slurmpack.sources.files import Source
@@ -87,7 +88,8 @@ class JobIndex:
         return Matches(self._lookup(), selection, self.names, self._scripts)
 
     def _lookup(self) -> Lookup:
-        return Lookup([self._records, *self._columns], self._context.flushes, self._shapes_seen)
+        stores: list[Store] = [self._records, *self._columns]
+        return Lookup(stores, self._context.flushes, self._shapes_seen, self.names)
 
     @property
     def has_columns(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from slurmpack.jobs import assembly, ownership
 from slurmpack.jobs.assembly import Flushes
 from slurmpack.jobs.facts import ABOUT_JOBS, PARTS, Fact, JobRow, StepRow
+from slurmpack.jobs.names import Names
 from slurmpack.jobs.ownership import JobKey, Place
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.stores import Role, Search, Store
@@ -38,9 +39,11 @@ def _merged(ascending: Iterable[Iterable[int]]) -> Iterator[int]:
 
 
 class Lookup:
-    def __init__(self, stores: Sequence[Store], flushes: Flushes, shapes: Collection[Any]) -> None:
+    def __init__(
+        self, stores: Sequence[Store], flushes: Flushes, shapes: Collection[Any], names: Names
+    ) -> None:
         """`shapes` are those of which the stores have any fact."""
-        self._stores, self._flushes, self._shapes = stores, flushes, shapes
+        self._stores, self._flushes, self._shapes, self._names = stores, flushes, shapes, names
         self._left_over: set[int] = set()
 
     def ids_of(self, shapes: Sequence[Any], search: Search) -> Iterator[int]:
@@ -77,10 +80,18 @@ class Lookup:
     def jobs(self, ids: Iterable[int]) -> Iterator[Job]:
         """`ids` must ascend. The jobs lack their archived parts."""
         for batch in self._affordable(ABOUT_JOBS, "job", ids):
-            for same_id in assembly.jobs_by_id(
-                self._facts(ABOUT_JOBS, "job", batch), self._flushes
-            ):
+            facts = self._facts(ABOUT_JOBS, "job", batch)
+            if len(self._names.clusters) > 1 or self._names.default_cluster:
+                facts = map(self._with_cluster, facts)
+            for same_id in assembly.jobs_by_id(facts, self._flushes):
                 yield from same_id
+
+    def _with_cluster(self, fact: Fact) -> Fact:
+        """A message with no cluster would join another cluster's job of the same id."""
+        if fact.cluster:
+            return fact
+        names = self._names
+        return fact._replace(cluster=names.cluster_beside(fact.origin) or names.default_cluster)
 
     def with_parts(self, jobs: Iterable[Job], shape: Any) -> Iterator[Job]:
         """The same jobs, each with its archived steps or suspensions."""

@@ -51,6 +51,8 @@ class Names:
         self.gids: dict[int, str] = {0: "root"}
         self.clusters: set[str] = set()
         """Those that `--names` or a state folder mentions."""
+        self.default_cluster: str | None = None
+        """If set, that of all input that states none and is in no state folder."""
         self._accounts: _ByIdAndCluster = {}
         self._users: _ByIdAndCluster = {}
         self._reservations: _ByIdAndCluster = {}
