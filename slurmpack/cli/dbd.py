@@ -20,7 +20,7 @@ from slurmpack.cli.names import add_names
 from slurmpack.dbd.fake import FakeDbd
 from slurmpack.errors import DecodeError, SlurmpackError
 from slurmpack.sources.reading import Problems
-from slurmpack.sources.record import Problem
+from slurmpack.sources.record import Note, Problem
 
 _SERVE = """Answer as slurmdbd from archives, queues, captures, state folders or exported tables.
 
@@ -87,6 +87,9 @@ class _Server(FakeDbd):
     def __init__(self, reading: Run, **options: Any) -> None:
         self._reading = reading
         super().__init__(reading.paths, **options)
+        if others := ", ".join(self._other_clusters):
+            text = f"clients ask about cluster {self.cluster}; for {others}, use --cluster or -M"
+            reading.report(Note(text))
 
     def _problems(self, _on_damage: Callable[[DecodeError], object] | None) -> Problems:
         return _Printed(self._reading)

@@ -14,7 +14,7 @@ from slurmpack.dbd.configuration import Auth
 from slurmpack.dbd.errors import DbdError, DbdRefusedError, DbdTimeoutError
 from slurmpack.dbd.records import OLDEST_PEER, filled
 from slurmpack.errors import DecodeError, UnknownReleaseError
-from slurmpack.jobs.selection import parse_jobs, parse_states
+from slurmpack.jobs.selection import parse_jobs, parse_list, parse_states
 from slurmpack.messages.dbd.associations import AssocCond, AssocRec, DbdGetAssocs
 from slurmpack.messages.dbd.connection import DbdFini, PersistRc
 from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond, JobRec, SelectedStep
@@ -121,8 +121,8 @@ class DbdClient:
         since: Moment | None = None,
         until: Moment | None = None,
         *,
-        job_ids: Iterable[int | str] = (),
-        uids: Iterable[int] = (),
+        job_ids: Iterable[int | str] | int = (),
+        uids: Iterable[int] | int = (),
         accounts: Iterable[str] = (),
         clusters: Iterable[str] = (),
         states: Iterable[str] = (),
@@ -135,13 +135,15 @@ class DbdClient:
             | JobQuery.DUPLICATES * duplicates
             | JobQuery.NO_STEPS * (not steps)
         )
-        lists = {
-            "userid_list": [str(uid) for uid in uids],
-            "acct_list": list(accounts),
-            "cluster_list": list(clusters),
-            "state_list": [str(state) for word in states for state in parse_states(word)],
-            "step_list": [self._selected(job_id) for job_id in job_ids],
+        lists: dict[str, list[Any]] = {
+            "userid_list": _words(uids),
+            "acct_list": _words(accounts),
+            "cluster_list": _words(clusters),
+            "state_list": [str(state) for word in _words(states) for state in parse_states(word)],
+            "step_list": [self._selected(job_id) for job_id in _words(job_ids)],
         }
+        if not all(map(str.isdecimal, lists["userid_list"])):
+            raise ValueError("uids takes numbers, not names")
         # slurmdbd takes a start of 0 for "today".
         times = {
             "usage_start": _epoch(since) or 1,
@@ -168,8 +170,8 @@ class DbdClient:
             )
         return list(answer.my_list or ())
 
-    def _selected(self, job_id: int | str) -> SelectedStep:
-        (wanted,) = parse_jobs(str(job_id))
+    def _selected(self, job_id: str) -> SelectedStep:
+        (wanted,) = parse_jobs(job_id)
         if wanted.sluid:
             raise ValueError(f"{job_id} is a SLUID: give the job's id")
         given = {k: NO_VAL if v is None else v for k, v in wanted._asdict().items() if k != "sluid"}
@@ -232,7 +234,7 @@ class DbdClient:
             yield
         except BaseException as error:
             self._disconnect()
-            if isinstance(error, TimeoutError):
+            if isinstance(error, TimeoutError) and self.timeout is not None:
                 text = f"{self._address}: {asked}: timed out after {self.timeout:g} s"
                 raise DbdTimeoutError(text) from None
             if isinstance(error, StepdError):
@@ -254,6 +256,12 @@ class _Closed(DbdError):
 
 
 _MAY_MEAN_ANOTHER_RELEASE = ("SLURM_PROTOCOL_VERSION_ERROR", "SLURM_ERROR")
+
+
+def _words(given: Iterable[int | str] | int) -> list[str]:
+    """One value may stand for a list, and a text may list several, as in sacct's flags."""
+    values = [given] if isinstance(given, int | str) else given
+    return [word for value in values for word in parse_list(str(value))]
 
 
 def _epoch(moment: Moment | None) -> int:

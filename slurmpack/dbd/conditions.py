@@ -15,19 +15,19 @@ from slurmpack.wire.sentinels import known32
 
 
 def selection_of(cond: JobCond, release: Release, now: int) -> Selection:
+    """Of any cluster, since only the server knows that of a job that states none."""
     if cond.flags & JobQuery.RUNAWAY or cond.resv_list:
         what = "by a reservation's name" if cond.resv_list else "runaway jobs"
         raise Refusal("ESLURM_NOT_SUPPORTED", f"slurmpack does not select {what}")
     start, end = _time_range(cond, now)
     whole = cond.flags & (JobQuery.WHOLE_HETJOB | JobQuery.NO_WHOLE_HETJOB)
     return Selection(
-        jobs=[_wanted(step) for step in cond.step_list or ()],
+        jobs=[wanted for step in cond.step_list or () for wanted in _wanted(step)],
         users=[str(uid) for uid in _numbers(cond.userid_list)],
         groups=[str(gid) for gid in _numbers(cond.groupid_list)],
         qos=[str(qos) for qos in _numbers(cond.qos_list)],
         accounts=_texts(cond.acct_list),
         partitions=_texts(cond.partition_list),
-        clusters=_texts(cond.cluster_list),
         job_names=_texts(cond.jobname_list),
         wckeys=_texts(cond.wckey_list),
         constraints=_texts(cond.constraint_list),
@@ -60,12 +60,10 @@ def _time_range(cond: JobCond, now: int) -> tuple[int, int]:
     return start, end or (start if cond.state_list and start else now + 1)
 
 
-def _wanted(selected: SelectedStep) -> WantedJob:
+def _wanted(selected: SelectedStep) -> list[WantedJob]:
     step = selected.step_id
-    if selected.array_bitmap:
-        raise Refusal("ESLURM_NOT_SUPPORTED", "slurmpack does not select a range of array tasks")
     job_id = known32(step.job_id) or None
-    return WantedJob(
+    wanted = WantedJob(
         job_id=job_id,
         array_task=known32(selected.array_task_id),
         het_offset=known32(selected.het_job_offset),
@@ -73,6 +71,8 @@ def _wanted(selected: SelectedStep) -> WantedJob:
         step_id=known32(step.step_id),
         step_het_comp=known32(step.step_het_comp),
     )
+    tasks = selected.array_bitmap.set if selected.array_bitmap else ()
+    return [wanted._replace(array_task=task) for task in tasks] or [wanted]
 
 
 def _texts(texts: list[str | None] | None) -> list[str]:

@@ -50,8 +50,12 @@ class Database:
     ) -> None:
         options = options._replace(state_files=options.state_files | {_SAVED_LISTS})
         self.jobs.read(paths, options, Filters(), report, others=(_OTHER_TYPES, self._learn))
+        unnumbered = 0
         for job, _, _ in self.jobs.select(Selection(duplicates=True, steps=False)):
             self._learn_job(job)
+            unnumbered += not job.job_db_inx
+        # The controller may still hold an index that an earlier server gave to each of those.
+        self.last_db_index += unnumbered
 
     def read_saved_lists(self, path: str) -> None:
         """From a state folder that `--names` gives. Reading its names has reported any damage."""
@@ -87,7 +91,7 @@ class Database:
         elif record.type in HISTORY_TYPES:
             self.history.learn(record, cluster)
         else:
-            self._usage.learn(record, cluster)
+            self._usage.learn(record, self.directory.cluster_of(cluster))
             self.directory.learn_tres(row.id_tres)
             if record.type.startswith(usage.ASSOCIATION) and row.id:
                 self.directory.learn_association(cluster, row.id)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
 import socket
 import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -18,7 +20,7 @@ from slurmpack.dbd.journal import Journal
 from slurmpack.dbd.server import Server
 from slurmpack.dbd.service import Service, error_number
 from slurmpack.dbd.stand_in import SacctStandIn
-from slurmpack.errors import DecodeError, EncodeError, SlurmpackError
+from slurmpack.errors import DecodeError, EncodeError, OutputError, SlurmpackError
 from slurmpack.jobs.name_files import is_listing, read_names
 from slurmpack.messages.catalog import codec_for, find, is_name, unknown_name
 from slurmpack.protocol.payloads import Payload
@@ -30,6 +32,19 @@ from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
 DEFAULT_TIMEOUT = 10.0
 PathLike = str | os.PathLike[str]
+
+
+class _Folder:
+    """A temporary one. Unlike TemporaryDirectory, it may be left to the garbage collector."""
+
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="slurmpack-dbd-")
+        self.remove = weakref.finalize(self, _remove_own, self.path, os.getpid())
+
+
+def _remove_own(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child that exits must leave it.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class FakeDbd:
@@ -65,7 +80,8 @@ class FakeDbd:
         self._release = None if release is None else as_release(release)
         self._listener: Listener | None = None
         self._journal: Journal | None = None
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._folder: _Folder | None = None
+        self._is_queue_failing = False
         given = _listed(inputs)
         sources = as_sources(each for each in given if not _is_message(each))
         listings = [each for each in sources if _is_path(each) and is_listing(os.fspath(each))]
@@ -92,6 +108,9 @@ class FakeDbd:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+        if self._folder:
+            self._folder.remove()
+        self._folder = None
 
     def start(self) -> FakeDbd:
         if self._listener:
@@ -107,7 +126,9 @@ class FakeDbd:
             bound.close()
             raise
         self.port, self._auth = bound.getsockname()[1], self._auth or usable_auth()
-        self._folder = tempfile.TemporaryDirectory(prefix="slurmpack-dbd-")
+        if not self._other_clusters:  # So that a controller's messages join those of its queue.
+            self._database.jobs.names.default_cluster = self.cluster
+        self._folder = self._folder or _Folder()
         Path(self.slurm_conf).write_text(
             slurm_conf(self.cluster, self.port, self._auth), errors="surrogateescape"
         )
@@ -115,11 +136,13 @@ class FakeDbd:
         return self
 
     def close(self) -> None:
-        """Drop every client. The jobs stay, and `start` serves them again on the same port."""
-        listener, folder, self._listener, self._folder = self._listener, self._folder, None, None
-        if listener and folder:
+        """Drop every client, as in an outage. `start` serves the same jobs on the same port.
+
+        `slurm_conf` stays: without it, a command would look for a real cluster in DNS.
+        """
+        listener, self._listener = self._listener, None
+        if listener:
             listener.close()
-            folder.cleanup()
 
     @property
     def cluster(self) -> str:
@@ -127,11 +150,15 @@ class FakeDbd:
         return self._database.directory.cluster_of(None)
 
     @property
+    def _other_clusters(self) -> list[str]:
+        return [name for name in self._database.directory.cluster_names() if name != self.cluster]
+
+    @property
     def slurm_conf(self) -> str:
         """The path of a configuration that makes Slurm's commands ask this server."""
         if not self._folder:
             raise DbdError("the server is not running: use `with`, or call start()")
-        return os.path.join(self._folder.name, "slurm.conf")
+        return os.path.join(self._folder.path, "slurm.conf")
 
     @property
     def environment(self) -> dict[str, str]:
@@ -237,8 +264,15 @@ class FakeDbd:
             self._database.on_add.append(stand_in.update)
 
     def _store(self, message: Payload) -> None:
-        if self._journal:
-            self._journal.append(message)
+        was_failing, self._is_queue_failing = self._is_queue_failing, False
+        try:
+            if self._journal:
+                self._journal.append(message)
+        except OutputError as error:
+            self._is_queue_failing = True
+            if not was_failing:  # slurmctld tries again and again.
+                self._report(DbdError(f"refusing the controller's messages: {error}"))
+            raise
 
     def _report(self, event: Any) -> None:
         (self.errors if isinstance(event, SlurmpackError) else self.requests).append(event)

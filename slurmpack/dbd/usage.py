@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from slurmpack.dbd.associations import Values
+from slurmpack.dbd.errors import Refusal
 from slurmpack.dbd.history import CLUSTER_EVENT
 from slurmpack.dbd.records import values_of
 from slurmpack.jobs import Job
@@ -21,6 +22,7 @@ from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import known64
 
 HOUR = 3600
+_YEAR_9000 = 221_845_392_000
 CLUSTER, ASSOCIATION, QOS, WCKEY = "usage", "assoc_usage", "qos_usage", "wckey_usage"
 _UNITS = ("month", "day", "hour")
 _TABLES = {
@@ -41,6 +43,8 @@ class Span(NamedTuple):
 
 def whole_hours(start: int, end: int, now: int) -> Span:
     """As slurmdbd reads a report's range. Its default is yesterday."""
+    if not 0 <= min(start, end) <= max(start, end) < _YEAR_9000:
+        raise Refusal("SLURM_ERROR", "the range of time is not between the years 1970 and 9000")
     today = Calendar("day").period_at(now).start
     first = _start_of_hour(start) if start else Calendar("day").period_at(today - 1).start
     return Span(first, max(_start_of_hour(end) if end else today, first + HOUR))

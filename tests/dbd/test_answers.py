@@ -1,6 +1,7 @@
 """FakeDbd's answers beside those that the real slurmdbd gave for the same data."""
 
 import dataclasses
+import shutil
 from collections import Counter
 from datetime import datetime
 
@@ -10,8 +11,11 @@ import slurmpack
 from slurmpack import messages
 from slurmpack.dbd import DbdClient, DbdRefusedError, FakeDbd
 from slurmpack.dbd.records import filled
+from slurmpack.messages.switches import ANY_JOB_FLAGS
 from slurmpack.messages.tres import ENERGY
 from slurmpack.messages.tres_texts import count_in
+from slurmpack.testing import build
+from slurmpack.wire.bitmaps import Bitmap
 from tests.recordings import CASES, busy, each_busy, expected_rows
 
 SERVED = [release for release in slurmpack.RELEASES if release >= "22.05"]
@@ -192,3 +196,43 @@ def test_a_jobs_energy_counts_once():
         period = {"usage_start": 1, "usage_end": 1 << 31}
         root, *_ = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, flags=2, **period)
     assert seconds_by_tres(root)["energy"] == joules > 0
+
+
+def test_a_range_of_array_tasks_is_served():
+    starts = [
+        build("DBD_JOB_START", "26.05", job_id=10 + task, array_job_id=10, array_task_id=task)
+        for task in range(4)
+    ]
+    with FakeDbd(starts, auth="none") as fake, client_of(fake) as dbd:
+        tasks = dataclasses.replace(dbd._selected("10"), array_bitmap=Bitmap(nbits=8, set=[1, 3]))
+        asked = {"step_list": [tasks], "db_flags": ANY_JOB_FLAGS}
+        found = ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **asked)
+    assert [job.jobid for job in found] == [11, 13]
+
+
+def test_usage_in_an_absurd_range_is_refused():
+    refusal = pytest.raises(DbdRefusedError, match="range of time")
+    with FakeDbd(auth="none") as fake, client_of(fake) as dbd, refusal:
+        ask(dbd, messages.DbdGetClusters, messages.ClusterCond, with_usage=1, usage_end=1 << 60)
+
+
+def test_a_queue_is_of_the_chosen_cluster_whatever_the_names_say():
+    fake = FakeDbd(CASES / "one-job.queue", names=CASES / "assoc.txt", cluster="mine", auth="none")
+    with fake, client_of(fake) as dbd:
+        assert [job.cluster for job in dbd.jobs(clusters=["mine"])] == ["mine"]
+        assert dbd.jobs(clusters=["lab"]) == []
+
+
+def test_the_state_folders_of_two_clusters_stay_apart(tmp_path, cli):
+    def jobs_of(*folders):
+        with FakeDbd(folders, auth="none") as fake, client_of(fake) as dbd:
+            found = dbd.jobs(duplicates=True)
+        return sorted((j.cluster, j.jobid, j.submit, j.state, len(j.steps)) for j in found)
+
+    lab, twin = busy("24.05") / "state", tmp_path / "twin"
+    shutil.copytree(lab, twin, copy_function=shutil.copyfile)
+    (twin / "clustername").write_text("twin")
+    alone = jobs_of(lab)
+    assert jobs_of(lab, twin) == [*alone, *(("twin", *job[1:]) for job in alone)]
+    _, _, err = cli("dbd", "serve", lab, twin, "--auth=none", "--", "true")
+    assert "clients ask about cluster lab; for twin, use --cluster or -M" in err

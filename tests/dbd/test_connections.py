@@ -167,6 +167,62 @@ def test_a_message_that_can_not_be_kept_is_not_taken(tmp_path, monkeypatch):
         assert (controller.jobs(), kept.read_bytes()) == ([], b"")
 
 
+def test_a_queue_that_was_deleted_takes_no_more(tmp_path):
+    kept, start = tmp_path / "kept.queue", build("DBD_JOB_START", "24.05")
+    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "24.05") as controller:
+        kept.unlink()
+        for _ in range(2):
+            with pytest.raises(DbdRefusedError, match="ESLURM_DB_CONNECTION"):
+                controller.request(start)
+        assert controller.jobs() == []
+    (error,) = fake.errors
+    assert "kept.queue: No such file" in str(error)
+
+
+def test_an_outage_keeps_the_jobs_the_queue_and_the_configuration(tmp_path):
+    kept = tmp_path / "kept.queue"
+    with FakeDbd(auth="none", queue=kept) as fake:
+        configuration = fake.environment["SLURM_CONF"]
+        for job_id in (1, 2):
+            with controller_of(fake, "24.05") as controller:
+                controller.request(build("DBD_JOB_START", "24.05", job_id=job_id))
+                assert len(controller.jobs()) == job_id
+            fake.close()
+            assert os.path.exists(configuration)
+            with pytest.raises(DbdError, match="refused"):
+                client_of(fake).connect()
+            assert fake.start().slurm_conf == configuration
+    assert not os.path.exists(configuration)
+    assert [record.body.job_id for record in slurmpack.read(kept)] == [1, 2]
+
+
+def test_a_restarted_server_goes_on_from_its_queue(tmp_path):
+    def start(submit_time):
+        times = {"submit_time": submit_time, "eligible_time": submit_time}
+        return build("DBD_JOB_START", "22.05", db_index=0, **times)
+
+    kept = tmp_path / "kept.queue"
+    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "22.05") as controller:
+        assert controller.request(start(5)).db_index == 1
+    with (
+        FakeDbd(kept, auth="none", cluster="lab") as fake,
+        controller_of(fake, "22.05") as controller,
+    ):
+        assert controller.request(start(9)).db_index == 2
+        assert [job.submit for job in controller.jobs()] == [9]
+        assert [job.submit for job in controller.jobs(duplicates=True)] == [5, 9]
+
+
+def test_one_value_stands_for_a_list(fake):
+    fake.add_job(77, account="physics", exit_code=1)
+    with client_of(fake) as client:
+        for asked in ({"job_ids": "77"}, {"job_ids": 77}, {"accounts": "physics"}, {"states": "F"}):
+            assert [job.jobid for job in client.jobs(**asked)] == [77]
+        assert len(client.jobs(job_ids="7,77", clusters="lab")) == 2
+        with pytest.raises(ValueError, match="numbers"):
+            client.jobs(uids=["carol"])
+
+
 def test_each_run_of_a_job_gets_its_own_index(fake):
     with controller_of(fake, "22.05") as controller:
         starts = [build("DBD_JOB_START", "22.05", db_index=0, submit_time=t) for t in (5, 5, 9)]
