@@ -35,6 +35,8 @@ def job_of(record: Record) -> Job | None:
     start.job_state &= ~JOB_RESIZING  # It has been given the new size's submit time already.
     if release < behaviour.RESIZED_JOB_KEEPS_ITS_START:
         start.start_time = saved.resize_time or start.start_time
+    if saved.has_ended and not saved.nodes:
+        start.start_time = 0  # Cancelled while it waited: slurmctld saves its end as its start.
     # A step that still waits for resources is not accounted.
     steps = [step for step in saved.step_list or () if step.state != JobState.PENDING]
     messages: list[Any] = [start, *(saved_messages.step_start_of(saved, s, release) for s in steps)]

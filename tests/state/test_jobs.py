@@ -65,6 +65,12 @@ def is_slurm_off(name, row, column):
     return column == "ExitCode" and row["JobName"].startswith("pipe|")
 
 
+@each_busy()
+def test_a_job_that_was_cancelled_while_it_waited_has_no_start(name, cli):
+    outcome = cli("sacct", state_folder(name), "-XPn", "--name=never", "-o", "State,Start")
+    assert set(outcome.out.splitlines()) == {"CANCELLED|None"}
+
+
 def test_a_running_job_has_its_steps(cli):
     real = real_lines("26.05")
     ours = lines_of(cli("sacct", state_folder("26.05"), "-j", "3030", *FORMAT).out)
