@@ -6,7 +6,7 @@ from benchmarks import inputs, measure
 from benchmarks.harness import MEMORY_LIMIT_MB, Figure, row
 from benchmarks.rows.tables import read_tables_seconds
 
-_BYTES_PER_MESSAGE, _BYTES_PER_STEP = 480, 610
+BYTES_PER_MESSAGE, BYTES_PER_STEP = 480, 610
 
 
 @row
@@ -32,8 +32,8 @@ def scaling(bench):
 @row
 def memory(bench):
     size = bench.scaled(2_000_000_000)
-    queue = bench.made(inputs.write_queue, size // _BYTES_PER_MESSAGE)
-    steps = bench.made(inputs.write_step_archive, size // _BYTES_PER_STEP)
+    queue = bench.made(inputs.write_queue, size // BYTES_PER_MESSAGE)
+    steps = bench.made(inputs.write_step_archive, size // BYTES_PER_STEP)
     for command, kind, path, run in (
         ("export", "archive", steps, bench.writing),
         ("export", "queue", queue, bench.writing),

@@ -6,13 +6,15 @@ import dataclasses
 import re
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from slurmpack.errors import EncodeError
 from slurmpack.extract import omissions
 from slurmpack.extract.pseudonyms import Pseudonyms
-from slurmpack.extract.texts import Texts
-from slurmpack.messages.catalog import optional_codec
+from slurmpack.extract.rows import RowSplicer, is_all_texts
+from slurmpack.extract.texts import Texts, has_no_words
+from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.rpc.broadcast import SbcastCredential
 from slurmpack.messages.rpc.credential import TOKEN_START, JobCredential
 from slurmpack.messages.tres import TresRec
@@ -20,9 +22,12 @@ from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.protocol.sizes import restate_sizes, states_sizes
 from slurmpack.sources.record import Record
 from slurmpack.wire.addresses import Address
+from slurmpack.wire.codec import Codec
 from slurmpack.wire.declare import is_record, meanings, secret_fields
 from slurmpack.wire.encoder import ENCODER_FAILURES
+from slurmpack.wire.generate import FunctionWriter
 from slurmpack.wire.meanings import M
+from slurmpack.wire.releases import Release
 
 Clean = Callable[[Any], Any]
 """From a field's value, which is not empty, to what takes its place."""
@@ -35,25 +40,20 @@ class Anonymizer:
     def __init__(self, pseudonyms: Pseudonyms, left_out: omissions.Omissions) -> None:
         self.texts, self._left_out = Texts(pseudonyms), left_out
         self._cleaners: dict[type, Callable[[Any], None]] = {Address: self._clean_address}
+        self._rewriters: dict[tuple[str, Release], Callable[[Record], bytes]] = {}
 
     def rewrite(self, record: Record) -> bool:
         """Changes its `body` and `raw` in place. False if it must be left out instead."""
-        if (body := record.body) is None:
+        if record.body is None:
             if record.raw and optional_codec(record.type, record.release):
                 return False  # Damaged, and reported as that.
             self._left_out[omissions.NO_SCHEMA] += bool(record.raw)
             record.raw = b""
             return True
-        if isinstance(credential := getattr(body, "cred", None), JobCredential):
-            # A token of cred/slurm holds the job and the user, which would go with the secret.
-            credential.arg = grant_in(body, record.release)
-        self.clean(body)
-        codec = optional_codec(record.type, record.release)
-        assert codec
+        if not (rewriter := self._rewriters.get(key := (record.type, record.release))):
+            rewriter = self._rewriters[key] = self._rewriter_for(codec_for(*key))
         try:
-            if states_sizes(codec.layout):
-                restate_sizes(body, codec.layout)
-            record.raw = codec.encode(body)
+            record.raw = rewriter(record)
         except (EncodeError, *ENCODER_FAILURES):
             self._left_out[omissions.UNFIT] += 1
             return False
@@ -66,33 +66,61 @@ class Anonymizer:
             self._cleaners[cls] = self._cleaner_for(cls)
         self._cleaners[cls](part)
 
+    def _rewriter_for(self, codec: Codec[Any]) -> Callable[[Record], bytes]:
+        """What cleans a record of this type and release, and gives its new bytes."""
+        layout, clean = codec.layout, self._cleaner_for(codec.cls)
+        changeable = _changeable_fields(codec.cls)
+        if not changeable:
+            return attrgetter("raw")
+        if is_all_texts(layout):
+            splicer = RowSplicer(layout, changeable)
+
+            def rewrite_row(record: Record) -> bytes:
+                before = splicer.values(record.body)
+                clean(record.body)
+                return splicer.spliced(record.raw, before, record.body)
+
+            return rewrite_row
+        has_sizes, has_credential = states_sizes(layout), "cred" in changeable
+
+        def rewrite(record: Record) -> bytes:
+            body = record.body
+            if has_credential and isinstance(body.cred, JobCredential):
+                # A token of cred/slurm holds the job and the user, which would go with the secret.
+                body.cred.arg = grant_in(body, record.release)
+            clean(body)
+            if has_sizes:
+                restate_sizes(body, layout)
+            return codec.encode(body)
+
+        return rewrite
+
     def _cleaner_for(self, cls: type) -> Callable[[Any], None]:
-        secrets, means = secret_fields(cls), dict(meanings(cls))
+        """Generated, with one line for each field that can change: a loop would cost twice that."""
+        secrets, means, writer = secret_fields(cls), dict(meanings(cls)), FunctionWriter()
         if issubclass(cls, TresRec):
             means["name"] = M.tres_names  # Such as gpu, or gpu:a100.
-        steps: list[tuple[str, Clean]] = []
-        for field in dataclasses.fields(cls):
-            meaning = means.get(field.name)
-            if secrets.get(field.name) is True:
-                steps.append((field.name, self._without_secret))
-            elif meaning in _PERSONAL_NUMBERS or not _is_numeric(field.type):
-                steps.append((field.name, self._by_meaning(meaning)))
-        conditions = [(name, test) for name, test in secrets.items() if callable(test)]
-
-        def clean(part: Any) -> None:
-            for name, is_secret in conditions:
-                if (value := getattr(part, name)) and is_secret(part):
-                    setattr(part, name, self._without_secret(value))
-            for name, step in steps:
-                if value := getattr(part, name):
-                    setattr(part, name, step(value))
-
-        def clean_credential(part: Any) -> None:
-            clean(part)
+        rewrites, without_secret = self.texts.by_meaning, writer.constant(self._without_secret)
+        for name, is_secret in secrets.items():
+            if callable(is_secret):
+                test = f"(value := part.{name}) and {writer.constant(is_secret)}(part)"
+                writer.line(f"if {test}: part.{name} = {without_secret}(value)")
+        for name, annotation in _changeable_fields(cls).items():
+            meaning, test = means.get(name), f"(value := part.{name})"
+            if secrets.get(name) is True:
+                step = without_secret
+            elif annotation == "str | None" and isinstance(meaning, M) and meaning in rewrites:
+                step = writer.constant(rewrites[meaning])
+                test += f" and not {writer.constant(has_no_words)}(value)" * (meaning is M.tres)
+            else:
+                step = writer.constant(self._by_meaning(meaning))
+            writer.line(f"if {test}: part.{name} = {step}(value)")
+        if cls in (JobCredential, SbcastCredential):
             # Only the start of a token tells a reader that no grant is before it.
-            part.signature = b"" if part.arg else TOKEN_START
-
-        return clean_credential if cls in (JobCredential, SbcastCredential) else clean
+            writer.line(f"part.signature = b'' if part.arg else {TOKEN_START!r}")
+        writer.line("pass")
+        cleaner: Callable[[Any], None] = writer.load("clean", "part")
+        return cleaner
 
     def _by_meaning(self, meaning: object) -> Clean:
         remove = partial(self._removed, omissions.UNDECLARED)
@@ -134,5 +162,13 @@ class Anonymizer:
             address.ipv6 = self.texts.packed_address(address.ipv6)
 
 
-def _is_numeric(annotation: object) -> bool:
-    return _NUMERIC_TYPES.issuperset(re.findall(r"\w+", str(annotation)))
+def _changeable_fields(cls: type) -> dict[str, str]:
+    """With their annotations. Only numbers that are not personal are known to be safe."""
+    secrets, means = secret_fields(cls), meanings(cls)
+    return {
+        field.name: str(field.type)
+        for field in dataclasses.fields(cls)
+        if field.name in secrets
+        or means.get(field.name) in _PERSONAL_NUMBERS
+        or not _NUMERIC_TYPES.issuperset(re.findall(r"\w+", str(field.type)))
+    }

@@ -19,7 +19,7 @@ Rewrite = Callable[[str], str]
 
 _CACHED_TEXTS, _LONGEST_CACHED = 2048, 1024
 _LIST_ITEM = re.compile(r"([-+*]?)([^,]+)")
-_ONLY_NUMBERS = re.compile(r"[-0-9,=]*").fullmatch
+has_no_words = re.compile(r"[-0-9,=]*").fullmatch
 _TOKEN = re.compile(r"[^\s,=:;/*?()\[\]%+]+")
 _NUMBERS = re.compile(r"(?i)[-_0-9]+(?:[kmgtp]b?)?|0x[0-9a-f]+")
 _SIMPLE_HOSTS = re.compile(r"([^\s,\[\]:]*[^\s,\[\]:.0-9])([0-9]{1,18}|\[[-0-9,]+\])?")
@@ -81,7 +81,7 @@ class Texts:
 
     def _known_words(self, text: str) -> str:
         """Even a field of Slurm's own words can carry what a user typed, or a site's plugin."""
-        return text if _ONLY_NUMBERS(text) else _TOKEN.sub(self._known_word, text)
+        return text if has_no_words(text) else _TOKEN.sub(self._known_word, text)
 
     def _known_word(self, token: re.Match[str]) -> str:
         word = token[0]

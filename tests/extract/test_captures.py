@@ -181,6 +181,14 @@ def test_a_request_whose_reply_was_lost_takes_no_other_reply(extract):
     assert "1 request whose reply was lost" in extract.notes
 
 
+def test_a_lost_or_excluded_reply_does_not_look_like_a_refusal(extract):
+    wire = Wire().open().ask(rpc("22.05", PING)).answer(return_code())
+    excluded = extract(building.pcap(wire.close().packets), "--exclude-type", "RESPONSE_*")
+    del wire.packets[4]
+    for data in (excluded, extract(building.pcap(wire.packets), "--anonymize", status=1)):
+        assert (Reading(data).types, Reading(data).problems) == (["REQUEST_PING"], [])
+
+
 def test_a_refused_connection_to_a_daemon_stays(extract):
     data = building.pcap(Wire().open().packets[:1] + Wire(22).open().packets[:1])
     assert len(list(dpkt.pcap.Reader(io.BytesIO(extract(data, "--anonymize"))))) == 1

@@ -11,7 +11,7 @@ from slurmpack.extract.bodies import Anonymizer
 from slurmpack.protocol import batches, rpc
 from slurmpack.protocol.batches import BATCHES, CODE_BYTES
 from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, framed, unpack_head
-from slurmpack.protocol.payloads import PERSIST_INITS, Payload, typed
+from slurmpack.protocol.payloads import PERSIST_INITS, TYPE_BYTES, Payload, typed
 from slurmpack.protocol.versions import VERSIONS
 from slurmpack.render.summaries import summarise
 from slurmpack.sources.record import Record
@@ -19,6 +19,7 @@ from slurmpack.sources.traffic.frames import Frame
 from slurmpack.terminal import printable
 from slurmpack.wire.meanings import M
 
+_MOST_HEADERS = 4096
 # What a summary may still say of an anonymized record, beside its body.
 _SAFE_KEYS = ("request_type", "reply_seconds", "return_code", "error", "in_batch", "auth")
 
@@ -53,6 +54,7 @@ class Builder:
         self, anonymizer: Anonymizer | None, left_out: omissions.Omissions, annotates: bool
     ) -> None:
         self._anonymizer, self._left_out, self._annotates = anonymizer, left_out, annotates
+        self._headers: dict[tuple[object, ...], tuple[bytes, bytes]] = {}
 
     def frame_of(self, message: Message) -> bytes | None:
         """None if it can't be kept."""
@@ -61,22 +63,17 @@ class Builder:
             return self._batch(message)
         if not record or not anonymizer:
             return message.frame.data if record else None
+        header_end = len(message.frame.data) - len(record.raw)
         if not anonymizer.rewrite(record):
             return None
         if number not in VERSIONS and number not in PERSIST_INITS:
             return framed(typed(number, record.raw))
-        start = LENGTH_BYTES if number in VERSIONS else HEAD_BYTES
-        layout = rpc.layout_of(record.release)
-        whole = layout.parse(message.frame.data, start)
-        whole.raw = record.raw
-        self._clean_header(whole, record, anonymizer)
-        if whole.node_replies:
-            whole.node_replies = list(_node_replies(whole, message, anonymizer))
         try:
-            return framed(message.frame.data[LENGTH_BYTES:start] + layout.build(whole))
+            before, after = self._header(message, record, header_end, anonymizer)
         except EncodeError:
             self._left_out[omissions.UNFIT] += 1
             return None
+        return framed(before + len(record.raw).to_bytes(LENGTH_BYTES, "big") + after + record.raw)
 
     def comments_on(self, message: Message) -> list[str] | None:
         if not self._annotates:
@@ -101,18 +98,42 @@ class Builder:
             record.raw, record.body = batch.raw, batch.attempt()
         return framed(batch.build())
 
-    def _clean_header(self, whole: rpc.Rpc, record: Record, anonymizer: Anonymizer) -> None:
+    def _header(
+        self, message: Message, record: Record, end: int, anonymizer: Anonymizer
+    ) -> tuple[bytes, bytes]:
+        """An RPC's new header: what is before the length of its body, and what is after."""
+        data, extra, layout = message.frame.data, record.extra or {}, rpc.layout_of(record.release)
+        start = LENGTH_BYTES if message.number in VERSIONS else HEAD_BYTES
+        length_at = start + layout.type_at + TYPE_BYTES
+        token, uid, gid = extra.get("credential"), extra.get("uid"), extra.get("gid")
+        # Most headers differ only in their token, which ends MUNGE's credential.
+        ends_in_token = bool(token) and extra["auth"] == "munge"
+        rest_end = end - ends_in_token * (LENGTH_BYTES + len(token or b"") + 1)
+        key = data[LENGTH_BYTES:length_at], data[length_at + LENGTH_BYTES : rest_end], uid, gid
+        if token and uid is not None:
+            extra["auth"] = "none"
+        if known := self._headers.get(key):
+            self._left_out[omissions.SECRET] += ends_in_token
+            return known
+        whole = layout.parse(data, start)
+        is_usual = not (whole.unopened or whole.node_replies or whole.forward)
         if whole.unopened:
             self._left_out[omissions.NODE_REPLIES] += 1
             whole.unopened = None
-        if record.uid is not None and record.credential is not None:
+        if token and uid is not None:
             # The sender is known, and would be lost with the token.
             self._left_out[omissions.SECRET] += 1
-            whole.credential = rpc.none_credential(record.release, record.uid, record.gid or 0)
-            record.extra = {**(record.extra or {}), "auth": "none"}
-        for part in (whole.credential, whole.origin, whole.forward):
-            if part:
-                anonymizer.clean(part)
+            whole.credential = rpc.none_credential(record.release, uid, gid or 0)
+        for part in filter(None, (whole.credential, whole.origin, whole.forward)):
+            anonymizer.clean(part)
+        if whole.node_replies:
+            whole.node_replies = list(_node_replies(whole, message, anonymizer))
+        whole.raw = b""
+        built = data[:start] + layout.build(whole)
+        header = built[LENGTH_BYTES:length_at], built[length_at + LENGTH_BYTES :]
+        if is_usual and (ends_in_token or not token) and len(self._headers) < _MOST_HEADERS:
+            self._headers[key] = header
+        return header
 
 
 def _node_replies(

@@ -57,7 +57,9 @@ class PacketWriter:
             if size and (new_end := stream.new_position(position + size)) > new_start >= 0:
                 payload = stream.payload(position, new_start, new_end)
                 comments = stream.take_comments(position, position + size)
-            if flags & FIN:
+            if flags & FIN and position + size > stream.framed and _seems_silent(stream):
+                flags, is_news = flags & ~FIN, flags & (SYN | RST)
+            elif flags & FIN:
                 stream.fin = position + size
             sequence = start + new_start - (flags & SYN > 0) & MASK
         if not connection.has_slurm and size:
@@ -142,6 +144,12 @@ class PacketWriter:
             sender, receiver = map(self._anonymizer.texts.packed_address, (sender, receiver))
         stream.route = headers.route_of(sender, receiver, *ports)
         return stream.route
+
+
+def _seems_silent(stream: Stream) -> bool:
+    """Whether its close would look like a refusal to answer, since its reply was left out."""
+    asked = stream.connection.asked.values()
+    return stream.framed < 0 or any(stream.connection.stream_of(m) is stream.peer for m in asked)
 
 
 def _position(stream: Stream, sequence: int) -> int:

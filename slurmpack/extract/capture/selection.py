@@ -32,6 +32,7 @@ class Selection:
     def take(self, connection: Connection, message: Message) -> None:
         stream, first = connection.stream_of(message), message.first
         connection.has_slurm = True
+        stream.framed = message.frame.position + len(message.frame.data)
         connection.is_persistent |= message.number not in VERSIONS
         if self.is_filtering:
             message.selected = {r.offset for r in message.records if self._filters.accepts(r)}
@@ -83,6 +84,8 @@ class Selection:
                 kept = {item.offset for item in request.inner}
                 reply.inner = [item for item in reply.inner if item.request_offset in kept]
             self._keep(stream, reply, is_wanted=not _is_handshake(request))
+        if request.is_kept and not reply.is_kept:
+            stream.framed = -1
 
     def _keep_if_selected(self, stream: Stream, message: Message) -> None:
         is_wanted = not self.is_filtering or self._cut_down(message)

@@ -18,8 +18,22 @@ class Stream:
     """What one end sends. Bytes outside the spans are dropped, and the rest close up."""
 
     __slots__ = (
-        "_ends", "_forgettable", "_length", "_spans", "acknowledged", "connection", "direction",
-        "fin", "forgotten", "last", "mapped", "peer", "previous", "route", "waiting",
+        "_ends",
+        "_forgettable",
+        "_length",
+        "_spans",
+        "acknowledged",
+        "connection",
+        "direction",
+        "fin",
+        "forgotten",
+        "framed",
+        "last",
+        "mapped",
+        "peer",
+        "previous",
+        "route",
+        "waiting",
     )  # fmt: skip
     peer: Stream
 
@@ -33,6 +47,8 @@ class Stream:
         """The old position before which the map is no longer known."""
         self.mapped = 0
         """The highest old position that has been asked about. The map up to it must not change."""
+        self.framed = 0
+        """The old end of its last frame, or -1 if that was a reply that did not stay."""
         self.fin: int | None = None
         """The old position of its FIN, which takes a sequence number too."""
         self.waiting: list[Message] = []

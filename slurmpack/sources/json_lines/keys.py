@@ -11,7 +11,7 @@ from slurmpack.wire.step_ids import StepId
 
 _TEXTS = (
     "source sender receiver in_batch node forward_to auth user request_type error socket "
-    "reply_type kind cluster byte_order"
+    "release_from reply_type kind cluster byte_order"
 )
 _INTEGERS = (
     "offset type_number connection size uid gid request_offset return_code pid rc errno "
@@ -30,6 +30,7 @@ _NOT_EXTRA = frozenset((
     "format_version", "type", "channel", "release", "source", "offset", "time", "body", "raw",
     "type_number", "sender", "receiver", "step_id", "file",
 ))  # fmt: skip
+_NULLABLE = ("error", "node", "forward_to", "socket", "pid")
 _LAST_SECOND = 1 << 37
 
 
@@ -52,6 +53,8 @@ def key_in(entry: dict[str, Any], key: str) -> Any:
 def extra_in(entry: dict[str, Any]) -> dict[str, Any] | None:
     """A key that a later slurmpack added is passed over."""
     extra = _known(entry, _NOT_EXTRA)
+    if nulls := [key for key, value in extra.items() if value is None and key not in _NULLABLE]:
+        raise EncodeError("is null", field=nulls[0])
     is_sent = entry.get("sender") is not None
     if is_sent and (entry.get("receiver") is None or "connection" not in extra):
         raise EncodeError('with a sender it needs "receiver" and "connection"')
@@ -74,5 +77,4 @@ def step_id_in(entry: dict[str, Any]) -> StepId | None:
 
 
 def _known(entry: dict[str, Any], passed_over: frozenset[str]) -> dict[str, Any]:
-    keys = (key for key in entry if key in _KINDS and key not in passed_over)
-    return {key: key_in(entry, key) for key in keys if entry[key] is not None}
+    return {key: key_in(entry, key) for key in entry if key in _KINDS and key not in passed_over}
