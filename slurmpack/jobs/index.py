@@ -167,6 +167,7 @@ class JobIndex:
             elif filters.accepts_type(item.table):
                 columns = columns or self._column_store(self._context)
                 self._add_rows(item.table, item.rows, self._context, columns, others)
+        self.latest_time = max([self.latest_time, *(s.latest_time() for s in self._columns)])
 
     def _events(self, paths: list[Source], options: Options, *, in_columns: bool) -> Iterator[Any]:
         """Records and problems, and for large queues and archives batches of rows."""
@@ -214,16 +215,12 @@ class JobIndex:
             others[1](record)
         if table in self._kept:
             store.add(table, rows.select([n for n in rows.schema.names if n not in self._unread]))
-            self._note_added(table, store)
+            self._shapes_seen.add(SHAPES[table])
         elif table in CONTEXT_TYPES:
             reading.learn(context, table, rows)
         elif self._scripts and table in SCRIPT_TYPES:
             for body, cluster, release in reading.bodies_in(rows, context):
                 self._scripts.add(table, body, cluster, release)
-
-    def _note_added(self, table: str, store: ColumnStore) -> None:
-        self._shapes_seen.add(SHAPES[table])
-        self.latest_time = max(self.latest_time, store.latest_time)
 
     def _read_exported(self, folder: str, filters: Filters, report: Report, others: Others) -> None:
         from slurmpack.jobs.stores.exported import row_groups
@@ -235,7 +232,7 @@ class JobIndex:
         for table, group in row_groups(folder, list(wanted), self._unread, report):
             if table in self._kept:
                 store.add_segment(table, group)
-                self._note_added(table, store)
+                self._shapes_seen.add(SHAPES[table])
             else:
                 self._add_rows(table, group.rows(), context, store, others)
 

@@ -36,6 +36,9 @@ class Segment(Protocol):
     def rows(self, paths: Sequence[str] | None = None) -> pa.RecordBatch:
         """At least these columns, or all. One that is all null may be missing."""
 
+    def rows_at(self, positions: Numbers) -> pa.RecordBatch:
+        """With all columns. The positions ascend."""
+
 
 class _Spilled:
     """A batch in a temporary file."""
@@ -59,6 +62,9 @@ class _Spilled:
         data = mmap.mmap(self._file.fileno(), self._size, prot=mmap.PROT_READ, offset=self._offset)
         return pa.ipc.open_stream(pa.py_buffer(data)).read_next_batch()
 
+    def rows_at(self, positions: Numbers) -> pa.RecordBatch:
+        return reading.taken(self.rows(), positions)
+
 
 class ColumnStore:
     def __init__(self, context: Context, *, keeps_scripts: bool) -> None:
@@ -66,7 +72,8 @@ class ColumnStore:
         self._segments: dict[Any, list[Segment]] = defaultdict(list)
         self._file: Any = None
         self._doubtful: Numbers | None = None
-        self.latest_time = 0
+        self._latest = 0
+        self._untimed: list[tuple[str, Segment]] = []
 
     def add(self, table: str, rows: pa.RecordBatch) -> None:
         shape = SHAPES[table]
@@ -82,8 +89,17 @@ class ColumnStore:
         self._segments[SHAPES[table]].append(segment)
         self._doubtful = None
         if SHAPES[table] in TIMED:
-            times = reading.event_times(table, segment.rows(reading.time_columns(table)))
-            self.latest_time = max(self.latest_time, int(times.max(initial=0)))
+            self._untimed.append((table, segment))
+
+    def latest_time(self) -> int:
+        # The last segments usually hold it, and the bounds of the others then rule them out.
+        while self._untimed:
+            table, segment = self._untimed.pop()
+            paths = reading.time_columns(table)
+            if not all((ends := segment.bounds(p)) and ends[1] <= self._latest for p in paths):
+                times = reading.event_times(table, segment.rows(paths))
+                self._latest = max(self._latest, int(times.max(initial=0)))
+        return self._latest
 
     def batches(self, shape: Any, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """All its rows of one shape, with at least these columns."""
@@ -125,7 +141,7 @@ class ColumnStore:
 
     def facts(self, shapes: Sequence[Any], role: Role, keys: Collection[int]) -> Iterator[Fact]:
         for shape, segment, _, positions in self._matching(shapes, role, keys):
-            rows = _taken(segment.rows(), positions)
+            rows = segment.rows_at(positions)
             yield from reading.facts_in(
                 shape, rows, self._context, keeps_scripts=self._keeps_scripts
             )
@@ -193,12 +209,6 @@ def _matches(segment: Segment, path: str, wanted: Numbers) -> tuple[Numbers, Num
     near = np.flatnonzero((unsigned >= wanted[0]) & (unsigned <= wanted[-1]))
     positions = near[wanted[wanted.searchsorted(unsigned[near])] == unsigned[near]]
     return (values[positions], positions) if len(positions) else None
-
-
-def _taken(rows: pa.RecordBatch, positions: Numbers) -> pa.RecordBatch:
-    if positions[-1] - positions[0] + 1 == len(positions):
-        return rows.slice(positions[0], len(positions))
-    return rows.take(arrays.numbers(positions))
 
 
 def _only(segment: Segment, paths: Sequence[str], positions: Numbers) -> pa.RecordBatch:

@@ -10,12 +10,14 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from slurmpack.columnar.arrays import Numbers
 from slurmpack.columnar.schemas import FORMAT_VERSION, VERSION_KEY
 from slurmpack.errors import UnreadableInputError
 from slurmpack.jobs.tidy import reading
 from slurmpack.sources.record import Problem
 
 _CACHED_ROW_GROUPS = 2
+_FEW_ROWS, _ROWS_AT_ONCE = 64, 4096
 
 
 @contextmanager
@@ -46,6 +48,18 @@ class _Table:
             rows = self.file.read_row_group(group, paths or self._read, use_threads=False)
         return reading.joined(rows.to_batches())
 
+    def read_few(self, group: int, positions: Numbers) -> pa.RecordBatch:
+        """Decodes a little at a time, and only up to the last of them."""
+        found = []
+        with _reading(self.path):
+            pieces = self.file.iter_batches(_ROWS_AT_ONCE, [group], self._read, use_threads=False)
+            for rows in pieces:
+                if len(inside := positions[positions < len(rows)]):
+                    found.append(reading.taken(rows, inside))
+                if not len(positions := positions[len(inside) :] - len(rows)):
+                    break
+        return reading.joined(found)
+
 
 class RowGroup:
     """A `columns.Segment`."""
@@ -54,6 +68,7 @@ class RowGroup:
         self, table: _Table, number: int, whole: Callable[[_Table, int, None], pa.RecordBatch]
     ) -> None:
         self._table, self._number, self._whole = table, number, whole
+        self._was_read = False
         self._bounds: dict[str, tuple[int, int] | None] = {}
 
     def bounds(self, path: str) -> tuple[int, int] | None:
@@ -71,6 +86,13 @@ class RowGroup:
         if paths is None:
             return self._whole(self._table, self._number, None)
         return self._table.read(self._number, paths)
+
+    def rows_at(self, positions: Numbers) -> pa.RecordBatch:
+        # A second visit suggests that more will follow, and a whole row group is cached.
+        is_first_visit, self._was_read = not self._was_read, True
+        if is_first_visit and len(positions) <= _FEW_ROWS:
+            return self._table.read_few(self._number, positions)
+        return reading.taken(self.rows(), positions)
 
 
 def row_groups(

@@ -77,6 +77,13 @@ def without_empty_columns(rows: pa.RecordBatch) -> pa.RecordBatch:
     return rows.select(filled)
 
 
+def taken(rows: pa.RecordBatch, positions: Numbers) -> pa.RecordBatch:
+    """The positions must ascend, and there must be one."""
+    if positions[-1] - positions[0] + 1 == len(positions):
+        return rows.slice(positions[0], len(positions))
+    return rows.take(arrays.numbers(positions))
+
+
 def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """They need not have the same columns."""
     batches = [batch for batch in batches if len(batch)]
