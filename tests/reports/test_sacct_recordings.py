@@ -203,6 +203,8 @@ def is_documented(release, field, real, ours, job):
     return any(
         (
             field == "WCKeyID" and not cell,
+            field in ("AllocCPUS", "NCPUS")
+            and (release, cell, real["AllocTRES"]) == ("22.05", "0", ""),
             field == "Group" and cell == real["GID"],
             field == "Flags" and release <= "23.02" and cell == theirs.replace("ciev", "ceiv"),
             field == "ExitCode"
