@@ -19,11 +19,12 @@ from slurmpack.dbd.errors import DbdError
 from slurmpack.dbd.journal import Journal
 from slurmpack.dbd.server import Server
 from slurmpack.dbd.service import Service, error_number
-from slurmpack.dbd.stand_in import SacctStandIn
+from slurmpack.dbd.stand_in import SacctStandIn, tres_listing
 from slurmpack.errors import DecodeError, EncodeError, OutputError, SlurmpackError
 from slurmpack.jobs.name_files import is_listing, read_names
 from slurmpack.messages.catalog import codec_for, find, is_name, unknown_name
 from slurmpack.protocol.payloads import Payload
+from slurmpack.render.atomic import atomic_file
 from slurmpack.serving import Fault, Listener, reason_of
 from slurmpack.sources.files import Source, as_sources
 from slurmpack.sources.reading import Problems
@@ -31,6 +32,8 @@ from slurmpack.sources.record import Options, Record
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
 DEFAULT_TIMEOUT = 10.0
+_TRES_NAMES = ".tres"
+"""Ends the name of the listing that is kept beside a queue."""
 PathLike = str | os.PathLike[str]
 
 
@@ -85,7 +88,9 @@ class FakeDbd:
         given = _listed(inputs)
         sources = as_sources(each for each in given if not _is_message(each))
         listings = [each for each in sources if _is_path(each) and is_listing(os.fspath(each))]
-        self._name_files = [os.fspath(path) for path in (*_listed(names), *listings)]
+        beside = (os.fspath(each) + _TRES_NAMES for each in sources if _is_path(each))
+        own_names = filter(is_listing, beside)
+        self._name_files = [os.fspath(path) for path in (*_listed(names), *listings, *own_names)]
         self._paths = [each for each in sources if each not in listings]
         problems = self._problems(on_damage)
         supplied = read_names(self._name_files, problems.report)
@@ -121,7 +126,7 @@ class FakeDbd:
             reason = reason_of(error) if isinstance(error, OSError) else error
             raise DbdError(f"can't listen on port {self.port}: {reason}") from error
         try:
-            self._journal = self._journal or (Journal(self._queue) if self._queue else None)
+            self._journal = self._journal or (_new_journal(self._queue) if self._queue else None)
         except SlurmpackError:
             bound.close()
             raise
@@ -266,7 +271,12 @@ class FakeDbd:
     def _store(self, message: Payload) -> None:
         was_failing, self._is_queue_failing = self._is_queue_failing, False
         try:
-            if self._journal:
+            if self._journal and message.type == "DBD_ADD_TRES":
+                # The server chose the ids, so the message itself would not tell them.
+                with atomic_file(self._journal.path + _TRES_NAMES, None) as file:
+                    listing = "\n".join(tres_listing(self._database.directory)) + "\n"
+                    file.write(listing.encode(errors="surrogateescape"))
+            elif self._journal:
                 self._journal.append(message)
         except OutputError as error:
             self._is_queue_failing = True
@@ -278,6 +288,12 @@ class FakeDbd:
         (self.errors if isinstance(event, SlurmpackError) else self.requests).append(event)
         if self._on_event:
             self._on_event(event)
+
+
+def _new_journal(path: PathLike) -> Journal:
+    if os.path.lexists(names := os.fspath(path) + _TRES_NAMES) and not os.path.lexists(path):
+        raise OutputError(f"{names} exists, and belongs to an earlier queue of that name")
+    return Journal(path)
 
 
 def _listed(given: Any) -> list[Any]:

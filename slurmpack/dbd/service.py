@@ -47,7 +47,7 @@ def error_number(name: str, release: Release) -> int:
 
 
 class Service:
-    """`store` gets each of a controller's messages before it counts. It may raise OutputError."""
+    """`store` gets each change before it is acknowledged. It may raise OutputError."""
 
     def __init__(self, database: Database, store: Callable[[Payload], object]) -> None:
         self._database, self._store = database, store
@@ -80,6 +80,7 @@ class Service:
         if name == "DBD_ADD_TRES":
             for tres in body.my_list or ():
                 self._database.directory.tres_id(tres.full_name)
+            self._store(request)
         elif name != "DBD_FINI":
             comment = f"slurmpack does not serve {name}: it answers from files, and changes none"
             raise Refusal("ESLURM_NOT_SUPPORTED", comment)

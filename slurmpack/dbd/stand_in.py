@@ -9,11 +9,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from slurmpack.dbd.database import Database
+from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.journal import Journal
 from slurmpack.protocol.payloads import Payload, number_for
 from slurmpack.render.writing import write
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import RELEASES, Release
+
+
+def tres_listing(directory: Directory) -> Iterator[str]:
+    """As `--names` takes it."""
+    yield "ID|Type|Name"
+    yield from (f"{t['id']}|{t['type']}|{t['name'] or ''}" for t in directory.tres().values())
 
 
 class SacctStandIn:
@@ -54,8 +61,7 @@ class SacctStandIn:
     def _listings(self) -> Iterator[str]:
         directory = self._database.directory
         yield from (f"{name}:x:{uid}:{uid}:::" for uid, name in directory.names.uids.items())
-        yield "ID|Type|Name"
-        yield from (f"{t['id']}|{t['type']}|{t['name'] or ''}" for t in directory.tres().values())
+        yield from tres_listing(directory)
         yield "ID|Name"
         yield from (f"{qos['id']}|{qos['name']}" for qos in directory.qos())
         yield "Cluster|ID|Account|User"

@@ -11,6 +11,8 @@ import pytest
 import slurmpack
 from slurmpack import OutputError, messages
 from slurmpack.dbd import DbdError, DbdRefusedError, DbdTimeoutError, access, server
+from slurmpack.dbd.records import filled
+from slurmpack.messages.tres import TresRec
 from slurmpack.protocol import batches, dbd
 from slurmpack.testing import FakeDbd, build
 from tests.dbd.test_answers import SERVED, client_of
@@ -211,6 +213,22 @@ def test_a_restarted_server_goes_on_from_its_queue(tmp_path):
         assert controller.request(start(9)).db_index == 2
         assert [job.submit for job in controller.jobs()] == [9]
         assert [job.submit for job in controller.jobs(duplicates=True)] == [5, 9]
+
+
+def test_a_restarted_server_knows_the_tres_that_were_added(tmp_path):
+    def add(controller, *names):
+        added = [filled(TresRec, controller.release, {"type": "gres", "name": n}) for n in names]
+        controller.request(messages.DbdAddTres(my_list=added, return_code=0))
+        return {each.id: each.name for each in controller.tres() if each.id > 1000}
+
+    kept = tmp_path / "kept.queue"
+    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "26.05") as controller:
+        assert add(controller, "gpu") == {1001: "gpu"}
+    with FakeDbd(kept, auth="none") as fake, controller_of(fake, "26.05") as controller:
+        assert add(controller, "fpga", "gpu") == {1001: "gpu", 1002: "fpga"}
+    kept.unlink()
+    with pytest.raises(OutputError, match="earlier queue"):
+        FakeDbd(auth="none", queue=kept).start()
 
 
 def test_one_value_stands_for_a_list(fake):
