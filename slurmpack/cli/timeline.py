@@ -92,6 +92,7 @@ def merged(args: argparse.Namespace, reading: Run) -> Iterator[View]:
         found = events(reading.paths, reading.options._replace(state_files=state_files))
         for record in reading.records(_observed(found, timeline, hosts)):
             timeline.keep(record)
+            del record  # The last would stay in memory beside its copy, and may be huge.
         timeline.align(args.clock_offset, args.date)
         for note in time_notes(timeline, is_day_given=bool(args.date)):
             reading.report(note)

@@ -8,18 +8,28 @@ from __future__ import annotations
 
 import re
 
+from slurmpack import limits
+
 MARK = "\ufffd"
+_ALWAYS_ESCAPED = 1 << 10
 _UNFIT = re.compile(f"[\udc80-\udcff{MARK}]")
 _ESCAPE = re.compile(f"{MARK}([0-9A-F]{{2}})".encode())
 _SPELLINGS = {
-    code: "".join(f"{MARK}{byte:02X}" for byte in chr(code).encode("utf-8", "surrogateescape"))
+    chr(code): "".join(f"{MARK}{byte:02X}" for byte in chr(code).encode("utf-8", "surrogateescape"))
     for code in (*range(0xDC80, 0xDD00), ord(MARK))
 }
 
 
 def escaped(text: str) -> str:
     """`text` has lone surrogates for such bytes, as in a message."""
-    return text if text.isascii() or not _UNFIT.search(text) else text.translate(_SPELLINGS)
+    if text.isascii():
+        return text
+    # Each escape is five times as long as its byte, and every table holds a copy.
+    most = limits.ESCAPED_CHARACTERS.value if len(text) > _ALWAYS_ESCAPED else len(text)
+    spelled, count = _UNFIT.subn(lambda found: _SPELLINGS[found[0]], text, most + 1)
+    if count > most:
+        raise limits.ESCAPED_CHARACTERS.refusal(len(text))
+    return spelled
 
 
 def unescaped(text: str) -> str:

@@ -15,7 +15,7 @@ from slurmpack.columnar import arrays
 from slurmpack.columnar.from_records import column
 from slurmpack.columnar.schemas import FORMAT_VERSION
 from slurmpack.export.parquet_join import join_parquet
-from slurmpack.render.jsonl import HUGE_BYTES, dumps
+from slurmpack.render.jsonl import HUGE_BYTES, dumps, pieces_of_line
 from slurmpack.render.values import HIDDEN
 
 _ROWS_AS_OBJECTS = 2048
@@ -153,8 +153,9 @@ class JsonLinesPart:
             names = spelled.schema.names
             objects = [dict(zip(names, row, strict=True)) for row in cells]
             if batch.nbytes > HUGE_BYTES:
-                sizes = (batch.slice(index, 1).nbytes for index in range(len(batch)))
-                self._file.writelines(map(dumps, objects, sizes))
+                for index, row in enumerate(objects):
+                    is_huge = batch.slice(index, 1).nbytes > HUGE_BYTES
+                    self._file.writelines(pieces_of_line(row) if is_huge else [dumps(row)])
             else:
                 self._file.writelines(map(dumps, objects))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ from slurmpack.wire.nodes import holds_secrets
 
 HIDDEN = {"$hidden": True}
 HUGE_BYTES = 16 << 20
+_CHARACTERS_AT_ONCE = 1 << 18
 # DEL, the C1 controls, line separators and direction marks: JSON allows them bare.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
@@ -66,6 +68,20 @@ def dumps(value: Any, size: int = 0) -> bytes:
     while found := _UNSAFE.search(text, start):
         text, start = text.replace(found[0], f"\\u{ord(found[0]):04x}"), found.start()
     return text.encode()
+
+
+def pieces_of_line(row: dict[str, Any]) -> Iterator[bytes]:
+    """`dumps` of a huge row, whose texts can grow sixfold, without holding the whole line."""
+    for index, (name, value) in enumerate(row.items()):
+        yield (b"," if index else b"{") + dumps(name)[:-1] + b":"
+        if isinstance(value, str):
+            yield b'"'
+            for start in range(0, len(value), _CHARACTERS_AT_ONCE):
+                yield dumps(value[start : start + _CHARACTERS_AT_ONCE])[1:-2]
+            yield b'"'
+        else:
+            yield dumps(value, HUGE_BYTES + 1)[:-1]
+    yield b"}\n"
 
 
 def _usual_line(value: Any) -> bytes:

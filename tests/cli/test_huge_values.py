@@ -51,6 +51,31 @@ def test_huge_records_have_the_same_json(cli, monkeypatch):
     assert huge[-1] == usual[-1]
 
 
+def test_huge_rows_have_the_same_json(cli, monkeypatch, tmp_path):
+    (tmp_path / "queue").write_bytes(queue_with_name('\x01\x7f"作业\udcff'))
+    cli("export", tmp_path / "queue", "--format=jsonl", "-o", tmp_path / "usual")
+    monkeypatch.setattr("slurmpack.export.formats.HUGE_BYTES", 0)
+    monkeypatch.setattr(jsonl, "_CHARACTERS_AT_ONCE", 2)
+    cli("export", tmp_path / "queue", "--format=jsonl", "-o", tmp_path / "huge")
+    for table in ("DBD_STEP_START.jsonl", "steps.jsonl"):
+        assert (tmp_path / "huge" / table).read_bytes() == (tmp_path / "usual" / table).read_bytes()
+
+
+def test_huge_records_have_the_same_timeline(cli, monkeypatch):
+    usual = cli("timeline", capture("26.05") / "dbd.messages")
+    monkeypatch.setattr("slurmpack.reports.timeline.merging.HUGE_BYTES", 200)
+    assert cli("timeline", capture("26.05") / "dbd.messages") == usual
+    assert "DBD_STEP_COMPLETE" in usual.out
+
+
+@pytest.mark.parametrize(("stray_bytes", "status"), [(2000, 0), (2001, 2)])
+def test_a_table_refuses_too_many_stray_bytes(cli, monkeypatch, tmp_path, stray_bytes, status):
+    monkeypatch.setenv("SLURMPACK_MAX_ESCAPED_CHARACTERS", "2000")
+    (tmp_path / "queue").write_bytes(queue_with_name("a\udcff" * stray_bytes))
+    done = cli("export", tmp_path / "queue", "-o", tmp_path / "tables")
+    assert (done[0], "SLURMPACK_MAX_ESCAPED_CHARACTERS" in done[2]) == (status, bool(status))
+
+
 def test_running_out_of_memory_is_one_line(cli, monkeypatch):
     monkeypatch.setattr("slurmpack.cli.decode.run", lambda _: bytes(1 << 62))
     status, _, err = cli("decode", "-")

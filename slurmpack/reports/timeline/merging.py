@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import pickle
 import sqlite3
 from collections import Counter
@@ -10,8 +11,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import date
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from slurmpack.errors import OutputError
+from slurmpack.render.jsonl import HUGE_BYTES
 from slurmpack.reports.timeline import days
 from slurmpack.reports.timeline.clocks import Clock, estimated_clocks, given_clocks
 from slurmpack.reports.timeline.entries import Basis, Entry, Waiting
@@ -43,8 +47,8 @@ class File:
 @contextmanager
 def temporary_timeline() -> Iterator[Timeline]:
     try:
-        with closing(sqlite3.connect("")) as database:
-            yield Timeline(database)
+        with closing(sqlite3.connect("")) as database, SpooledTemporaryFile(1) as huge:
+            yield Timeline(database, huge)
     except sqlite3.OperationalError as error:
         raise OutputError(f"can't sort in a temporary file (see TMPDIR): {error}") from error
 
@@ -52,9 +56,9 @@ def temporary_timeline() -> Iterator[Timeline]:
 class Timeline:
     """`observe` every record, `keep` it at once if it is wanted, `align`, then read `entries`."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, huge: IO[bytes]) -> None:
         self.files: dict[str, File] = {}
-        self._database = database
+        self._database, self._huge = database, huge
         database.executescript(
             """
             PRAGMA journal_mode = OFF;
@@ -83,8 +87,22 @@ class Timeline:
     def keep(self, record: Record) -> None:
         assert self._place
         self.files[record.source].entries[self._place[2] is not None] += 1
-        self._database.execute("INSERT INTO records VALUES (NULL, ?)", (pickle.dumps(record),))
+        self._database.execute("INSERT INTO records VALUES (NULL, ?)", (self._stored(record),))
         self._database.execute("INSERT INTO places VALUES (NULL, ?, ?, ?, ?)", self._place)
+
+    def _stored(self, record: Record) -> bytes | int:
+        """A huge record's offset in a file of its own, since SQLite would copy it twice more."""
+        if len(record.raw) <= HUGE_BYTES:
+            return pickle.dumps(record)
+        offset = self._huge.seek(0, os.SEEK_END)
+        pickle.dump(record, self._huge)
+        return offset
+
+    def _loaded(self, stored: bytes | int) -> Any:
+        if isinstance(stored, bytes):
+            return pickle.loads(stored)
+        self._huge.seek(stored)
+        return pickle.load(self._huge)
 
     def align(self, offsets: Iterable[tuple[str, float]], day: date | None) -> None:
         names = list(self.files)
@@ -118,7 +136,7 @@ class Timeline:
                 earlier.also_in.append(names[source])
                 continue
             query = "SELECT record FROM records WHERE id = ?"
-            record = pickle.loads(self._database.execute(query, (row,)).fetchone()[0])
+            record = self._loaded(self._database.execute(query, (row,)).fetchone()[0])
             basis = None if time is None else basis
             entry = Entry(record, time if basis else None, basis, files[source].clock)
             if identity or waiting.entries:
