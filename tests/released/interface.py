@@ -92,6 +92,8 @@ def pinned():
 if __name__ == "__main__":
     for pin, entries in zip(PINS, (_names(), _contract()), strict=True):
         owners = {}
-        for owner, word in sorted(_read(pin) | _pairs(entries)):
+        for owner, word in sorted(_pairs(entries) - _read(pin)):
             owners.setdefault(owner, []).append(word)
-        pin.write_text("".join(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items()))
+        # What is new gets lines of its own, so that a released line never changes.
+        with pin.open("a") as file:
+            file.writelines(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items())
