@@ -17,6 +17,7 @@ from slurmpack.messages import tres
 from slurmpack.messages.dbd.job_events import (
     DbdJobComplete,
     DbdJobStart,
+    DbdJobSuspend,
     DbdStepComplete,
     DbdStepStart,
 )
@@ -30,6 +31,7 @@ from slurmpack.wire.step_ids import STEP_NAMES
 RELEASE = RELEASES[-1]
 _FIRST_MADE_UP_UID = 60001
 _SPECIAL_STEPS = {name: number for number, name in STEP_NAMES.items()}
+_BOUNDS = {"job_id": (1, NO_VAL - 1), "exit_code": (0, 255)}
 _UNFINISHED = (JobState.PENDING, JobState.RUNNING, JobState.SUSPENDED)
 
 
@@ -40,6 +42,14 @@ class StepWords(TypedDict, total=False):
     tasks: int
     exit_code: int
     state: str
+
+
+def check_numbers(**numbers: float) -> None:
+    """The messages would wrap such a number around, and describe another job."""
+    for name, number in numbers.items():
+        least, most = _BOUNDS.get(name, (0, INFINITE))
+        if not least <= number <= most:
+            raise ValueError(f"{name} is from {least} to {most}, not {number}")
 
 
 def state_for(word: str | None, exit_code: int) -> int:
@@ -108,6 +118,8 @@ def job_messages(job: dict[str, Any], steps: Sequence[StepWords]) -> Iterator[ob
         number = _SPECIAL_STEPS[name] if name in _SPECIAL_STEPS else next(numbers)
         start, end = _step_messages(job, words, name, number)
         yield from (start, end) if is_finished else (start,)
+    if state == JobState.SUSPENDED:
+        yield filled(DbdJobSuspend, RELEASE, job | {"suspend_time": job["end_time"]})
     if is_finished:
         yield filled(DbdJobComplete, RELEASE, job)
 
@@ -116,6 +128,7 @@ def _step_messages(
     job: dict[str, Any], words: StepWords, name: str, number: int
 ) -> tuple[DbdStepStart, DbdStepComplete]:
     tasks, exit_code = words.get("tasks", 1), words.get("exit_code", 0)
+    check_numbers(tasks=tasks, exit_code=exit_code)
     usage = new_usage(RELEASE, user_cpu_seconds=words.get("cpu_seconds", 0))
     if (memory := words.get("max_rss")) is not None:
         usage = with_usage(

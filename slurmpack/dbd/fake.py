@@ -210,6 +210,9 @@ class FakeDbd:
         with self._server.lock:
             database = self._database
             job_id = database.last_job_id + 1 if job_id is None else job_id
+            described.check_numbers(job_id=job_id, exit_code=exit_code, cpus=cpus, gpus=gpus)
+            described.check_numbers(start=begun, elapsed=elapsed, wait=wait)
+            described.check_numbers(time_limit=time_limit, memory_mib=memory_mib)
             database.last_db_index += 1
             held = described.resources(database, cpus, memory_mib, nodes, gpus)
             job: dict[str, Any] = described.owner(database, user, account, qos)

@@ -303,10 +303,13 @@ class Selection:
 
 
 def _periods(job: Job, state: int) -> list[tuple[int, int | None]]:
+    # slurmdbd counts a period with no end only while the job is in that state, not suspended.
+    is_current = job.state == state
     if state == JobState.PENDING and job.time_eligible:
-        return [(job.time_eligible, job.time_start or job.time_end)]
+        until = job.time_start or job.time_end
+        return [(job.time_eligible, until)] if until or is_current else []
     if state == JobState.RUNNING and job.time_start:
-        return [(job.time_start, job.time_end)]
+        return [(job.time_start, job.time_end)] if job.time_end or is_current else []
     if state == JobState.SUSPENDED:
         # slurmdbd counts a suspension that only touches the range.
         return [(begun - 1, until and until + 1) for begun, until in job.suspensions]

@@ -62,10 +62,12 @@ def test_huge_rows_have_the_same_json(cli, monkeypatch, tmp_path):
 
 
 def test_huge_records_have_the_same_timeline(cli, monkeypatch):
-    usual = cli("timeline", capture("26.05") / "dbd.messages")
+    arguments = "timeline", capture("26.05") / "dbd.messages", "-"
+    queue = queue_with_name("作\udcff" * 150)
+    usual = cli(*arguments, stdin=queue)
     monkeypatch.setattr("slurmpack.reports.timeline.merging.HUGE_BYTES", 200)
-    assert cli("timeline", capture("26.05") / "dbd.messages") == usual
-    assert "DBD_STEP_COMPLETE" in usual.out
+    assert cli(*arguments, stdin=queue) == usual
+    assert "作\\xff" * 150 in usual.out
 
 
 @pytest.mark.parametrize(("stray_bytes", "status"), [(2000, 0), (2001, 2)])

@@ -60,6 +60,26 @@ def test_a_described_job_reaches_a_client(fake, release):
     assert (fake.requests[1].cond.usage_start, fake.errors) == (900, [])
 
 
+def test_a_suspended_job_is_not_running(fake):
+    now = int(time.time())
+    running, suspended = (fake.add_job(state=s, start=now - 100) for s in ("RUNNING", "SUSPENDED"))
+    with client_of(fake) as client:
+        assert [job.jobid for job in client.jobs(now + 5, now + 6, states="R")] == [running]
+        (job,) = client.jobs(now + 5, now + 6, states="S")
+        assert (job.jobid, job.elapsed) == (suspended, 60)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [{"job_id": 1 << 33}, {"exit_code": -9}, {"elapsed": -5}, {"steps": [{"exit_code": 256}]}],
+)
+def test_a_number_that_would_wrap_around_describes_no_job(fake, words):
+    with pytest.raises(ValueError, match=r"is from \d+ to"):
+        fake.add_job(**words)
+    with client_of(fake) as client:
+        assert len(client.jobs()) == 1
+
+
 def test_a_change_is_refused_with_a_comment(fake):
     with client_of(fake) as client:
         with pytest.raises(DbdRefusedError, match="does not serve DBD_ADD_USERS") as refusal:

@@ -44,6 +44,19 @@ class File:
     """How many of its records are shown, by whether they have a time."""
 
 
+class _TextsAsBytes(pickle.Pickler):
+    """pickle itself takes half a minute over a huge text that is not UTF-8."""
+
+    def persistent_id(self, value: Any) -> bytes | None:
+        is_huge = type(value) is str and len(value) > HUGE_BYTES
+        return value.encode(errors="surrogateescape") if is_huge else None
+
+
+class _BytesAsTexts(pickle.Unpickler):
+    def persistent_load(self, data: bytes) -> str:
+        return data.decode(errors="surrogateescape")
+
+
 @contextmanager
 def temporary_timeline() -> Iterator[Timeline]:
     try:
@@ -95,14 +108,14 @@ class Timeline:
         if len(record.raw) <= HUGE_BYTES:
             return pickle.dumps(record)
         offset = self._huge.seek(0, os.SEEK_END)
-        pickle.dump(record, self._huge)
+        _TextsAsBytes(self._huge).dump(record)
         return offset
 
     def _loaded(self, stored: bytes | int) -> Any:
         if isinstance(stored, bytes):
             return pickle.loads(stored)
         self._huge.seek(stored)
-        return pickle.load(self._huge)
+        return _BytesAsTexts(self._huge).load()
 
     def align(self, offsets: Iterable[tuple[str, float]], day: date | None) -> None:
         names = list(self.files)
