@@ -27,7 +27,8 @@ class RowSplicer:
 
     def spliced(self, raw: bytes, before: tuple[Any, ...], row: Any) -> bytes:
         """`raw` is the row as it was when it had the `values` that are in `before`."""
-        parts, unpack = [], _LENGTH.unpack_from
+        parts: list[bytes] = []
+        unpack = _LENGTH.unpack_from
         column = position = copied = 0
         for (at, encode), old, new in zip(self._columns, before, self.values(row), strict=False):
             if new is not old:

@@ -53,7 +53,14 @@ def extract(request: Request, report: Callable[[Problem], None]) -> None:
         destination = Destination(request.output, request.paths, request.force, whole_output)
         extraction = _Extraction(request, destination, pseudonyms, report)
         whole_mapping.callback(extraction.captures.close)
-        notes = extraction.run()
+        try:
+            notes = extraction.run()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            # Either file may have met it, and each would take the blame alone.
+            files = " or ".join(filter(None, (request.output, request.mapping)))
+            raise OutputError(f"{files}: can't be written: {error.strerror or error}") from error
     for note in notes:
         report(note)
 
@@ -81,7 +88,7 @@ class _Extraction:
         self._left_out = omissions.Omissions()
         self._unreadable = 0
         self._has_capture = False
-        anonymizer = pseudonyms and Anonymizer(pseudonyms, self._left_out)
+        anonymizer = Anonymizer(pseudonyms, self._left_out) if pseudonyms else None
         self._names = FileNames(is_anonymous=bool(anonymizer))
         shared = destination, self._names, request.filters, anonymizer, self._report
         self._stored = StoredFiles(*shared)

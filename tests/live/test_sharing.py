@@ -19,7 +19,11 @@ def test_slurmdbd_loads_an_anonymized_archive(cli, tmp_path):
     flags = f"-a -D -P -S 2020-01-01 -M {cluster} -o {COLUMNS}"
     printed = run_in_cluster(f"""
         sacctmgr -i add cluster {cluster} >&2
-        for file in {tmp_path}/*; do sacctmgr -i archive load file=$file >&2; done
+        # The archived transactions have ids that this database has given to its own.
+        mariadb -S /srv/db.sock acct -e 'delete from txn_table'
+        for file in {tmp_path}/*; do 
+          sacctmgr -i archive load file=$file >&2
+        done
         TZ=UTC sacct {flags}
     """)
     ours = cli("sacct", tmp_path, *flags.split()).out

@@ -25,7 +25,7 @@ _SAFE_KEYS = ("request_type", "reply_seconds", "return_code", "error", "in_batch
 
 
 class Message:
-    __slots__ = ("frame", "inner", "is_kept", "number", "record", "selected")
+    __slots__ = ("comments", "frame", "inner", "is_kept", "number", "record", "selected")
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
@@ -37,6 +37,7 @@ class Message:
         """A batch's items, or the replies of other nodes. In the end, only those that stay."""
         self.selected: set[int] = set()
         """The offsets of those of its records that pass the filters, or whose replies do."""
+        self.comments: list[str] | None = None
         self.is_kept: bool | None = None
         """None until that is decided."""
 

@@ -44,10 +44,13 @@ class PacketWriter:
         _, sequence, old_ack, flags, _, size, _, _ = segment
         connection, peer, start = stream.connection, stream.peer, stream.direction.start
         payload, comments, is_news = b"", None, flags & (SYN | FIN | RST)
+        may_repeat = not size and not flags & FIN
         if start is not None and (size or not flags & SYN):
             position = stream.mapped + distance(start + stream.mapped, sequence) + (flags & SYN > 0)
             if not stream.forgotten <= position < stream.mapped + WINDOW:
                 return
+            may_repeat = may_repeat and position <= stream.sent
+            stream.sent = max(stream.sent, position + size + (flags & FIN))
             if stream.waiting:
                 self._selection.settle_before(stream, position + size)
             if not size and position == stream.mapped - 1 and stream.fin is None:
@@ -77,7 +80,7 @@ class PacketWriter:
         if flags & ACK and (stream.acknowledged is None or reached > stream.acknowledged):
             stream.acknowledged, is_news = reached, True
         # An acknowledgement of dropped bytes would look like a duplicate. A true duplicate stays.
-        if payload or is_news or (not size and old_ack == stream.previous):
+        if payload or is_news or (may_repeat and old_ack == stream.previous):
             stream.previous, stream.last = old_ack, packet
             flags &= ~(_URGENT if payload else _URGENT | _PUSH)
             self._write(packet, stream, sequence, ack, flags, payload, comments)

@@ -12,6 +12,7 @@ from slurmpack.protocol.dbd import HANDSHAKES
 from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.versions import VERSIONS
 from slurmpack.sources.filters import Filters
+from slurmpack.sources.traffic.new_jobs import name_by_reply
 
 END = 1 << 62
 """A position beyond that of any frame."""
@@ -30,30 +31,30 @@ class Selection:
         self.written = 0
 
     def take(self, connection: Connection, message: Message) -> None:
-        stream, first = connection.stream_of(message), message.first
+        stream, request = connection.stream_of(message), _paired(connection, message)
         connection.has_slurm = True
-        stream.framed = message.frame.position + len(message.frame.data)
         connection.is_persistent |= message.number not in VERSIONS
+        stream.framed = message.frame.position + len(message.frame.data)
         if self.is_filtering:
             message.selected = {r.offset for r in message.records if self._filters.accepts(r)}
-        answered = (first.extra or {}).get("request_offset")
-        if answered is None and not is_reply(first.type):
-            if len(connection.asked) >= _MOST_ASKED:
-                del connection.asked[next(iter(connection.asked))]
-            connection.asked[first.offset] = message
+        if request is message:
             stream.waiting.append(message)
             return
         self.settle_before(stream, END)
-        if answered is not None and (request := _asked(connection, answered)):
+        if request:
             self._take_reply(stream, message, request)
         else:
             self._keep_if_selected(stream, message)
 
     def take_as_it_is(self, connection: Connection, message: Message) -> None:
         """For packets that are copied, and need only their comments."""
-        start, comments = message.frame.position, self._builder.comments_on(message)
-        end = start + len(message.frame.data)
-        if comments and not connection.stream_of(message).keep(start, end, b"", comments):
+        request = _paired(connection, message)
+        if request and request.comments and request.first.step_id:
+            # The reply may have named its job.
+            request.comments[:] = self._builder.comments_on(request) or ()
+        comments = message.comments = self._builder.comments_on(message)
+        start, stream = message.frame.position, connection.stream_of(message)
+        if comments and not stream.keep(start, start + len(message.frame.data), b"", comments):
             self._left_out[omissions.LATE_COMMENT] += len(comments)
         self.written += len(message.records)
 
@@ -122,12 +123,23 @@ class Selection:
             connection.uncounted += count
 
 
-def _asked(connection: Connection, offset: int) -> Message | None:
-    """The request at that offset. A damaged batch is known by its first item's instead."""
-    if offset not in connection.asked:
-        later = (at for at, each in connection.asked.items() if not each.record and at > offset)
-        offset = next(later, offset)
-    return connection.asked.pop(offset, None)
+def _paired(connection: Connection, message: Message) -> Message | None:
+    """The request that it answers, if that was seen. A request is remembered, and gives itself."""
+    first, asked = message.first, connection.asked
+    offset = first.extra.get("request_offset") if first.extra else None
+    if offset is None:
+        if is_reply(first.type):
+            return None
+        if len(asked) >= _MOST_ASKED:
+            del asked[next(iter(asked))]
+        asked[first.offset] = message
+        return message
+    if offset not in asked:
+        # A damaged batch is known by the offset of its first sound item.
+        offset = next((at for at, each in asked.items() if not each.record and at > offset), offset)
+    if request := asked.pop(offset, None):
+        name_by_reply(request.first, first)
+    return request
 
 
 def _is_handshake(message: Message) -> bool:

@@ -18,21 +18,8 @@ class Stream:
     """What one end sends. Bytes outside the spans are dropped, and the rest close up."""
 
     __slots__ = (
-        "_ends",
-        "_forgettable",
-        "_length",
-        "_spans",
-        "acknowledged",
-        "connection",
-        "direction",
-        "fin",
-        "forgotten",
-        "framed",
-        "last",
-        "mapped",
-        "peer",
-        "previous",
-        "route",
+        "_ends", "_forgettable", "_length", "_spans", "acknowledged", "connection", "direction",
+        "fin", "forgotten", "framed", "last", "mapped", "peer", "previous", "route", "sent",
         "waiting",
     )  # fmt: skip
     peer: Stream
@@ -47,6 +34,8 @@ class Stream:
         """The old position before which the map is no longer known."""
         self.mapped = 0
         """The highest old position that has been asked about. The map up to it must not change."""
+        self.sent = 0
+        """The old position that its own packets have reached."""
         self.framed = 0
         """The old end of its last frame, or -1 if that was a reply that did not stay."""
         self.fin: int | None = None

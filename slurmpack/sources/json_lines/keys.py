@@ -36,7 +36,8 @@ _LAST_SECOND = 1 << 37
 
 def key_in(entry: dict[str, Any], key: str) -> Any:
     """None if it is missing."""
-    value, kind = entry.get(key), _KINDS.get(key, int)
+    value: Any = entry.get(key)
+    kind = _KINDS.get(key, int)
     if type(value) is dict:
         value = from_json(value, nodes.Blob(), key, stand_in=lambda *_: b"")
     if kind is float:
@@ -44,7 +45,7 @@ def key_in(entry: dict[str, Any], key: str) -> Any:
     elif kind is list:
         is_fit = type(value) is list and all(type(item) is str for item in value)
     else:
-        is_fit = type(value) is kind and (kind is not int or -(1 << 63) <= value < 1 << 64)
+        is_fit = type(value) is kind
     if value is not None and not is_fit:
         raise EncodeError("is not of the kind that `decode` writes", field=key)
     return value

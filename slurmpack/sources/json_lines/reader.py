@@ -47,7 +47,8 @@ class JsonLinesReader:
         return iter(())
 
     def _record(self, entry: dict[str, Any]) -> Record:
-        name, release, channel = entry["type"], as_release(entry["release"]), entry.get("channel")
+        name, release = entry["type"], as_release(entry["release"])
+        channel: Any = entry.get("channel")
         found = find(name)
         if found and found.name != name:
             raise EncodeError(f"the type is spelled {found.name}")

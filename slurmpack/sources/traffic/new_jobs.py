@@ -33,7 +33,7 @@ def named_by_replies(events: Iterable[Event]) -> Iterator[Event]:
             if event.type in _REQUESTS and event.body is not None:
                 waiting[event.connection, event.offset] = event
             elif waiting and (asked := waiting.pop((event.connection, event.request_offset), None)):
-                asked.step_id = event.step_id = _created_by(event) or event.step_id
+                name_by_reply(asked, event)
         if not (waiting or held):
             yield event
             continue
@@ -49,6 +49,12 @@ def named_by_replies(events: Iterable[Event]) -> Iterator[Event]:
             held_bytes -= _size(first)
             yield held.popleft()
     yield from held
+
+
+def name_by_reply(request: Record, reply: Record) -> None:
+    """Gives both the id of the new job or step, if the request asked for one."""
+    if request.type in _REQUESTS and request.body is not None:
+        request.step_id = reply.step_id = _created_by(reply) or reply.step_id
 
 
 def _size(event: Event) -> int:
