@@ -30,6 +30,7 @@ _NOT_EXTRA = frozenset((
     "format_version", "type", "channel", "release", "source", "offset", "time", "body", "raw",
     "type_number", "sender", "receiver", "step_id", "file",
 ))  # fmt: skip
+_PLACES = ("offset", "request_offset", "connection", "size")
 _NULLABLE = ("error", "node", "forward_to", "socket", "pid")
 _LAST_SECOND = 1 << 37
 
@@ -45,7 +46,7 @@ def key_in(entry: dict[str, Any], key: str) -> Any:
     elif kind is list:
         is_fit = type(value) is list and all(type(item) is str for item in value)
     else:
-        is_fit = type(value) is kind
+        is_fit = type(value) is kind and (key not in _PLACES or 0 <= value < 1 << 63)
     if value is not None and not is_fit:
         raise EncodeError("is not of the kind that `decode` writes", field=key)
     return value
@@ -66,6 +67,8 @@ def extra_in(entry: dict[str, Any]) -> dict[str, Any] | None:
 
 def file_in(entry: dict[str, Any]) -> dict[str, Any] | None:
     file = entry.get("file")
+    if file and file.get("kind") is None:
+        raise EncodeError("the field is missing", field="file.kind")
     return file and {key: key_in(file, key) for key in file if key in _KINDS}
 
 
