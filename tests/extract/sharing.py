@@ -21,8 +21,8 @@ _PRIVATE_COLUMNS = {
 }
 # Shorter words turn up in any megabyte of numbers, so they are looked for as whole texts.
 _SHORTEST_WORD = 5
-# So are a job and a partition whose names are part of `afterok:12` and of step `12.batch`.
-_ALSO_SLURMS = {"after", "batch"}
+# So are the names that are part of Slurm's own `afterok:12`, `12.batch` and `12.extern`.
+_ALSO_SLURMS = {"after", "batch", "extern"}
 
 
 def private_words(name):
@@ -51,8 +51,12 @@ def records(path):
 
 def outline(found):
     """All that anonymizing must leave as it is, beside the bodies."""
-    keys = "type release time step_id in_batch request_type reply_seconds return_code auth"
-    return [[getattr(record, key) for key in keys.split()] for record in found]
+    keys = "type release time step_id in_batch request_type reply_seconds return_code"
+    return [
+        # A credential whose sender is known becomes one of auth/none.
+        [*(getattr(record, key) for key in keys.split()), record.uid is not None or record.auth]
+        for record in found
+    ]
 
 
 def json_lines(outcome):

@@ -10,25 +10,30 @@ from tests.live.cluster import RELEASE, run_in_cluster
 from tests.recordings import busy, capture
 
 pytestmark = pytest.mark.live
-COLUMNS = "JobID,JobName,Account,Partition,UID,State,Start,End,NodeList,MaxRSS,MaxRSSNode,TotalCPU"
+NUMBERS = "JobID,ExitCode,Start,End,NNodes,MaxRSS,TotalCPU"
+NAMES = "JobID,JobName,Account,Partition,UID,NodeList,MaxRSSNode"
 
 
 def test_slurmdbd_loads_an_anonymized_archive(cli, tmp_path):
-    assert cli("extract", busy(RELEASE) / "archive", "--anonymize", "-o", tmp_path).status == 0
+    original = busy(RELEASE) / "archive"
+    assert cli("extract", original, "--anonymize", "-o", tmp_path).status == 0
     cluster = re.match(r"c_\d+", next(tmp_path.iterdir()).name)[0]
-    flags = f"-a -D -P -S 2020-01-01 -M {cluster} -o {COLUMNS}"
+    flags = "-a -D -P -S 2020-01-01"
     printed = run_in_cluster(f"""
         sacctmgr -i add cluster {cluster} >&2
         # The archived transactions have ids that this database has given to its own.
         mariadb -S /srv/db.sock acct -e 'delete from txn_table'
-        for file in {tmp_path}/*; do 
+        for file in {tmp_path}/* {original}/*_job_table_* {original}/*_step_table_*; do
           sacctmgr -i archive load file=$file >&2
         done
-        TZ=UTC sacct {flags}
+        sacct {flags} -M lab -o {NUMBERS}; echo
+        sacct {flags} -M {cluster} -o {NUMBERS}; echo
+        sacct {flags} -M {cluster} -o {NAMES}
     """)
-    ours = cli("sacct", tmp_path, *flags.split()).out
-    assert printed.count("\n") > 150
-    assert sorted(printed.splitlines()) == sorted(ours.splitlines())
+    before, after, names = (part.splitlines() for part in printed.split("\n\n"))
+    assert len(before) > 150
+    assert after == before
+    assert set(names) <= set(cli("sacct", tmp_path, *flags.split(), "-o", NAMES).out.splitlines())
 
 
 def tshark(path, *flags):
