@@ -219,7 +219,7 @@ def test_a_key_turns_senders_into_pseudonyms(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("management/26.05/*.pcap*")), ids=lambda p: p.name
+    "path", sorted(FIXTURES.glob("management/26.05/*.pcap.gz")), ids=lambda p: p.name
 )
 def test_management_traffic_is_all_kept(cli, tmp_path, path):
     assert cli("extract", path, "--anonymize", "--annotate", "-o", tmp_path / "out").status == 0

@@ -59,7 +59,7 @@ def test_with_no_flag_every_packet_is_copied(extract):
     assert extract(drain())[24:] == drain()[24:]
 
 
-@each_capture("drain.pcap")
+@each_capture()
 def test_every_release_is_anonymized_to_the_same_messages(extract, name):
     data = (capture(name) / "drain.pcap").read_bytes()
     before, after = Reading(data), Reading(extract(data, "--anonymize"))

@@ -45,8 +45,10 @@ def key_in(entry: dict[str, Any], key: str) -> Any:
         is_fit = type(value) in (int, float) and 0 <= value < _LAST_SECOND
     elif kind is list:
         is_fit = type(value) is list and all(type(item) is str for item in value)
+    elif key in _PLACES:
+        is_fit = type(value) is int and 0 <= value < 1 << 63
     else:
-        is_fit = type(value) is kind and (key not in _PLACES or 0 <= value < 1 << 63)
+        is_fit = type(value) is kind
     if value is not None and not is_fit:
         raise EncodeError("is not of the kind that `decode` writes", field=key)
     return value
