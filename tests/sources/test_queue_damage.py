@@ -231,10 +231,10 @@ def test_a_version_edited_by_hand_is_not_believed():
 
 @pytest.mark.parametrize("seam", [b"", bytes(20)])
 def test_a_joined_file_that_lost_its_version_keeps_its_own_release(seam):
-    old, new = real_frames("20.02"), real_frames("26.05")[1:]
+    old, new = real_frames("20.02"), real_frames("25.11")[1:]
     data = b"".join(old) + seam + b"".join(new)
     records = slurmpack.read(io.BytesIO(data), on_damage=lambda _: None)
-    assert [r.release for r in records] == ["20.02"] * (len(old) - 1) + ["26.05"] * len(new)
+    assert [r.release for r in records] == ["20.02"] * (len(old) - 1) + ["25.11"] * len(new)
 
 
 def test_zeros_for_a_type_are_damage_and_no_message():

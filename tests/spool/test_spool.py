@@ -114,8 +114,9 @@ def test_joined_files_take_the_byte_order_of_the_first(spool, orders):
 
 
 def test_a_lost_version_is_restored_where_one_release_fits(spool):
-    assert spool("repair", real_frames("26.05")[1:]).status == 1
-    assert written() == real_frames("26.05")
+    # Not the newest release, whose layouts the next one may share.
+    assert spool("repair", real_frames("25.11")[1:]).status == 1
+    assert written() == real_frames("25.11")
 
 
 @pytest.mark.parametrize(

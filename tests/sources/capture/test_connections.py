@@ -140,7 +140,7 @@ def test_an_unknown_type_keeps_its_bytes_and_its_place_in_the_pairing():
     ]
 
 
-@pytest.mark.parametrize("name", ["14.03", "17.02", "22.05", "26.05"])
+@pytest.mark.parametrize("name", ["14.03", "17.02", "22.05", "25.11"])
 def test_a_missed_handshake_is_inferred_and_said(name):
     packets = recorded(name, "drain.pcap")
     whole = Reading(pcap(packets))
