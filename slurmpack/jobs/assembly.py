@@ -154,6 +154,9 @@ def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
     # A slurmctld that starts sends the end of each saved job again, without who cancelled it.
     if whole.time_end and not is_newer:
         job.kill_requid = None
+    # A row keeps the priority of the start that made it.
+    if job.priority is not None:
+        whole.priority = job.priority
     job.is_only_saved = all(type(message) is Snapshot for message in messages)
     _merge_row(job, whole, is_newer=is_newer)
     job.suspensions = job.suspensions or whole.suspensions

@@ -115,8 +115,8 @@ def test_joined_files_take_the_byte_order_of_the_first(spool, orders):
 
 def test_a_lost_version_is_restored_where_one_release_fits(spool):
     # Not the newest release, whose layouts the next one may share.
-    assert spool("repair", real_frames("25.11")[1:]).status == 1
-    assert written() == real_frames("25.11")
+    assert spool("repair", real_frames("24.11")[1:]).status == 1
+    assert written() == real_frames("24.11")
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,12 @@ def test_a_job_that_was_cancelled_while_it_waited_has_no_start(name, cli):
     assert set(outcome.out.splitlines()) == {"CANCELLED|None"}
 
 
+def test_a_saved_job_does_not_change_the_priority_that_the_queue_stored(cli):
+    real = next(row for key, row in real_lines("26.05").items() if key[0] == "3055")
+    outcome = cli("sacct", state_folder("26.05"), "-XPn", "-o", "JobIDRaw,Priority")
+    assert f"3055|{real['Priority']}" in outcome.out.splitlines()
+
+
 def test_a_running_job_has_its_steps(cli):
     real = real_lines("26.05")
     ours = lines_of(cli("sacct", state_folder("26.05"), "-j", "3030", *FORMAT).out)

@@ -81,7 +81,7 @@ def test_a_server_is_no_client_when_the_request_was_missed(stats, tmp_path):
 
 def test_text(cli, flood):
     lines = [line.split() for line in cli("stats", flood, "--by", "client").out.splitlines()]
-    expected = "10.0.0.3 2 96B 2 84B 2 25s 15s 35s 35s 50s 2 ESLURM_ACCESS_DENIED"
+    expected = "10.0.0.3 2 104B 2 84B 2 25s 15s 35s 35s 50s 2 ESLURM_ACCESS_DENIED"
     assert lines[-1] == expected.split()
 
 

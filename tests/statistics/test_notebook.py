@@ -81,7 +81,8 @@ def test_timeline_has_the_hops(magic):
     frame = magic(f"timeline {capture('26.05')}/*.gz --job 1011.0")
     assert frame.time.is_monotonic_increasing
     hops = frame[frame.usage_remark.notna()]
-    assert (len(hops), hops.type.iloc[-1]) == (16, "DBD_STEP_COMPLETE")
+    # Seven children's completions are in the capture, and in the trace on both of slurmd's sides.
+    assert (len(hops), hops.type.iloc[-1]) == (3 * 7 + 2, "DBD_STEP_COMPLETE")
     assert hops.user_cpu_seconds.iloc[-1] > 0
     assert set(frame.release) == {"26.05"}
 

@@ -32,8 +32,9 @@ def archive_of(table, rows, release="22.05", cluster="lab", written=1_700_000_00
 
 
 def archive_path(table, name="22.05"):
-    found = (capture(name) / "archive").glob(f"lab_{table.removesuffix('table')}*")
-    (path,) = (path for path in found if not re.search("_(env|script)_", path.name))
+    start = f"lab_{table.removesuffix('table')}"
+    found = (capture(name) / "archive").glob(f"{start}*")
+    (path,) = (path for path in found if not re.match(f"{start}(env|script)_", path.name))
     return path
 
 
