@@ -6,12 +6,12 @@ import argparse
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE, complain
-from slurmpack.cli.names import add_names, flagged_names
+from slurmpack.cli.main import CLEAN, DAMAGED, UNUSABLE
+from slurmpack.cli.names import add_names, complain_of, flagged_names
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.sources.filters import Filters, parse_jobs, parse_types, spelled_out
 from slurmpack.sources.reading import events
-from slurmpack.sources.record import Event, Note, Options, Problem, Record
+from slurmpack.sources.record import Event, Options, Problem, Record
 from slurmpack.wire.releases import as_release
 
 T = TypeVar("T")
@@ -158,6 +158,8 @@ class Run:
         self.filters = filters_of(args)
         self.status = CLEAN
         self.on_damage: Callable[[DecodeError], None] | None = None
+        for problem in getattr(args, "problems_of_names", ()):
+            self._count(problem)
         # Where `main` finds the status if the command is cut short.
         vars(args).setdefault("runs", []).append(self)
 
@@ -173,7 +175,10 @@ class Run:
             self.report(note)
 
     def report(self, problem: Problem) -> None:
-        complain(f"note: {problem}" if isinstance(problem, Note) else problem)
+        complain_of(problem)
+        self._count(problem)
+
+    def _count(self, problem: Problem) -> None:
         if isinstance(problem, UnreadableInputError):
             self.status = UNUSABLE
         elif isinstance(problem, DecodeError):

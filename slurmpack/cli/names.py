@@ -6,6 +6,7 @@ import argparse
 from typing import TYPE_CHECKING, Protocol
 
 from slurmpack.cli.main import complain
+from slurmpack.sources.record import Note
 
 if TYPE_CHECKING:
     from slurmpack.jobs.names import Names
@@ -16,6 +17,10 @@ class _Reading(Protocol):
     paths: list[str]
 
     def report(self, problem: Problem) -> None: ...
+
+
+def complain_of(problem: Problem) -> None:
+    complain(f"note: {problem}" if isinstance(problem, Note) else problem)
 
 
 def add_names(parser: argparse.ArgumentParser) -> None:
@@ -37,14 +42,19 @@ def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
 
     listings = [path for path in reading.paths if is_listing(path)]
     reading.paths = [path for path in reading.paths if path not in listings]
-    return read_names(listings, reading.report, flagged_names(args))
+    return read_names(listings, reading.report, flagged_names(args, reading))
 
 
-def flagged_names(args: argparse.Namespace) -> Names:
+def flagged_names(args: argparse.Namespace, reading: _Reading | None = None) -> Names:
     """Those of `--names` alone. They are read once, since a file can be a pipe."""
     from slurmpack.jobs.name_files import read_names
 
+    def keep(problem: Problem) -> None:
+        """For the exit status of a reading that is not made yet."""
+        complain_of(problem)
+        vars(args).setdefault("problems_of_names", []).append(problem)
+
     if "flagged_names" not in args:
-        args.flagged_names = read_names(args.names, lambda note: complain(f"note: {note}"))
+        args.flagged_names = read_names(args.names, reading.report if reading else keep)
     names: Names = args.flagged_names
     return names

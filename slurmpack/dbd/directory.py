@@ -166,7 +166,7 @@ class Directory:
         return [found[name] for name in sorted(found, key=str)]
 
     def wckeys(self, cluster: str) -> list[Values]:
-        found = {
+        found: dict[tuple[str, str], Values] = {
             (values["name"], values["user"]): values | {"cluster": cluster}
             for (stated, _), values in self._whole["WckeyRec"].items()
             if self.cluster_of(stated) == cluster

@@ -48,6 +48,8 @@ def test_a_damaged_file_still_gives_the_names_before_the_damage(cli, tmp_path):
     assert outcome.status == 1
     assert "assoc_mgr_state: offset" in outcome.err
     assert "user1|urgent" in outcome.out
+    for command in ("decode", "report"):
+        assert cli(command, folder / "dbd.messages", "--names", folder).status == 1
 
 
 @pytest.mark.parametrize("file", [".", "job_state"])
