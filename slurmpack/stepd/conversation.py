@@ -170,7 +170,8 @@ class Conversation:
         return stepd_names.state_name(reply.state, self.release)
 
     def _asking_identity(self, request: object, field: str) -> Actions[int]:
-        is_known = optional_codec(type(request), self.release)
+        kind: type = type(request)
+        is_known = optional_codec(kind, self.release)
         reply = yield from self._asking(request if is_known else messages.RequestInfo())
         return int(getattr(reply, field))
 

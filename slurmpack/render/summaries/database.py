@@ -135,7 +135,8 @@ def _usage(record: Record) -> Iterator[str | None]:
 @summary("DBD_GOT_CONFIG")
 def _configuration(record: Record) -> Iterator[str | None]:
     config = record.body
-    if record.release in sent_in(type(config), "my_list"):
+    declaration: type = type(config)
+    if record.release in sent_in(declaration, "my_list"):
         yield f"{len(config.my_list or ())} settings"
         yield _failure(record)
     else:
