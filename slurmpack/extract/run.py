@@ -16,6 +16,7 @@ from slurmpack.extract.file_names import FileNames
 from slurmpack.extract.mapping import remembered_in
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.stored import StoredFiles
+from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.plurals import counted
 from slurmpack.protocol import state
 from slurmpack.sources.capture.rotation import oldest_first
@@ -42,7 +43,7 @@ class Request:
 
 def extract(request: Request, report: Callable[[Problem], None]) -> None:
     """Damage is reported and left out. If an input can't be read at all, nothing is written."""
-    with ExitStack() as whole_output, ExitStack() as whole_mapping:
+    with ExitStack() as whole_output, ExitStack() as whole_mapping, rare_garbage_collection():
         pseudonyms = None
         if request.mapping:
             _refuse_exposing(request.mapping, request)

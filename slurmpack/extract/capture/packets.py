@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from slurmpack.extract import omissions
@@ -21,6 +22,9 @@ from slurmpack.sources.traffic.findings import SLURM_PORTS
 _PUSH, _URGENT = 8, 32
 _TIMESTAMPS, _TIMESTAMPS_BYTES = b"\1\1\x08\x0a", 12
 """How the usual options start: two bytes of padding, and two timestamps."""
+_LINUX_OPENING = re.compile(rb"(?s)(\x02\x04..\x04\x02)\x08\x0a.{8}(\x01\x03\x03.)").fullmatch
+"""The options of nearly every SYN. The groups are all but its timestamps."""
+_PLAIN_IPV4 = 0x45
 
 
 class PacketWriter:
@@ -46,9 +50,11 @@ class PacketWriter:
         payload, comments, is_news = b"", None, flags & (SYN | FIN | RST)
         may_repeat = not size and not flags & FIN
         if start is not None and (size or not flags & SYN):
-            position = stream.mapped + distance(start + stream.mapped, sequence) + (flags & SYN > 0)
-            if not stream.forgotten <= position < stream.mapped + WINDOW:
-                return
+            position = stream.mapped
+            if sequence - position != start or flags & SYN:
+                position += distance(start + position, sequence) + (flags & SYN > 0)
+                if not stream.forgotten <= position < stream.mapped + WINDOW:
+                    return
             may_repeat = may_repeat and position <= stream.sent
             stream.sent = max(stream.sent, position + size + (flags & FIN))
             if stream.waiting:
@@ -59,7 +65,8 @@ class PacketWriter:
                 new_start = stream.new_position(position)
             if size and (new_end := stream.new_position(position + size)) > new_start >= 0:
                 payload = stream.payload(position, new_start, new_end)
-                comments = stream.take_comments(position, position + size)
+                if self.file.is_pcapng:
+                    comments = stream.take_comments(position, position + size)
             if flags & FIN and position + size > stream.framed and _seems_silent(stream):
                 flags, is_news = flags & ~FIN, flags & (SYN | RST)
             elif flags & FIN:
@@ -71,8 +78,10 @@ class PacketWriter:
             return
         ack = reached = old_ack
         if flags & ACK and (peer_start := peer.direction.start) is not None:
-            ahead = distance(peer_start + peer.mapped, old_ack)
-            position = peer.mapped + (ahead if ahead < WINDOW else 0)
+            position = peer.mapped
+            if old_ack - position != peer_start:
+                ahead = distance(peer_start + position, old_ack)
+                position += ahead if ahead < WINDOW else 0
             if peer.waiting:
                 self._selection.settle_before(peer, position)
             reached = peer.new_position(position)
@@ -124,11 +133,13 @@ class PacketWriter:
     ) -> None:
         """One packet, or several if the payload has outgrown one."""
         _, link_type, data, ip, _, time = like
-        tcp, is_plain = tcp_start(data, ip), not self._anonymizer
-        window = int.from_bytes(data[tcp + 14 : tcp + 16], "big")
+        tcp = ip + 20 if data[ip] == _PLAIN_IPV4 else tcp_start(data, ip)
+        window, is_plain = int.from_bytes(data[tcp + 14 : tcp + 16], "big"), not self._anonymizer
         options = data[tcp + TCP_BYTES : tcp + (data[tcp + 12] >> 4) * 4]
         if len(options) == _TIMESTAMPS_BYTES and options.startswith(_TIMESTAMPS):
             options = options if is_plain else b""
+        elif not is_plain and (opening := _LINUX_OPENING(options)):
+            options = opening[1] + b"\1\1" + opening[2]
         elif options:
             options = headers.rewritten_options(options, partial(_moved, stream.peer), is_plain)
         link, link_type = (data[:ip], link_type) if is_plain else (b"", RAW_IP)
