@@ -67,7 +67,7 @@ def job_memory(bench):
     steps = bench.scaled(100_000)
     many, rows, _ = _archives(bench, 10)
     sacct = partial(measure.slurmpack, "sacct", "-l", "-P")
-    yield _memory(f"sacct -l, {rows:,} archived rows", sacct(many))
+    yield _memory(f"sacct, {rows:,} archived rows", measure.slurmpack("sacct", "-P", many))
     for kind, write in {
         "queued": histories.write_queue_of_one_job,
         "archived": histories.write_archives_of_one_job,

@@ -23,7 +23,9 @@ def _parameters(function):
 
 def _members(cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("slurmpack")]
-    return {key: value for base in reversed(ours) for key, value in vars(base).items()}
+    members = {key: value for base in reversed(ours) for key, value in vars(base).items()}
+    # Python 3.10 keeps an enum's member called `name` out of the class's own dictionary.
+    return members | dict(getattr(cls, "__members__", {}))
 
 
 def _public_objects():
