@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 from slurmpack.dbd import usage
@@ -46,6 +47,10 @@ class Answers:
     def __init__(self, database: Database, release: Release) -> None:
         self._database, self._directory, self._release = database, database.directory, release
 
+    @cached_property
+    def _tres(self) -> dict[int, Values]:
+        return self._directory.tres()
+
     def _made(self, cls: type[T], values: Values, **more: Any) -> T:
         return filled(cls, self._release, values | more)
 
@@ -69,7 +74,7 @@ class Answers:
             database.note_unserved_steps(unserved)
 
     def tres(self, cond: TresCond) -> Iterator[TresRec]:
-        for each in (self._made(TresRec, values) for values in self._directory.tres().values()):
+        for each in (self._made(TresRec, values) for values in self._tres.values()):
             is_of_type = is_among(each.type, cond.type_list) or is_among(
                 each.full_name, cond.type_list
             )
@@ -126,7 +131,7 @@ class Answers:
         return self._made(AccountingRec, row, id=id_, **self._period_and_tres(row))
 
     def _period_and_tres(self, row: Values) -> Values:
-        named = self._directory.tres().get(row["id_tres"], {"id": row["id_tres"]})
+        named = self._tres.get(row["id_tres"], {"id": row["id_tres"]})
         tres = self._made(TresRec, named, count=row.get("count"))
         return {"period_start": row["time_start"], "tres_rec": tres}
 
@@ -228,7 +233,7 @@ class Answers:
         selection = Selection(reservations=[reservation["id"]])
         jobs = self._database.allocations(reservation["cluster"], selection)
         for row in usage.usage_of_jobs(jobs, [span], self._database.now, lambda _: (0, 0)):
-            named = self._directory.tres()[row["id_tres"]]
+            named = self._tres[row["id_tres"]]
             yield self._made(TresRec, named, alloc_secs=row["alloc_secs"])
 
     def transactions(self, cond: TxnCond) -> Iterator[TxnRec]:

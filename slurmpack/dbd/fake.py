@@ -95,9 +95,7 @@ class FakeDbd:
         problems = self._problems(on_damage)
         supplied = read_names(self._name_files, problems.report)
         self._database = Database(supplied, cluster, show_secrets, problems.report)
-        self._server = Server(
-            Service(self._database, self._store), RELEASES[-1], timeout, self._report
-        )
+        self._server = Server(Service(self._database, self._store), timeout, self._report)
         for path in self._name_files:
             if os.path.isdir(path) or (os.path.isfile(path) and not is_listing(path)):
                 self._database.read_saved_lists(path)

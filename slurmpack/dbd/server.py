@@ -17,7 +17,6 @@ from slurmpack.protocol.dbd import Connection, Handshake
 from slurmpack.protocol.frames import framed
 from slurmpack.protocol.payloads import Payload
 from slurmpack.serving import RECEIVE_SIZE, Fault, next_fault, time_left
-from slurmpack.wire.releases import Release
 
 HANDSHAKE = "REQUEST_PERSIST_INIT"
 _LARGEST_HANDSHAKE = 1 << 16
@@ -29,13 +28,12 @@ class Server:
     def __init__(
         self,
         service: Service,
-        newest: Release,
         timeout: float | None,
         report: Callable[[Any], object],
     ) -> None:
-        self.service, self.lock = service, threading.Condition()
+        self.service, self.lock = service, threading.RLock()
         self.faults: list[Fault] = []
-        self._newest, self._timeout, self._report = newest, timeout, report
+        self._timeout, self._report = timeout, report
 
     def serve(self, client: socket.socket, stopping: threading.Event) -> None:
         problem: SlurmpackError | None = None
@@ -92,7 +90,7 @@ class Server:
         try:
             if objection:
                 raise Refusal("ESLURM_ACCESS_DENIED", objection)
-            peer = peer_of(handshake, self._newest)
+            peer = peer_of(handshake)
         except Refusal as refusal:
             self._report(DbdError(f"refused a client: {refusal.comment}"))
             code = error_number(refusal.error, handshake.payload.release)

@@ -32,12 +32,12 @@ class Peer(NamedTuple):
     cluster: str | None
 
 
-def peer_of(handshake: Handshake, newest: Release = RELEASES[-1]) -> Peer:
-    release = handshake.common_release(newest)
+def peer_of(handshake: Handshake) -> Peer:
+    release = handshake.common_release()
     if handshake.payload.type.endswith("_TLS"):
         raise Refusal("ESLURM_NOT_SUPPORTED", "slurmpack does not serve TLS")
     if release is None or release < OLDEST_PEER:
-        comment = f"this server speaks {OLDEST_PEER} to {newest}"
+        comment = f"this server speaks {OLDEST_PEER} to {RELEASES[-1]}"
         raise Refusal("SLURM_PROTOCOL_VERSION_ERROR", comment)
     return Peer(release, handshake.body.cluster_name)
 
