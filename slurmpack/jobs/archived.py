@@ -7,13 +7,16 @@ becomes `tres_alloc`. A `time_suspended` as large as `time_start` is a date, so 
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
+from functools import lru_cache
 from operator import attrgetter
+from typing import Any
 
 from slurmpack.jobs import rows
 from slurmpack.jobs.compiled import clear_unset, filler
-from slurmpack.jobs.facts import Fact, JobRow, StepRow
+from slurmpack.jobs.facts import Fact, JobRow
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.usage import old_usage_texts
+from slurmpack.jobs.usage import TEXT_COLUMNS, old_usage_texts
 from slurmpack.messages import behaviour, tres
 from slurmpack.messages.job_values import todays_distribution
 from slurmpack.messages.jobacctinfo import JobacctInfo
@@ -25,14 +28,30 @@ from slurmpack.wire.step_ids import step_number_from_sql
 TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy")
 """If these are all 0 and there is no TRES usage, nothing was gathered, and they are None."""
 
-TELLING_USAGE = ("tres_usage_in_max", "tres_usage_out_max")
-"""Other columns of a step depend on these."""
+_ONLY_SHOWN = (
+    "container", "cwd", "node_inx", "std_err", "std_in", "std_out", "submit_line", "work_dir",
+    *TEXT_COLUMNS,
+)  # fmt: skip
+"""Long texts that no selection looks at."""
 
 _HAVE_OLD_USAGE = sent_in(JobacctInfo, "min_cpu")
 _FIRST_SPECIAL_STEP = 1 << 31
 _totals = attrgetter(*TOTALS)
 _new_job = filler(Job, JobRow._fields)
-_new_step = filler(Step, StepRow._fields)
+
+
+@lru_cache(maxsize=32)
+def _step_filler(shape: Any) -> Callable[[Fact], Step]:
+    return filler(Step, shape._fields)
+
+
+def needless_columns(shown: Collection[str]) -> set[str]:
+    """The long texts that need not be loaded if only these are shown."""
+    # `step_from` looks at these to fill other columns.
+    needed = {*shown, "tres_usage_in_max"}
+    if "tres_usage_out_min" in needed:
+        needed.add("tres_usage_out_max")
+    return set(_ONLY_SHOWN) - needed
 
 
 def job_from(row: Fact) -> Job:
@@ -54,7 +73,7 @@ def lay_over_messages(job: Job, row: Fact) -> None:
 
 
 def step_from(row: Fact) -> Step:
-    step = _new_step(row)
+    step = _step_filler(type(row))(row)
     step.is_described = True
     number = row.id_step
     if number is None or not 0 <= number < _FIRST_SPECIAL_STEP:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import namedtuple
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, TypeAlias, cast
 
@@ -88,6 +88,15 @@ TIMED = (JobStart, JobSuspend, JobEnd, StepStart, StepEnd, JobRow)
 def body_names(shape: Any) -> tuple[str, ...]:
     names: tuple[str, ...] = shape._fields[len(HEAD) :]
     return names
+
+
+@lru_cache(maxsize=32)
+def narrowed(shape: Any, names: tuple[str, ...]) -> Any:
+    """A shape that stores only these fields of the record, and reads None for the others."""
+    narrow = _shape(shape.type, names, **shape.roles)
+    for name in set(body_names(shape)).difference(names):
+        setattr(narrow, name, None)
+    return narrow
 
 
 def origin_of(sender: str | None, source: str) -> str:

@@ -11,7 +11,16 @@ from slurmpack.errors import MissingExtraError
 from slurmpack.extras import require_tables
 from slurmpack.jobs import archived, packing, saved
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
-from slurmpack.jobs.facts import SHAPES, TIMED, Snapshot, StepEnd, StepRow, StepStart, fact_of
+from slurmpack.jobs.facts import (
+    SHAPES,
+    TIMED,
+    JobRow,
+    Snapshot,
+    StepEnd,
+    StepRow,
+    StepStart,
+    fact_of,
+)
 from slurmpack.jobs.inputs import exported_and_others
 from slurmpack.jobs.lookup import Lookup
 from slurmpack.jobs.matches import Matches
@@ -21,7 +30,6 @@ from slurmpack.jobs.scripts import SCRIPT_TYPES, Scripts
 from slurmpack.jobs.selection import Selection
 from slurmpack.jobs.stores import Store
 from slurmpack.jobs.stores.records import RecordStore
-from slurmpack.jobs.usage import TEXT_COLUMNS
 from slurmpack.sources.files import Source
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
@@ -52,14 +60,13 @@ class JobIndex:
         *,
         keeps_steps: bool = True,
         keeps_scripts: bool = False,
-        usage: Collection[str] | None = None,
+        shown: Collection[str] | None = None,
     ) -> None:
         """Without `keeps_steps`, archived steps are dropped as they are read.
 
-        With `usage`, an archived step's other `tres_usage_` columns may be left as None.
+        With `shown`, an archived row's other long texts may be left as None.
         """
-        read = TEXT_COLUMNS if usage is None else (*usage, *archived.TELLING_USAGE)
-        self._unread = set(TEXT_COLUMNS).difference(read)
+        self._unread = set() if shown is None else archived.needless_columns(shown)
         self.names = names or Names()
         self.latest_time = 0
         """The last moment that the jobs' records tell of."""
@@ -214,13 +221,18 @@ class JobIndex:
         for record in without_bytes(table, rows) if table in _rebuildable(others) else ():
             others[1](record)
         if table in self._kept:
-            store.add(table, rows.select([n for n in rows.schema.names if n not in self._unread]))
+            unread = self._unread_in(table)
+            store.add(table, rows.select([n for n in rows.schema.names if n not in unread]))
             self._shapes_seen.add(SHAPES[table])
         elif table in CONTEXT_TYPES:
             reading.learn(context, table, rows)
         elif self._scripts and table in SCRIPT_TYPES:
             for body, cluster, release in reading.bodies_in(rows, context):
                 self._scripts.add(table, body, cluster, release)
+
+    def _unread_in(self, table: str) -> Collection[str]:
+        """Messages stay whole, because copies of one are known by their content."""
+        return self._unread if table in (JobRow.type, StepRow.type) else ()
 
     def _read_exported(self, folder: str, filters: Filters, report: Report, others: Others) -> None:
         from slurmpack.jobs.stores.exported import row_groups
@@ -229,7 +241,7 @@ class JobIndex:
         store = self._column_store(context)
         tables = (*CONTEXT_TYPES, *self._kept, *(SCRIPT_TYPES if self._scripts else ()))
         wanted = filter(filters.accepts_type, dict.fromkeys((*tables, *_rebuildable(others))))
-        for table, group in row_groups(folder, list(wanted), self._unread, report):
+        for table, group in row_groups(folder, list(wanted), self._unread_in, report):
             if table in self._kept:
                 store.add_segment(table, group)
                 self._shapes_seen.add(SHAPES[table])

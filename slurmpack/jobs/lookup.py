@@ -109,15 +109,19 @@ class Lookup:
             while batches:
                 yield from self._attached(batches.pop(), shape, counts)
 
-    def _attached(self, jobs: list[Job], shape: Any, indexes: Collection[int]) -> list[Job]:
+    def _attached(self, jobs: list[Job], shape: Any, indexes: Collection[int]) -> Iterator[Job]:
+        """Empties the list. Each job's steps are made only as it is handed out."""
         owners = {ownership.place_of(job): job for job in jobs if job.job_db_inx in indexes}
         parts = ownership.by_place(self._facts([shape], "index", {index for _, index in owners}))
         shares = self._shares({place: parts[place] for place in owners if place in parts}, owners)
-        for job in jobs:
+        self._left_over.update(index for (_, index), share in shares.items() if None in share)
+        del owners, parts
+        jobs.reverse()
+        while jobs:
+            job = jobs.pop()
             if found := shares.get(ownership.place_of(job), {}).get(ownership.key_of(job)):
                 ownership.attach(job, found)
-        self._left_over.update(index for (_, index), share in shares.items() if None in share)
-        return jobs
+            yield job
 
     def _shares(
         self, parts: dict[Place, list[Fact]], at_hand: dict[Place, Job]

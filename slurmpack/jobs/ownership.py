@@ -5,10 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from slurmpack.jobs import archived, rows
 from slurmpack.jobs.copies import winners
-from slurmpack.jobs.facts import Fact, StepRow, SuspendRow
+from slurmpack.jobs.facts import Fact, SuspendRow
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.rules import LARGEST_CLOCK_SKEW, LAST_TIME, OWNERS, STEP_COPIES, Owners
 from slurmpack.wire.sentinels import NO_VAL
@@ -16,6 +17,7 @@ from slurmpack.wire.sentinels import NO_VAL
 Place = tuple[str | None, int]
 """A cluster, and a row of its job table."""
 JobKey = tuple[object, ...]
+_number_of = attrgetter("id_step", "step_het_comp")
 
 
 def place_of(job: Job) -> Place:
@@ -24,8 +26,8 @@ def place_of(job: Job) -> Place:
 
 def key_of(job: Job) -> JobKey:
     """Tells the jobs of one place apart, and sorts them as `rules.JOB_COPIES` does."""
-    numbers = job.time_submit, job.id_job, job.time_start
-    return *(number or 0 for number in numbers), job.release, job.time_end or 0
+    submit, start, end = job.time_submit or 0, job.time_start or 0, job.time_end or 0
+    return submit, job.id_job or 0, start, job.release, end
 
 
 def by_place(parts: Iterable[Fact]) -> dict[Place, list[Fact]]:
@@ -37,12 +39,9 @@ def by_place(parts: Iterable[Fact]) -> dict[Place, list[Fact]]:
 
 def shared_out(parts: list[Fact], jobs: Sequence[Job]) -> dict[JobKey | None, list[Fact]]:
     """The parts of one place by the key of their owner, and under None those that have none."""
-    jobs = [job for job in jobs if job.job_db_inx and (job.cluster or job.is_archived)]
-    if len(jobs) == 1:
-        submit, end = jobs[0].time_submit or 0, jobs[0].time_end or LAST_TIME
-        if all(0 < submit <= (part.time_start or submit) <= end <= LAST_TIME for part in parts):
-            return {key_of(jobs[0]): parts}
-    jobs = sorted(jobs, key=key_of)
+    if len(jobs) == 1 and _can_own(jobs[0]) and _spans_all(jobs[0], parts):
+        return {key_of(jobs[0]): parts}
+    jobs = sorted(filter(_can_own, jobs), key=key_of)
     groups = {
         release: [[job for job in jobs if _is_among(job, owners, release)] for owners in OWNERS]
         for release in {part.release for part in parts}
@@ -53,6 +52,18 @@ def shared_out(parts: list[Fact], jobs: Sequence[Job]) -> dict[JobKey | None, li
         owner = next(filter(None, found), None)
         shares[key_of(owner) if owner else None].append(part)
     return shares
+
+
+def _can_own(job: Job) -> bool:
+    return bool(job.job_db_inx and (job.cluster or job.is_archived))
+
+
+def _spans_all(job: Job, parts: list[Fact]) -> bool:
+    submit, end = job.time_submit or 0, job.time_end or LAST_TIME
+    for part in parts:
+        if not submit <= (part.time_start or submit) <= end:
+            return False
+    return submit > 0 and end <= LAST_TIME
 
 
 def _is_among(job: Job, owners: Owners, release: str) -> bool:
@@ -75,13 +86,14 @@ def _nearest(jobs: list[Job], time: int) -> Job | None:
 
 
 def attach(job: Job, parts: list[Fact]) -> None:
-    if suspensions := [part for part in parts if type(part) is SuspendRow]:
+    step_rows = [part for part in parts if type(part) is not SuspendRow]
+    if len(step_rows) < len(parts):
+        suspensions = [part for part in parts if type(part) is SuspendRow]
         suspensions.sort(key=lambda part: part.time_end or 0)
         ends = {part.time_start or 0: part.time_end or None for part in suspensions}
         job.suspensions = sorted((dict(job.suspensions) | ends).items())
-    step_rows = [part for part in parts if type(part) is StepRow]
     steps = list(map(archived.step_from, step_rows))
-    if len({(step.id_step, step.step_het_comp) for step in steps}) < len(steps):
+    if len(set(map(_number_of, steps))) < len(steps):
         numbered = [
             row._replace(
                 id_step=s.id_step,
@@ -96,10 +108,10 @@ def attach(job: Job, parts: list[Fact]) -> None:
 
 def _laid_over(replayed: list[Step], archived_steps: list[Step]) -> Iterator[Step]:
     """A step from messages fills the gaps of the archived one with its number."""
-    waiting = {(step.id_step, step.step_het_comp): step for step in replayed}
+    waiting = {_number_of(step): step for step in replayed}
     starts = {(step.id_step, step.step_het_comp, step.time_start) for step in archived_steps}
     for step in archived_steps:
-        key = step.id_step, step.step_het_comp
+        key = _number_of(step)
         known = waiting.get(key)
         # Among several with that number, one that began at the same time comes first.
         if known and (
@@ -113,7 +125,7 @@ def _laid_over(replayed: list[Step], archived_steps: list[Step]) -> Iterator[Ste
 
 def orphan(place: Place, parts: list[Fact]) -> Job | None:
     """A job with nothing but the steps, and no id."""
-    releases = [part.release for part in parts if type(part) is StepRow]
+    releases = [part.release for part in parts if type(part) is not SuspendRow]
     if not releases:
         return None
     job = Job(release=max(releases), cluster=place[0], job_db_inx=place[1])

@@ -13,6 +13,8 @@ from slurmpack.jobs.rows import Job, Step
 from slurmpack.wire.releases import RELEASES
 
 _STEPS_IN_A_PIECE = 1000
+_PLAIN_FORMAT = 2
+"""Later versions of marshal look for repeated objects, which takes longer than it saves."""
 _NAMES = {
     cls: [field.name for field in fields(cls) if field.name not in ("release", "steps")]
     for cls in (Job, Step)
@@ -26,9 +28,9 @@ def dumps(values: Iterable[Any]) -> bytes:
     """The values come back from `marshal.loads` as a tuple."""
     values = tuple(values)
     try:
-        return marshal.dumps(values)
+        return marshal.dumps(values, _PLAIN_FORMAT)
     except ValueError:
-        return marshal.dumps(_plain(values))
+        return marshal.dumps(_plain(values), _PLAIN_FORMAT)
 
 
 def _plain(value: Any) -> Any:

@@ -81,4 +81,7 @@ def _elapsed(
 ) -> int | None:
     if not start:
         return 0 if row.is_described or (end and not row.nodelist) else None
-    return None if suspended is None else max(0, (end or now) - start - suspended)
+    if suspended is None:
+        return None
+    seconds = (end or now) - start - suspended
+    return seconds if seconds > 0 else 0

@@ -8,6 +8,7 @@ _BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _YEAR_10000 = 253_402_214_400
 # Looking these up is several times as fast as a format such as `:02`.
 _TWO_DIGITS = tuple(f"{number:02}" for number in range(60))
+_HOURS_AND_MINUTES = [f"{hour}:{minute}:" for hour in _TWO_DIGITS[:24] for minute in _TWO_DIGITS]
 
 
 def local_time(epoch: float) -> str:
@@ -23,8 +24,7 @@ def duration(seconds: int) -> str:
     """As Slurm spells it: `[days-]HH:MM:SS`."""
     if seconds < 0:
         return f"-{duration(-seconds)}"
-    hour, minute, second = seconds // 3600 % 24, seconds // 60 % 60, seconds % 60
-    clock = f"{_TWO_DIGITS[hour]}:{_TWO_DIGITS[minute]}:{_TWO_DIGITS[second]}"
+    clock = _HOURS_AND_MINUTES[seconds // 60 % len(_HOURS_AND_MINUTES)] + _TWO_DIGITS[seconds % 60]
     return clock if seconds < 86400 else f"{seconds // 86400}-{clock}"
 
 

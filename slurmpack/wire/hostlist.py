@@ -18,6 +18,7 @@ _BRACKET = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _DIGITS = "0123456789"
 _MOST_DIGITS = 18
+KEPT_HOST_LISTS = 32
 NO_HOSTS = ("None assigned", "(null)")
 """What Slurm writes in place of an empty list."""
 
@@ -80,7 +81,7 @@ class HostList:
         return chain.from_iterable(map(e.nth, range(e.size)) for e in self._entries)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=KEPT_HOST_LISTS)
 def parsed_hostlist(text: str) -> HostList | None:
     """None if it is malformed. A job's steps often share a list, so the last few are kept."""
     try:

@@ -9,7 +9,7 @@ import slurmpack
 from slurmpack.columnar import batches
 from slurmpack.jobs import JobIndex, index, lookup, scratch
 from slurmpack.jobs.stores import exported
-from slurmpack.jobs.tidy import joining, replayed
+from slurmpack.jobs.tidy import joining, reading, replayed
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.record import Note, Options
 
@@ -32,6 +32,7 @@ def in_columns(after=0):
         patch.setattr(batches, "SMALL_BYTES", 0)
         patch.setattr(lookup, "KEYS_AT_ONCE", 24)
         patch.setattr(lookup, "FACTS_AT_ONCE", 80)
+        patch.setattr(reading, "ROWS_WORTH_NARROWING", 10)
         patch.setattr(exported, "_ROWS_AT_ONCE", 7)
         patch.setattr(scratch, "ROWS_SORTED_IN_MEMORY", 3)
         yield

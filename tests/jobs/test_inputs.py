@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -62,6 +63,20 @@ def test_fields_that_are_not_shown_change_no_cell(exported, cli):
     archive = capture("22.05") / "archive"
     for field in "MaxRSSNode", "AveDiskRead", "TRESUsageOutMin", "MinCPUTask", "TotalCPU":
         assert cli("sacct", exported, "-Po", field) == cli("sacct", archive, "-Po", field)
+
+
+@pytest.mark.parametrize("flags", [(), ("--expand-patterns",)])
+def test_each_field_loads_every_text_that_it_needs(flags, tmp_path, cli):
+    texts = {"container": "/oci", "std_err": "err-%j", "std_in": "in", "std_out": "out-%N"}
+    for name, folder in {"job_table": "work_dir", "step_table": "cwd"}.items():
+        rows = [replace(row, **texts, **{folder: f"/{folder}"}) for row in archived(name, "26.05")]
+        (tmp_path / name).write_bytes(archive_of(name, rows, "26.05"))
+    arguments = "sacct", tmp_path, *flags, "-P", "--delimiter=\t", "-o"
+    rows = [line.split("\t") for line in cli(*arguments, "ALL").out.splitlines()]
+    assert len(rows) > 20
+    with in_columns():
+        for cells in zip(*rows, strict=True):
+            assert tuple(cli(*arguments, cells[0]).out.splitlines()) == cells
 
 
 def test_a_folder_that_holds_the_archives_too_is_read_for_those(exported, cli):

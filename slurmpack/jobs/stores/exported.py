@@ -98,16 +98,16 @@ class RowGroup:
 def row_groups(
     folder: str,
     tables: Collection[str],
-    unread: Collection[str],
+    unread_in: Callable[[str], Collection[str]],
     report: Callable[[Problem], object],
 ) -> Iterator[tuple[str, RowGroup]]:
-    """Those of the tables that the folder has, in the order given, without the `unread` columns."""
+    """Those of the tables that the folder has, in the order given, without their unread columns."""
     whole = lru_cache(_CACHED_ROW_GROUPS)(_Table.read)
     for name in tables:
         if os.path.lexists(path := os.path.join(folder, f"{name}.parquet")):
             try:
                 with _reading(path):
-                    table = _Table(path, unread)
+                    table = _Table(path, unread_in(name))
             except UnreadableInputError as error:
                 report(error)
                 continue

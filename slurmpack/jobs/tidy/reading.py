@@ -21,13 +21,26 @@ from slurmpack.columnar.schemas import is_archived
 from slurmpack.columnar.text import unescaped
 from slurmpack.columnar.to_records import values_in
 from slurmpack.jobs.context import COLD_START, HANDSHAKES, Context
-from slurmpack.jobs.facts import SCRIPTS, STEP_ID, Fact, StepEnd, StepStart, body_names, origin_of
+from slurmpack.jobs.facts import (
+    SCRIPTS,
+    STEP_ID,
+    Fact,
+    StepEnd,
+    StepRow,
+    StepStart,
+    body_names,
+    narrowed,
+    origin_of,
+)
+from slurmpack.jobs.rules import STEP_COPIES
 from slurmpack.jobs.tidy.usage import usages
 from slurmpack.jobs.usage import Usage
 from slurmpack.messages.catalog import find
 from slurmpack.wire.releases import Release, as_release
 
 CLUSTER_COLUMNS = ("_cluster", "_connection")
+ROWS_WORTH_NARROWING = 1000
+"""Most of a step's columns are empty. A shape without them pays for itself on this many rows."""
 _ROWS_AT_ONCE = 8192
 _NAMED_ITEMS = {
     "DBD_ADD_RESV": ("ReservationRec", "rec"),
@@ -157,7 +170,8 @@ def facts_in(
         is_queued = [time is None for time in values_at(some, "_time")]
         head = is_queued, times.tolist(), numbers_at(some, "_offset").tolist(), _origins(some)
         columns: list[Any] = [*head, clusters_in(some, context), repeat(release)]
-        for name in body_names(shape):
+        made = _fitted(shape, some)
+        for name in body_names(made):
             if name == "usage":
                 columns.append(_usages(some, release))
             elif (array := array_at(some, path_of(shape, name))) is None:
@@ -166,7 +180,14 @@ def facts_in(
                 columns.append(
                     repeat(None) if name in SCRIPTS and not keeps_scripts else values_in(array)
                 )
-        yield from map(partial(tuple.__new__, shape), zip(*columns, strict=False))
+        yield from map(partial(tuple.__new__, made), zip(*columns, strict=False))
+
+
+def _fitted(shape: Any, rows: pa.RecordBatch) -> Any:
+    if shape is not StepRow or len(rows) < ROWS_WORTH_NARROWING:
+        return shape
+    kept = {*rows.schema.names, *STEP_COPIES.identity, shape.roles["index"]}
+    return narrowed(shape, tuple(name for name in body_names(shape) if name in kept))
 
 
 def _usages(rows: pa.RecordBatch, release: Release) -> list[Usage | None]:

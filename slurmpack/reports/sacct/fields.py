@@ -24,8 +24,8 @@ class Field(NamedTuple):
     """Negative for text at the left."""
     kind: Kind
     value: Getter
-    usage: tuple[str, ...] = ()
-    """The `tres_usage_` columns that it reads. Those that no field reads need not be loaded."""
+    texts: tuple[str, ...] = ()
+    """The long texts that it reads. Those that no field reads are not loaded."""
 
 
 def _job(column: str) -> Getter:
@@ -90,6 +90,10 @@ def _average_frequency(line: Line) -> float | None:
     return 0 if line.step.user_sec is None else line.step.act_cpufreq
 
 
+def _stream(name: str, column: str) -> Field:
+    return Field(name, 20, f.TEXT, lambda line: line.stream(column), (column, "cwd", "work_dir"))
+
+
 def _resource(name: str, kind: Kind, column: str, tres_id: int, *widths: int) -> Iterator[Field]:
     """A value, and with three widths also the node and the task where it was seen."""
     column = f"tres_usage_{column}"
@@ -130,7 +134,7 @@ FIELDS = (
     Field("Constraints", 19, f.TEXT, _job("constraints")),
     Field("ConsumedEnergy", 14, f.JOULES, Line.energy),
     Field("ConsumedEnergyRaw", 17, f.NUMBER, Line.energy),
-    Field("Container", 19, f.TEXT, _own("container")),
+    Field("Container", 19, f.TEXT, _own("container"), ("container",)),
     Field("CPUTime", 10, f.SECONDS, Line.cpu_seconds),
     Field("CPUTimeRAW", 10, f.NUMBER, Line.cpu_seconds),
     Field("DBIndex", -21, f.NUMBER, _shared("job_db_inx")),
@@ -151,12 +155,7 @@ FIELDS = (
     Field("Flags", 19, f.TEXT, _spelled(_job("flags"), spelling.job_flags)),
     Field("GID", 6, f.NUMBER, _job("id_group")),
     Field("Group", 9, f.TEXT, _either(Line.group)),
-    Field(
-        "JobID",
-        -12,
-        f.TEXT,
-        Line.job_id,
-    ),
+    Field("JobID", -12, f.TEXT, Line.job_id),
     Field(
         "JobIDRaw",
         -12,
@@ -209,11 +208,11 @@ FIELDS = (
     Field("SLUID", 14, f.TEXT, _spelled(_shared("job_db_inx"), spelling.sluid)),
     Field("Start", 19, f.MOMENT, Line.start_time),
     Field("State", 10, f.TEXT, _state),
-    Field("StdErr", 20, f.TEXT, lambda line: line.stream("std_err")),
-    Field("StdIn", 20, f.TEXT, lambda line: line.stream("std_in")),
-    Field("StdOut", 20, f.TEXT, lambda line: line.stream("std_out")),
+    _stream("StdErr", "std_err"),
+    _stream("StdIn", "std_in"),
+    _stream("StdOut", "std_out"),
     Field("Submit", 19, f.MOMENT, _either(_job("time_submit"), Line.start_time)),
-    Field("SubmitLine", 20, f.TEXT, _own("submit_line")),
+    Field("SubmitLine", 20, f.TEXT, _own("submit_line"), ("submit_line",)),
     Field("Suspended", 10, f.SECONDS, attrgetter("suspended")),
     Field("SystemComment", 15, f.TEXT, _job("system_comment")),
     Field("SystemCPU", 10, f.MICROSECONDS, partial(Line.cpu_time, user=False)),
@@ -227,5 +226,5 @@ FIELDS = (
     Field("UserCPU", 10, f.MICROSECONDS, partial(Line.cpu_time, system=False)),
     Field("WCKey", 10, f.TEXT, _job("wckey")),
     Field("WCKeyID", 10, f.NUMBER, _job("id_wckey")),
-    Field("WorkDir", 20, f.TEXT, _job("work_dir")),
+    Field("WorkDir", 20, f.TEXT, _job("work_dir"), ("work_dir",)),
 )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from itertools import islice
+from typing import Any, NamedTuple
 
 from slurmpack.jobs import Job, JobIndex, Selection
 from slurmpack.jobs.matches import Match
@@ -16,8 +17,10 @@ from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Placeholder, Style
 from slurmpack.reports.sacct.line import Context, Line
 from slurmpack.terminal import printable
+from slurmpack.wire.hostlist import KEPT_HOST_LISTS
 
-T = TypeVar("T")
+_LINES_AT_ONCE = KEPT_HOST_LISTS
+"""With more, each column would parse the lines' node lists again."""
 _NOTES = {
     "queued": "{} job(s) have no start message, so cells such as JobName, UID and Timelimit are "
     "empty: up to 24.05, most starts wait in job_state and not in the queue; "
@@ -63,19 +66,11 @@ class Report:
         self._tally: Counter[str] = Counter()
 
     def text(self, layout: Layout) -> Iterator[str]:
-        """The lines under the header."""
-        style = self._context.style
-        makers = [(column.value, column.kind.text) for column in layout.columns]
-
-        def render(line: Line) -> str:
-            cells = [
-                "" if (v := value(line)) is None else v if isinstance(v, str) else text(v, style)
-                for value, text in makers
-            ]
-            is_plain = "".join(cells).isprintable()
-            return layout.joined(cells if is_plain else list(map(printable, cells)))
-
-        return self._each(render)
+        """The lines under the header. Making them a column at a time is much faster."""
+        lines, style = self._lines(), self._context.style
+        while some := list(islice(lines, _LINES_AT_ONCE)):
+            columns = [_cells(field, some, style) for field in layout.columns]
+            yield from map(layout.joined, zip(*columns, strict=True))
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
@@ -88,7 +83,7 @@ class Report:
             except (OverflowError, ValueError, OSError):  # No calendar reaches that far.
                 return None
 
-        return self._each(lambda line: [typed(column, line) for column in columns])
+        return ([typed(column, line) for column in columns] for line in self._lines())
 
     def jobs(self) -> Iterator[tuple[Line, list[Line]]]:
         """Each job's line with those of its steps, also where only steps were asked for."""
@@ -124,16 +119,16 @@ class Report:
             hint = ", which takes slurmctld's state folder" * is_hinted
             yield f"some {kinds} ids have no name in the input; see --names{hint}"
 
-    def _each(self, render: Callable[[Line], T]) -> Iterator[T]:
+    def _lines(self) -> Iterator[Line]:
         context = self._context
         for job, has_line, steps in self._counted_matches():
             if has_line and job.array_task_str and context.style.expands_arrays:
                 for task in _pending_tasks(job):
-                    yield render(Line(context, task, steps, None))
+                    yield Line(context, task, steps, None)
             elif has_line:
-                yield render(Line(context, job, steps, None))
+                yield Line(context, job, steps, None)
             for step in steps:
-                yield render(Line(context, job, steps, step))
+                yield Line(context, job, steps, step)
 
     def _counted_matches(self) -> Iterator[Match]:
         names, asks_cluster = self._index.names, bool(self._selection.clusters)
@@ -143,6 +138,15 @@ class Report:
                 self._tally["of any cluster"] += 1
             yield match
         self._tally.update(untold=self._matches.untold, hidden=self._matches.hidden)
+
+
+def _cells(field: Field, lines: list[Line], style: Style) -> list[str]:
+    text = field.kind.text
+    cells = [
+        "" if value is None else value if isinstance(value, str) else text(value, style)
+        for value in map(field.value, lines)
+    ]
+    return cells if "".join(cells).isprintable() else list(map(printable, cells))
 
 
 def _pending_tasks(job: Job) -> Iterator[Job]:
