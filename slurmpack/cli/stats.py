@@ -132,7 +132,7 @@ def _name_people(tables: list[Table], names: Names) -> None:
 
 
 def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
-    reading.options = reading.options._replace(skips_listings=not reading.filters.jobs)
+    reading.options = reading.options._replace(wants_outlines=not reading.filters.jobs)
     files = (path for path in reading.paths if os.path.isfile(path) and not _is_capture(path))
     size = sum(map(os.path.getsize, files))
     if size > _WORTH_LOADING_TABLES and not reading.filters.needs_order:

@@ -73,7 +73,7 @@ def lay_over_messages(job: Job, row: Fact) -> None:
 
 
 def step_from(row: Fact) -> Step:
-    step = _step_filler(type(row))(row)
+    step = _step_filler(row.__class__)(row)
     step.is_described = True
     number = row.id_step
     if number is None or not 0 <= number < _FIRST_SPECIAL_STEP:

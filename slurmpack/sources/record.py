@@ -144,8 +144,8 @@ class Options(NamedTuple):
     """The state files to read from folders and tarballs, by their names, such as `job_state`."""
     is_patient: bool = False
     """Whether a submission waits for the reply that names its job even in a live capture."""
-    skips_listings: bool = False
-    """Whether to leave the replies to squeue, sinfo and their like undecoded, which saves time."""
+    wants_outlines: bool = False
+    """Whether an RPC's body need only tell its job, return code and time, which saves decoding."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

@@ -40,7 +40,6 @@ class BitmapText(Conversion):
         nbits, text = (wire.nbits, wire.text) if isinstance(wire, _SizedText) else (None, wire)
         if text is None and nbits in (None, NO_VAL):
             return None
-        limits.BITMAP_BITS.check(nbits or 0)
         if len(text or "") > _SHORT_TEXT or not self.hexadecimal:
             return self._parsed(wire, nbits, text)
         # Listings and launches repeat the same few masks.
@@ -51,6 +50,7 @@ class BitmapText(Conversion):
         return Bitmap(nbits=nbits, set=known.copy())
 
     def _parsed(self, wire: _SizedText | str | None, nbits: int | None, text: str | None) -> Bitmap:
+        limits.BITMAP_BITS.check(nbits or 0)
         parse = _hex_positions if self.hexadecimal else _range_positions
         bitmap = Bitmap(nbits=nbits, set=parse(text or ""))
         if self.to_wire(bitmap) != wire:

@@ -9,9 +9,10 @@ from typing import Generic, NoReturn, TypeVar
 
 from slurmpack.errors import LimitError
 from slurmpack.wire.declare import layout
-from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
+from slurmpack.wire.decoder import DECODER_FAILURES, Decoder, decoder_for
 from slurmpack.wire.encoder import ENCODER_FAILURES, Encoder, encoder_for
 from slurmpack.wire.nodes import ByteOrder, as_sent_by
+from slurmpack.wire.outline import Paths, outline_decoder
 from slurmpack.wire.reference import Schema
 from slurmpack.wire.releases import Release
 
@@ -28,7 +29,19 @@ class Codec(Generic[T]):
         self.layout = layout(cls, release)
         if host != sys.byteorder:
             self.layout = as_sent_by(self.layout, host)
-        self._decoder = decoder_for(self.layout)
+        self._wanted: Paths | None = None
+
+    def outline(self, wanted: Paths) -> Codec[T]:
+        """One that decodes only these fields. See `outline`."""
+        codec = Codec(self.cls, self.release, self.name)
+        codec.layout, codec._wanted = self.layout, wanted
+        return codec
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return (
+            outline_decoder(self.layout, self._wanted) if self._wanted else decoder_for(self.layout)
+        )
 
     @cached_property
     def schema(self) -> Schema[T]:

@@ -22,12 +22,7 @@ _unpack_count = struct.Struct(">I").unpack_from
 
 @cache
 def decoder_for(node: nodes.Node) -> Decoder:
-    writer = _DecoderWriter()
-    value = writer.read(node)
-    writer.flush()
-    writer.line(f"return {value}, pos")
-    decoder: Decoder = writer.load("decode", "data, pos")
-    return decoder
+    return DecoderWriter().decoder(node)
 
 
 @cache
@@ -68,12 +63,20 @@ def integer_array_item(field: nodes.Field) -> nodes.Int | None:
     return None
 
 
-class _DecoderWriter(FunctionWriter):
+class DecoderWriter(FunctionWriter):
     def __init__(self) -> None:
         super().__init__()
         self._waiting: list[tuple[str, str]] = []
+        """The variable and the `struct` code of each fixed-width field. Padding has no variable."""
         self._prefix = ">"
         self._deferred: list[str] = []
+
+    def decoder(self, node: nodes.Node) -> Decoder:
+        value = self.read(node)
+        self.flush()
+        self.line(f"return {value}, pos")
+        decoder: Decoder = self.load("decode", "data, pos")
+        return decoder
 
     def _fixed(self, code: str) -> str:
         self._waiting.append((name := self.variable(), code))
@@ -89,8 +92,8 @@ class _DecoderWriter(FunctionWriter):
     def flush(self) -> None:
         if self._waiting:
             merged = struct.Struct(self._prefix + "".join(code for _, code in self._waiting))
-            targets = "".join(f"{name}, " for name, _ in self._waiting)
-            self.line(f"{targets}= {self.constant(merged.unpack_from)}(data, pos)")
+            targets = "".join(f"{name}, " for name, _ in self._waiting if name)
+            self.line(f"({targets}) = {self.constant(merged.unpack_from)}(data, pos)")
             self.line(f"pos += {merged.size}")
         for statement in self._deferred:
             self.line(statement)
@@ -228,7 +231,8 @@ class _DecoderWriter(FunctionWriter):
         self.line(f"else: {value} = None")
         return value
 
-    def _struct(self, node: nodes.Struct) -> str:
+    def _fields(self, node: nodes.Struct) -> dict[str, str]:
+        """The expression for each one's value."""
         values: dict[str, str] = {}
         self.records.append(values)
         for item, group in groupby(node.fields, integer_array_item):
@@ -243,12 +247,17 @@ class _DecoderWriter(FunctionWriter):
                 for field in fields:
                     values[field.name] = self.read(field.node)
         self.records.pop()
+        return values
+
+    def _struct(self, node: nodes.Struct) -> str:
+        values = self._fields(node)
         for shape in node.shapes:
             # Filling the slots directly is several times as fast as a keyword call.
             owner = values[shape.attribute] = self.variable()
             self._later(f"{owner} = {self.constant(object.__new__)}({self.constant(shape.cls)})")
             for member, name in shape.sent.items():
-                self._later(f"{owner}.{member} = {values[name]}")
+                if name in values:
+                    self._later(f"{owner}.{member} = {values[name]}")
             for member in shape.unsent:
                 self._later(f"{owner}.{member} = None")
         return values[""]

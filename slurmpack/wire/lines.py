@@ -40,10 +40,12 @@ def check_lines(
 ) -> Reads:
     """Returns what the record needs of the one that encloses it."""
     sent: dict[str, frozenset[Release]] = {}
+    sent_loose: dict[str, frozenset[Release]] = {}
+    """By attribute, the releases that send any of its members as fields of their own."""
     outward: Reads = []
     for line in lines:
         try:
-            _check_place(line, attributes, sent)
+            _check_place(line, attributes, sent, sent_loose)
             for path, needed_in in _reads(line.sent_as, line.releases & releases):
                 if path.startswith(OUTWARD):
                     outward.append((path.removeprefix(OUTWARD), needed_in))
@@ -53,19 +55,22 @@ def check_lines(
             raise DeclarationError(cls, line.name, str(error)) from None
         if line.name:
             sent[line.name] = sent.get(line.name, frozenset()) | line.releases
+            attribute, _, member = line.name.partition(".")
+            if member:
+                sent_loose[attribute] = sent_loose.get(attribute, frozenset()) | line.releases
     for name, line in attributes.items():
-        if not line.optional and (missing := releases - sent[name] - _sent_loose(name, sent)):
+        missing = releases.difference(sent[name], sent_loose.get(name, ()))
+        if missing and not line.optional:
             advice = "use `gated`, or add a `formerly` line"
             raise DeclarationError(cls, name, f"has no position in {min(missing)}: {advice}")
     return outward
 
 
-def _sent_loose(name: str, sent: dict[str, frozenset[Release]]) -> set[Release]:
-    return {release for other in sent if other.startswith(f"{name}.") for release in sent[other]}
-
-
 def _check_place(
-    line: Line, attributes: dict[str, Line], sent: dict[str, frozenset[Release]]
+    line: Line,
+    attributes: dict[str, Line],
+    sent: dict[str, frozenset[Release]],
+    sent_loose: dict[str, frozenset[Release]],
 ) -> None:
     if not line.releases:
         raise TypeError("is in no release: `since` must come before `until`")
@@ -79,7 +84,7 @@ def _check_place(
         if nested is None or member not in _members(nested):
             raise TypeError(f"is not a member of a record in `{attribute}`")
     taken = sent.get(line.name, frozenset())
-    taken |= sent.get(attribute, frozenset()) if member else _sent_loose(attribute, sent)
+    taken |= (sent if member else sent_loose).get(attribute, frozenset())
     if twice := taken & line.releases:
         raise TypeError(f"is declared twice for {min(twice)}")
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
-from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_in
+from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_finder, segment_in
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import Input
 
@@ -127,7 +127,8 @@ class _Pcap(_Container):
 
     def _parse(self) -> None:
         data, position, base, size = self._data, self._position, self._base, len(self._data)
-        unpack, link, header_size, ticks = self._unpack, self._link, self._header_size, self._ticks
+        unpack, header_size, ticks = self._unpack, self._header_size, self._ticks
+        find_segment = segment_finder(self._link_type)
         append, good_second, on_packet = self._segments.append, self._second, self._on_packet
         try:
             while (start := position + header_size) <= size:
@@ -138,12 +139,11 @@ class _Pcap(_Container):
                     return
                 time = (second * ticks + fraction) / ticks
                 uncaptured = length - captured if length > captured else 0
-                ip = link(data, start)
-                if segment := segment_in(data, ip, end, uncaptured, base, time):
+                if segment := find_segment(data, start, end, uncaptured, base, time):
                     append(segment)
                 if on_packet:
                     exact = second * 10**9 + fraction * (10**9 // ticks)
-                    packet = data[start:end]
+                    packet, ip = data[start:end], self._link(data, start)
                     on_packet((segment, self._link_type, packet, ip - start, length, exact))
                 position, good_second = end, second
         finally:
@@ -220,11 +220,11 @@ class _Pcapng(_Container):
         if not 0 <= (time or 0) < _LAST_SECOND:
             time = None
             self._note_odd_clock()
-        segment, ip = None, start
+        segment = None
         if link:
             data, uncaptured = self._data, length - captured if length > captured else 0
-            ip = link(data, start)
-            if segment := segment_in(data, ip, start + captured, uncaptured, self._base, time):
+            find = segment_finder(link_type)
+            if segment := find(data, start, start + captured, uncaptured, self._base, time):
                 self._segments.append(segment)
         elif link_type not in self._unknown_links:
             self._unknown_links.add(link_type)
@@ -233,6 +233,7 @@ class _Pcapng(_Container):
         if self._on_packet and link_type >= 0:
             exact = (first_second * ticks + (stamp or 0)) * 10**9 // ticks if time else 0
             packet = self._data[start : start + captured]
+            ip = link(self._data, start) if link else start
             self._on_packet((segment, link_type, packet, ip - start, length, exact))
 
     def _note_odd_clock(self) -> None:

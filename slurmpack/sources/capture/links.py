@@ -5,7 +5,7 @@ from __future__ import annotations
 import socket
 import struct
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
@@ -16,8 +16,9 @@ Segment = tuple[Flow, int, int, int, bytes, int, int, float | None]
 payload on the wire, the payload's offset in the file, and the time. A tuple, for speed."""
 Link = Callable[[bytes, int], int]
 """From where a packet starts to where its IP header does, or -1."""
+SegmentFinder = Callable[[bytes, int, int, int, int, float | None], Segment | None]
 
-_TCP = 6
+_TCP, _IPV4_TYPE = 6, 0x0800
 _IP_TYPES = (b"\x08\x00", b"\x86\xdd")
 _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _MOST_NESTED_HEADERS = 8
@@ -25,7 +26,8 @@ _IPV6_OPTIONS = (0, 43, 60)
 _FRAGMENT_OFFSET = 0x1FFF
 _PLAIN_IPV4 = 0x45
 """The first byte of a header with no options. The ports then follow the addresses directly."""
-_unpack_plain_ipv4_and_tcp = struct.Struct(">BxHxxHxBxx12sIIBB").unpack_from
+_PLAIN_IPV4_AND_TCP = "BxHxxHxBxx12sIIBB"
+_unpack_plain_ipv4_and_tcp = struct.Struct(f">{_PLAIN_IPV4_AND_TCP}").unpack_from
 _unpack_ipv4 = struct.Struct(">BxHxxHxBxx8s").unpack_from
 _unpack_ipv6 = struct.Struct(">4xHBx32s").unpack_from
 _unpack_tcp = struct.Struct(">4sIIBB").unpack_from
@@ -58,10 +60,14 @@ def _infiniband(data: bytes, start: int) -> int:
     return next((p + 4 for p in (start + 40, start) if data.startswith(headers, p)), -1)
 
 
+_TYPED_LINKS = {
+    1: (12, 14),  # Ethernet
+    113: (14, 16),  # Linux cooked
+    276: (0, 20),  # Linux cooked, version 2
+}
+"""Where the EtherType lies, and the header's size."""
 LINKS: dict[int, Link] = {
-    1: _typed(12, 14),  # Ethernet
-    113: _typed(14, 16),  # Linux cooked
-    276: _typed(0, 20),  # Linux cooked, version 2
+    **{number: _typed(*places) for number, places in _TYPED_LINKS.items()},
     242: _infiniband,
     **dict.fromkeys((12, 14, 101, 228, 229), _plain(0)),  # Raw IP
     **dict.fromkeys((0, 108), _plain(4)),  # BSD loopback
@@ -92,6 +98,43 @@ def segment_in(
         return None
     payload = data[start : stop if stop < end else end]
     return flow, sequence, acknowledged, flags, payload, stop - start, base + start, time
+
+
+@cache
+def segment_finder(link_type: int) -> SegmentFinder:
+    """As `segment_in`, from the start of the packet, and quick for the usual one."""
+    link = LINKS[link_type]
+
+    def any_packet(
+        data: bytes, start: int, end: int, uncaptured: int, base: int, time: float | None
+    ) -> Segment | None:
+        return segment_in(data, link(data, start), end, uncaptured, base, time)
+
+    if link_type not in _TYPED_LINKS:
+        return any_packet
+    type_at, ip = _TYPED_LINKS[link_type]
+    headers = struct.Struct(f">{type_at}xH{ip - type_at - 2}x{_PLAIN_IPV4_AND_TCP}")
+    unpack, least, tcp = headers.unpack_from, headers.size, ip + 20
+
+    def usual_packet(
+        data: bytes, start: int, end: int, uncaptured: int, base: int, time: float | None
+    ) -> Segment | None:
+        """TCP in plain IPv4, captured whole and with no padding."""
+        if end - start >= least:
+            kind, first, length, fragment, protocol, flow, sequence, acknowledged, words, flags = (
+                unpack(data, start)
+            )
+            payload = start + tcp + (words >> 4) * 4
+            if (
+                kind == _IPV4_TYPE and first == _PLAIN_IPV4 and protocol == _TCP
+                and not fragment & _FRAGMENT_OFFSET and words >= 0x50
+                and payload <= end == start + ip + length
+            ):  # fmt: skip
+                captured, size = data[payload:end], end - payload
+                return flow, sequence, acknowledged, flags, captured, size, base + payload, time
+        return any_packet(data, start, end, uncaptured, base, time)
+
+    return usual_packet
 
 
 def _other_ip_header(data: bytes, ip: int, end: int) -> tuple[int, int, int, int, bytes] | None:

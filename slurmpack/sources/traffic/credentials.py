@@ -34,9 +34,14 @@ class Credentials:
             extra["uid"] = content.uid
             return
         token = extra["credential"] = (content.token or "").encode("utf-8", "surrogateescape")
-        if plugin != "munge":
+        if plugin == "munge":
+            self.describe_munge(token, extra)
+        else:
             _describe_claims(claims_in(token), getattr(content, "username", None), extra)
-        elif self._key and (sender := self._key.sender_of(token)):
+
+    def describe_munge(self, token: bytes, extra: dict[str, Any]) -> None:
+        extra["auth"], extra["credential"] = "munge", token
+        if self._key and (sender := self._key.sender_of(token)):
             extra["uid"], extra["gid"] = sender
             self._opened += 1
         elif self._key:

@@ -9,6 +9,7 @@ from slurmpack import limits
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.sources.traffic.credentials import Credentials
 from slurmpack.sources.traffic.frames import FileOffset, Frame
+from slurmpack.sources.traffic.headers import KnownHeaders
 from slurmpack.wire.releases import Release
 
 SLURM_PORTS = (6817, 6818, 6819)
@@ -29,10 +30,11 @@ class Undecided(Protocol):
 class Findings:
     def __init__(self, options: Options) -> None:
         self.named_release = options.release
-        self.skips_listings = options.skips_listings
+        self.wants_outlines = options.wants_outlines
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
         self.credentials = Credentials(options.munge_key, self.events.append)
+        self.headers = KnownHeaders()
         self.traced: list[Traced] | None = None
         """Given a list, it gets every record with its frame, for rewriting the frames."""
         self.source = ""

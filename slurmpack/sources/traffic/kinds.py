@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from slurmpack.messages import behaviour
-from slurmpack.messages.catalog import Channel, optional_codec
+from slurmpack.messages.catalog import Channel, find, optional_codec
 from slurmpack.messages.numbers import type_name
 from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.protocol.dbd import PERSIST_RC
@@ -26,49 +26,45 @@ _ALWAYS_WITH_BODY = (
     "RESPONSE_SLURM_RC", "RESPONSE_STATS_INFO", "SRUN_JOB_COMPLETE",
 )  # fmt: skip
 _LISTING = re.compile(r"RESPONSE_(JOB|JOB_STEP|NODE|PARTITION|RESERVATION|SHARE|BUILD)_INFO")
+"""The answers to squeue, sinfo and their like. They are long, and about no one job."""
+_OUTLINE = frozenset((
+    "step_id", "job_id", "version", "cred_version", "cred.arg.step_id", "cred.signature",
+    "data.step_id", "my_list.msg.data.step_id", "job_resp_list.step_id",
+))  # fmt: skip
+"""What pairing, `subjects` and `new_jobs` read of a body, besides job ids and the return code."""
 
 
-class MessageKind(NamedTuple):
+class MessageKind:
     """What one type number means in one release."""
 
-    number: int
-    name: str
-    channel: Channel
-    release: Release
-    codec: Codec[Any] | None
-    is_reply: bool
-    code_field: str | None
-    has_step_id: bool
-    job_fields: tuple[str, ...]
-    is_listing: bool
-    """Whether it answers a query, and has nothing that pairing needs."""
-
-    @property
-    def may_lack_body(self) -> bool:
+    def __init__(self, number: int, release: Release) -> None:
+        table = table_of(number)
+        self.number, self.release = number, release
+        self.name = name = type_name(table, number, release)
+        self.channel: Channel = "dbd" if table == "dbd_types" else "rpc"
+        self.codec = codec = optional_codec(name, release)
+        self.is_reply = is_reply(name)
+        self.may_lack_body = self.channel == "rpc" and not name.startswith(_ALWAYS_WITH_BODY)
         """Whether a body that doesn't fit still gets a record. If not, its error has the bytes."""
-        return self.channel == "rpc" and not self.name.startswith(_ALWAYS_WITH_BODY)
+        fields = codec.layout.shapes[-1].sent if codec else {}
+        means = {field.name: field.means for field in codec.layout.fields} if codec else {}
+        has_code = "my_list" not in fields or release >= behaviour.LISTS_HAVE_RETURN_CODE
+        self.code_field = next((f for f in means if has_code and means[f] is M.return_code), None)
+        self.has_step_id = "step_id" in fields
+        self.job_fields = tuple(field for field in fields if means.get(field) is M.job_id)
+        self.outline = self._outline()
+        """The codec for `Options.wants_outlines`."""
+
+    def _outline(self) -> Codec[Any] | None:
+        if _LISTING.fullmatch(self.name) and not self.code_field:
+            return None
+        if not (self.codec and self.may_lack_body and (found := find(self.name))):
+            return self.codec
+        codes = [self.code_field] if self.code_field else []
+        return self.codec.outline(_OUTLINE.union(self.job_fields, codes, found.event_time))
 
 
-@lru_cache(maxsize=1 << 14)
-def kind_of(number: int, release: Release) -> MessageKind:
-    table = table_of(number)
-    name = type_name(table, number, release)
-    codec = optional_codec(name, release)
-    fields = codec.layout.shapes[-1].sent if codec else {}
-    means = {field.name: field.means for field in codec.layout.fields} if codec else {}
-    has_code = "my_list" not in fields or release >= behaviour.LISTS_HAVE_RETURN_CODE
-    return MessageKind(
-        number,
-        name,
-        "dbd" if table == "dbd_types" else "rpc",
-        release,
-        codec,
-        is_reply(name),
-        next((field for field in means if has_code and means[field] is M.return_code), None),
-        "step_id" in fields,
-        tuple(field for field in fields if means.get(field) is M.job_id),
-        bool(_LISTING.fullmatch(name)) and M.return_code not in means.values(),
-    )
+kind_of = lru_cache(maxsize=1 << 14)(MessageKind)
 
 
 def add_code(extra: dict[str, Any], code: int, kind: MessageKind) -> None:

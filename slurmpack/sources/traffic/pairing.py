@@ -38,7 +38,8 @@ class Request:
             if not reply.keys or reply.epoch_time is not None:
                 extra["request_time"] = self.time
             # Epoch seconds in a float are good to about a microsecond.
-            extra["reply_seconds"] = max(0, round((reply.time - self.time) * 1e6)) / 1e6
+            seconds = reply.time - self.time
+            extra["reply_seconds"] = round(seconds * 1e6) / 1e6 if seconds > 0 else 0.0
 
     def __str__(self) -> str:
         return f"{self.client} > {self.server}: {self.kind.name} of release {self.kind.release}"

@@ -18,6 +18,7 @@ from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.batches import MOST_ITEMS, items_of
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import Frame
+from slurmpack.sources.traffic.headers import KnownHeader
 from slurmpack.sources.traffic.kinds import MessageKind, add_code, kind_of
 from slurmpack.sources.traffic.pairing import Request, Unanswered, check_window, report_unanswered
 from slurmpack.sources.traffic.persistent import ReleaseFinder
@@ -62,8 +63,9 @@ class Recorder:
         findings.frames += 1
         if not self._serial:
             self._serial = findings.connections = findings.connections + 1
-        number = unpack_head(frame.data)[1]
-        if number in VERSIONS:
+        if known := findings.headers.find(frame.data):
+            self._known_rpc(frame, *known)
+        elif (number := unpack_head(frame.data)[1]) in VERSIONS:
             self._rpc(frame, LENGTH_BYTES, BY_PROTOCOL_VERSION.get(number))
         elif number in HANDSHAKES and not is_version(_version_in(frame), of_dbd=True):
             self._report(DecodeError("the handshake has no version of Slurm's"), frame, 0, 0)
@@ -124,13 +126,29 @@ class Recorder:
             self._report(error, frame, 0, 0)
             self.interrupt()
             return
-        kind, bounds = (
-            kind_of(rpc.number, release),
-            (0, len(frame.data) - len(rpc.raw), len(frame.data)),
-        )
+        kind = kind_of(rpc.number, release)
+        if start == LENGTH_BYTES and rpc.version == release.protocol_version:
+            self._findings.headers.learn(frame.data, rpc, kind)
         extra: dict[str, Any] = {"forward_to": rpc.forward.nodelist} if rpc.forward else {}
         if rpc.credential:
             self._findings.credentials.describe(rpc.credential, extra)
+        answered = self._paired(frame, len(frame.data) - len(rpc.raw), kind, extra)
+        if frame.sender != self.client and (rpc.node_replies or rpc.unopened):
+            self._node_replies(frame, rpc, kind, answered)
+
+    def _known_rpc(self, frame: Frame, header: KnownHeader, token: bytes) -> None:
+        extra: dict[str, Any] = {}
+        if token:
+            self._findings.credentials.describe_munge(token, extra)
+        elif header.credential:
+            self._findings.credentials.describe(header.credential, extra)
+        self._paired(frame, header.body_start, header.kind, extra)
+
+    def _paired(
+        self, frame: Frame, body_start: int, kind: MessageKind, extra: dict[str, Any]
+    ) -> Request | None:
+        """Records an RPC. If it is a reply, returns the request that it answers."""
+        bounds = 0, body_start, len(frame.data)
         if self.client is None and not kind.is_reply:
             self.client = frame.sender
         if frame.sender == self.client:
@@ -138,14 +156,13 @@ class Recorder:
             self._unanswered.add(request)
             if kind.number in PERSIST_INITS:
                 self._client_ids = _ids_in(extra)
-                self._persistent().offer(release, body.version if body else VERSIONS[-1])
-            return
+                self._persistent().offer(kind.release, body.version if body else VERSIONS[-1])
+            return None
         answered = self._unanswered.answered_by(kind, frame)
         self._reply(frame, bounds, kind, extra, answered)
         if answered:
-            check_window(answered, release, extra.get("error"), self._findings)
-        if rpc.node_replies or rpc.unopened:
-            self._node_replies(frame, rpc, kind, answered)
+            check_window(answered, kind.release, extra.get("error"), self._findings)
+        return answered
 
     def _node_replies(
         self, frame: Frame, rpc: Rpc, kind: MessageKind, answered: Request | None
@@ -250,10 +267,10 @@ class Recorder:
         self, frame: Frame, bounds: Bounds, kind: MessageKind, extra: dict[str, Any]
     ) -> Record | None:
         start, body_start, end = bounds
-        raw = frame.data[body_start:end]
+        raw, findings = frame.data[body_start:end], self._findings
+        codec = kind.outline if findings.wants_outlines else kind.codec
         try:
-            is_skipped = kind.is_listing and self._findings.skips_listings
-            body = kind.codec.decode(raw) if kind.codec and not is_skipped else None
+            body = codec.decode(raw) if codec else None
         except DecodeError as error:
             error.raw = raw
             self._report(error, frame, start, body_start)
@@ -264,7 +281,10 @@ class Recorder:
         if frame.keys:
             frame.add_keys_to(extra)
         source, offset = frame.place(start)
-        record = Record(
+        # Calling the class would put the keywords into a dict first, and take twice as long.
+        record = object.__new__(Record)
+        Record.__init__(
+            record,
             type=kind.name,
             channel=kind.channel,
             release=kind.release,
@@ -278,9 +298,9 @@ class Recorder:
             receiver=frame.receiver,
             extra=extra,
         )
-        self._findings.events.append(record)
-        if self._findings.traced is not None:
-            self._findings.traced.append((self, frame, record, start))
+        findings.events.append(record)
+        if findings.traced is not None:
+            findings.traced.append((self, frame, record, start))
         return record
 
     def _report(self, error: DecodeError, frame: Frame, start: int, origin: int) -> None:
