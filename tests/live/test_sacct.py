@@ -18,9 +18,10 @@ WORKLOAD = r"""
     submit() {{ sbatch --parsable -o /dev/null "$@"; }}
     scontrol create reservation reservation=maint starttime=now duration=30 users=root nodes=n8
     sleep 2  # sacct names no reservation for a job that starts in its first second.
-    requeued=$(submit -J requeued --wrap 'srun sleep 300')
+    # A script that outlives its killed srun would exit with 143, which 22.05 prints as 15.
+    requeued=$(submit -J requeued --wrap 'srun sleep 300; true')
     resized=$(submit -J resized -N3 --wrap 'srun -N1 sleep 300 & sleep 9; srun -N1 -n1 true; wait')
-    paused=$(submit -J paused -t 10 --wrap 'srun -m block:cyclic /srv/burn 20 300 0')
+    paused=$(submit -J paused -t 10 --wrap 'srun -m block:cyclic /srv/burn 20 300 0; true')
     submit -J reserved --reservation maint --mem 1500 --comment hi --wrap 'exit 3'
     submit -J het -n1 : -n2 --wrap 'srun --het-group=0,1 true'
     submit -J strided --array=1-40:3%2 -H --wrap true
