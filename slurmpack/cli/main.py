@@ -94,6 +94,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 sys.stdout.flush()
         except KeyboardInterrupt:
             return INTERRUPTED
+        if argv is None:
+            gc.freeze()  # The process is about to end, and need not look for garbage first.
         if data and data.failure and not data.has_lost_reader:
             complain(_described(data.failure))
             return UNUSABLE

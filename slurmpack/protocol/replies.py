@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 _REPLY_PREFIXES = ("RESPONSE_", "DBD_GOT_")
 _REPLY_SUFFIXES = ("_RC", "_RESP")
 # Despite their names, these can open a connection to srun, salloc or a task, which answers them.
@@ -13,6 +15,7 @@ _ONE_WAY = (
 )  # fmt: skip
 
 
+@lru_cache(maxsize=1 << 10)
 def is_reply(type_name: str) -> bool:
     """Whether the name alone proves it. Anything that the accepting side sends is a reply too."""
     is_named_so = type_name.startswith(_REPLY_PREFIXES) or type_name.endswith(_REPLY_SUFFIXES)

@@ -145,7 +145,7 @@ class Options(NamedTuple):
     is_patient: bool = False
     """Whether a submission waits for the reply that names its job even in a live capture."""
     wants_outlines: bool = False
-    """Whether an RPC's body need only tell its job, return code and time, which saves decoding."""
+    """Whether a body in traffic need only tell its job, owner, return code and time."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

@@ -12,6 +12,9 @@ from slurmpack.sources.record import Note, Record
 from slurmpack.wire.sentinels import known32
 
 WHY_HIDDEN = "MUNGE needs --munge-key, and a persistent connection needs its handshake"
+_UID_FIELDS, _ASSOCIATION_FIELDS = ("uid", "id_user", "user_id"), ("assoc_id", "id_assoc")
+OWNER_AND_JOB_FIELDS = (*_UID_FIELDS, *_ASSOCIATION_FIELDS, "step_id", "job_id", "id_job")
+"""All that `owner_of` and `job_of` read of a body."""
 
 
 def has_sender(record: Record) -> bool:
@@ -21,9 +24,7 @@ def has_sender(record: Record) -> bool:
 
 def owner_of(body: object) -> tuple[int | None, int | None]:
     """The uid and the association of the job that a body is about."""
-    return _first_id(body, "uid", "id_user", "user_id"), (
-        _first_id(body, "assoc_id", "id_assoc") or None
-    )
+    return _first_id(body, _UID_FIELDS), _first_id(body, _ASSOCIATION_FIELDS) or None
 
 
 def job_of(record: Record) -> int | None:
@@ -33,7 +34,7 @@ def job_of(record: Record) -> int | None:
     return known32(job_id) if isinstance(job_id, int) else None
 
 
-def _first_id(body: object, *fields: str) -> int | None:
+def _first_id(body: object, fields: tuple[str, ...]) -> int | None:
     for field in fields:
         if isinstance(value := getattr(body, field, None), int):
             return known32(value)

@@ -1,7 +1,6 @@
 """Generates a decoder that makes only some of a record's values, and steps over the others.
 
-It refuses bytes that don't fit the layout, but doesn't ask whether a skipped text is well spelled,
-as a bitmap's must be. Its records lack the attributes that it skips.
+It refuses the same bytes as the whole decoder. Its records lack the attributes that it skips.
 """
 
 from __future__ import annotations
@@ -50,19 +49,19 @@ class _OutlineWriter(DecoderWriter):
         self._wanted = outer
 
     def read(self, node: nodes.Node) -> str:
-        if self._wanted:
-            is_whole = isinstance(node, nodes.Converted)
-            with self._wanting(_ALL if is_whole else self._wanted):
-                return super().read(node)
         match node:
+            case nodes.Converted():
+                # Only the conversion knows which values it refuses.
+                with self._wanting(_ALL):
+                    return super().read(node)
+            case _ if self._wanted:
+                return super().read(node)
             case nodes.Int(size):
                 self._waiting.append(("", f"{size}x"))
             case nodes.Text(length, has_nul=True) if not length.signed:
                 # The last byte is the NUL or, for None, the end of the length 0.
                 self.line(f"pos += {self._length(length)}")
                 self.line("if data[pos - 1]: raise ValueError")
-            case nodes.Converted(base):
-                self.read(base)
             case nodes.Struct():
                 self._fields(node)
             case _:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from operator import getitem
 from typing import Any
 
 from slurmpack.reports.statistics.dimensions import (
     PERSON_COLUMNS,
     OwnerOfAssociation,
     OwnerOfJob,
-    keys_reader,
+    key_reader,
 )
 from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
@@ -41,7 +40,7 @@ class Statistics:
         self.queues: dict[str, QueueSummary] = {}
         self.with_sender = self.hidden_senders = 0
         """How many of the counted messages have a sender, and of how many it is unknown."""
-        self._keys_of = keys_reader(groupings, interval)
+        self._keyed_groups = [(self.groups[by], key_reader(by, interval)) for by in self.groups]
         self._owners: dict[int | None, int | None] = {}
         self._job_owners: dict[int | None, int | None] = {}
         self._requests: Requests[list[Totals]] = Requests()
@@ -55,23 +54,23 @@ class Statistics:
                     self.learn_owner(uid, association)
                     if event.sender:
                         _learn(self._job_owners, job_of(event), uid)
-                elif event.extra and (asked := self._requests.answered_by(event)):
-                    _add_reply(asked, event.extra)
+                elif asked := self._requests.answered_by(event):
+                    _add_reply(asked, event.extra or {})
             yield event
 
     def add(self, record: Record) -> None:
         time, extra = record.time or record.event_time, record.extra
         if time is not None:
             self.note_time(time)
-        if record.file and record.file["kind"] == "queue":
+        if (file := record.file) and file["kind"] == "queue":
             size = len(record.raw) + QUEUE_OVERHEAD
             self.add_to_queue(record, time)
         else:
-            size = extra.get("size", len(record.raw)) if extra else len(record.raw)
+            size = extra["size"] if extra and "size" in extra else len(record.raw)
         if extra and is_reply(record):
             found = [self.reply_types[record.type,]]
         else:
-            found = list(map(getitem, self.groups.values(), self._keys_of(record)))
+            found = [groups[key_of(record)] for groups, key_of in self._keyed_groups]
             if extra:
                 self._requests.remember(record, found)
             if has_sender(record):

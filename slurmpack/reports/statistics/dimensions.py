@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from slurmpack.sources.record import Record
@@ -51,10 +49,6 @@ def host_of(endpoint: str) -> str:
     return endpoint.rpartition(":")[0].strip("[]") or endpoint
 
 
-def _user(record: Record) -> object:
-    return record.uid if has_sender(record) else _owner(record)
-
-
 def _owner(record: Record) -> object:
     if record.channel == "rpc":
         return OwnerOfJob(job_id) if (job_id := job_of(record)) else None
@@ -77,22 +71,19 @@ def interval_start(moment: int, seconds: int) -> int | None:
         return None
 
 
-def keys_reader(
-    groupings: Sequence[Sequence[str]], interval: int
-) -> Callable[[Record], list[tuple[Any, ...]]]:
-    """Makes the function from a record to its key in each grouping."""
-    readers: dict[str, Callable[[Record], Any]] = {
-        "type": attrgetter("type"),
-        "client": lambda record: record.sender and host_of(record.sender),
-        "server": attrgetter("receiver"),
-        "release": attrgetter("release"),
-        "user": _user,
-        "owner": _owner,
-        "job": job_of,
-        "interval": partial(_interval, interval),
+def key_reader(grouping: Sequence[str], interval: int) -> Callable[[Record], tuple[Any, ...]]:
+    """Makes the function from a record to its key in the grouping."""
+    readers: dict[str, Callable[[Record], tuple[Any]]] = {
+        "type": lambda record: (record.type,),
+        "client": lambda record: ((sender := record.sender) and host_of(sender),),
+        "server": lambda record: (record.receiver,),
+        "release": lambda record: (record.release,),
+        "user": lambda record: (record.uid if has_sender(record) else _owner(record),),
+        "owner": lambda record: (_owner(record),),
+        "job": lambda record: (job_of(record),),
+        "interval": lambda record: (_interval(interval, record),),
     }
-    chosen = [[readers[dimension] for dimension in grouping] for grouping in groupings]
-    if all(len(each) == 1 for each in chosen):
-        singles = [read for (read,) in chosen]
-        return lambda record: [(read(record),) for read in singles]
-    return lambda record: [tuple([read(record) for read in each]) for each in chosen]
+    chosen = [readers[dimension] for dimension in grouping]
+    if len(chosen) == 1:
+        return chosen[0]
+    return lambda record: tuple([read(record)[0] for read in chosen])

@@ -21,31 +21,28 @@ class Requests(Generic[T]):
         self._most = limits.OPEN_CONNECTIONS.value
 
     def remember(self, request: Record, value: T) -> None:
-        if request.extra and "connection" in request.extra:
-            self._values[_connection(request), request.offset, request.type] = value
+        if (extra := request.extra) and "connection" in extra:
+            self._values[_scope(request), extra["connection"], request.offset, request.type] = value
             if len(self._values) > self._most:
                 self._values.popitem(last=False)
 
     def answered_by(self, reply: Record) -> T | None:
-        if not reply.extra or "request_type" not in reply.extra:
+        if not (extra := reply.extra) or "request_type" not in extra:
             return None
-        request = reply.extra["request_offset"], reply.extra["request_type"]
-        return self._values.get((_connection(reply), *request))
+        key = _scope(reply), extra.get("connection"), extra["request_offset"], extra["request_type"]
+        return self._values.get(key)
 
 
-def _connection(record: Record) -> object:
+def _scope(record: Record) -> str | None:
     """A trace numbers its own connections, while a captured one can go on in the next file."""
-    number = (record.extra or {}).get("connection")
-    return number if record.sender else (record.source, number)
+    return None if record.sender else record.source
 
 
 def is_reply(record: Record) -> bool:
     """Even where its request is not in the input."""
-    if not record.extra or "connection" not in record.extra:
+    if not (extra := record.extra) or "connection" not in extra:
         return False
-    if "request_type" in record.extra or "return_code" in record.extra:
-        return True
-    return replies.is_reply(record.type)
+    return "request_type" in extra or "return_code" in extra or replies.is_reply(record.type)
 
 
 def with_own_sizes(events: Iterable[Event]) -> Iterator[Event]:
@@ -55,14 +52,14 @@ def with_own_sizes(events: Iterable[Event]) -> Iterator[Event]:
     """
     outer: Record | None = None
     for event in events:
-        if not isinstance(event, Record) or not (event.sender and event.extra):
+        if not isinstance(event, Record) or not (event.sender and (extra := event.extra)):
             yield event
-        elif "in_batch" not in event.extra:
+        elif "in_batch" not in extra:
             if outer:
                 yield outer
             outer = event
         elif outer and outer.extra and _is_inside(event, outer):
-            outer.extra["size"] -= event.extra["size"]
+            outer.extra["size"] -= extra["size"]
             yield event
         else:
             yield from filter(None, (outer, event))
@@ -73,5 +70,5 @@ def with_own_sizes(events: Iterable[Event]) -> Iterator[Event]:
 
 def _is_inside(record: Record, outer: Record) -> bool:
     """A damaged batch has no record, so the one before it may be anything."""
-    batch = (record.extra or {})["in_batch"], _connection(record), record.time
-    return batch == (outer.type, _connection(outer), outer.time)
+    batch = record.in_batch, record.connection, record.time
+    return batch == (outer.type, outer.connection, outer.time)

@@ -107,7 +107,12 @@ class CaptureReader:
             direction, flags = find(segment[0]), segment[3]
             if segment[5] or flags & _CONTROLS:
                 self._packet_number = number
-                if not self._take_if_expected(direction, segment):
+                # These two are short cuts, for the packets of a connection on which all is well.
+                if flags & SYN:
+                    is_taken = self._take_if_opening(direction, segment)
+                else:
+                    is_taken = direction is not None and self._take_if_next(direction, segment)
+                if not is_taken:
                     self._route(direction, segment)
             elif direction and flags & ACK and direction.connection.file_number == file_number:
                 direction.peer.acknowledge(segment[2])
@@ -118,38 +123,45 @@ class CaptureReader:
             self._time = segments[count - 1][7] or self._time
             self._stop_waiting()
 
-    def _take_if_expected(self, direction: Direction | None, segment: Segment) -> bool:
-        """A short cut through `_route`, for the packets of a connection on which all is well."""
-        flow, sequence, acknowledged, flags, _, size, _, time = segment
-        if not direction:
-            if flags & (_CONTROLS | ACK) != SYN or size:
-                return False
-            direction = self._connect(flow)
-        connection, peer, start = direction.connection, direction.peer, direction.start
-        if not connection.content or connection.held_bytes or connection.is_reset or flags & RST:
+    def _take_if_opening(self, direction: Direction | None, syn: Segment) -> bool:
+        flow, sequence, acknowledged, flags, _, size, _, time = syn
+        if size or flags & (FIN | RST) or (flags & ACK and not direction):
             return False
-        if flags & SYN:
-            if start is not None or direction.earlier or size or flags & FIN:
-                return False
-            direction.start = sequence + 1 & MASK
-            connection.content.begin(direction.side, is_client=not flags & ACK)
-        elif (
-            start != sequence - direction.position & MASK
-            or direction.has_ended
-            or (flags & ACK and acknowledged - peer.position != peer.start and not peer.has_ended)
-        ):
+        direction = direction or self._connect(flow)
+        connection = direction.connection
+        if direction.start is not None or direction.earlier or not connection.content:
             return False
+        if connection.held_bytes or connection.is_reset:
+            return False
+        direction.start = sequence + 1 & MASK
+        connection.content.begin(direction.side, not flags & ACK)
         connection.file_number, connection.time = self._file_number, time
         if flags & ACK:
-            peer.acknowledge(acknowledged)
+            direction.peer.acknowledge(acknowledged)
+        return True
+
+    def _take_if_next(self, direction: Direction, segment: Segment) -> bool:
+        _, sequence, acknowledged, flags, payload, size, offset, time = segment
+        connection, peer, position = direction.connection, direction.peer, direction.position
+        content = connection.content
+        if (
+            not content or connection.held_bytes or connection.is_reset or direction.has_ended
+            or flags & (ACK | RST) != ACK or len(payload) < size
+            or sequence - position & MASK != direction.start
+            or acknowledged - peer.has_ended - peer.position != peer.start  # A FIN counts too.
+        ):  # fmt: skip
+            return False
+        connection.file_number, connection.time = self._file_number, time
+        peer.acknowledged = acknowledged
         if size:
-            connection.deliver(direction, 0, segment, self._source)
-        elif flags & FIN:
+            direction.position += size
+            content.streams[direction.side].feed(payload, (position, offset, self._source, time))
+        if flags & FIN:
             direction.has_ended = True
-        if direction.has_ended and peer.has_ended:
-            self._close(connection)
-        elif not flags & SYN:
-            self._open.move_to_end(connection)
+            if peer.has_ended:
+                self._close(connection)
+                return True
+        self._open.move_to_end(connection)
         return True
 
     def _route(self, direction: Direction | None, segment: Segment) -> None:

@@ -13,6 +13,7 @@ from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.protocol.dbd import PERSIST_RC
 from slurmpack.protocol.payloads import table_of
 from slurmpack.protocol.replies import is_reply
+from slurmpack.sources.users import OWNER_AND_JOB_FIELDS
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.meanings import M
 from slurmpack.wire.releases import Release
@@ -28,10 +29,10 @@ _ALWAYS_WITH_BODY = (
 _LISTING = re.compile(r"RESPONSE_(JOB|JOB_STEP|NODE|PARTITION|RESERVATION|SHARE|BUILD)_INFO")
 """The answers to squeue, sinfo and their like. They are long, and about no one job."""
 _OUTLINE = frozenset((
-    "step_id", "job_id", "version", "cred_version", "cred.arg.step_id", "cred.signature",
-    "data.step_id", "my_list.msg.data.step_id", "job_resp_list.step_id",
+    *OWNER_AND_JOB_FIELDS, "version", "auth_cred", "cred_version", "cred.arg.step_id",
+    "cred.signature", "data.step_id", "my_list.msg.data.step_id", "job_resp_list.step_id",
 ))  # fmt: skip
-"""What pairing, `subjects` and `new_jobs` read of a body, besides job ids and the return code."""
+"""What the recorder, `subjects` and `new_jobs` read of a body, besides job ids and the return code."""
 
 
 class MessageKind:
@@ -58,8 +59,8 @@ class MessageKind:
     def _outline(self) -> Codec[Any] | None:
         if _LISTING.fullmatch(self.name) and not self.code_field:
             return None
-        if not (self.codec and self.may_lack_body and (found := find(self.name))):
-            return self.codec
+        if not (self.codec and (found := find(self.name))):
+            return None
         codes = [self.code_field] if self.code_field else []
         return self.codec.outline(_OUTLINE.union(self.job_fields, codes, found.event_time))
 
