@@ -5,9 +5,9 @@ It refuses the same bytes as the whole decoder. Its records lack the attributes 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 
 from slurmpack.wire import nodes
 from slurmpack.wire.decoder import Decoder, DecoderWriter
@@ -62,11 +62,16 @@ class _OutlineWriter(DecoderWriter):
                 # The last byte is the NUL or, for None, the end of the length 0.
                 self.line(f"pos += {self._length(length)}")
                 self.line("if data[pos - 1]: raise ValueError")
-            case nodes.Struct():
+            case nodes.Struct() if not self._is_worth_a_call(node):
                 self._fields(node)
             case _:
                 super().read(node)
         return "None"
+
+    def _maker_of(self, node: nodes.Struct) -> Callable[[], Decoder]:
+        if self._wanted == _ALL:
+            return super()._maker_of(node)
+        return partial(outline_decoder, node, self._wanted)
 
     def _items(self, item: nodes.Node, count: str, value: str) -> None:
         if self._wanted or not isinstance(item, nodes.Int):
