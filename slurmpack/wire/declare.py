@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from slurmpack.wire import nodes
@@ -109,7 +110,9 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
         raise DeclarationError(cls, outward[0][0], "is looked for outside the message")
     if "__repr__" not in vars(cls):
         cast(Any, cls).__repr__ = short_repr
-    made = dataclasses.dataclass(kw_only=True, slots=True, repr=False)(cls)
+    # One `__eq__` for all, since generating hundreds would slow every start.
+    cast(Any, cls).__eq__, cast(Any, cls).__hash__ = _is_equal, None
+    made = dataclasses.dataclass(kw_only=True, slots=True, repr=False, eq=False)(cls)
     _LINES[made], _ATTRIBUTES[made] = tuple(lines), attributes
     _SECRETS[made] = {name: line.secret for name, line in attributes.items() if line.secret}
     _MEANINGS[made] = {name: line.means for name, line in attributes.items() if line.means}
@@ -119,6 +122,19 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     RECORD_TYPES[made] = as_field
     as_field.parts += ((WireType(as_field._resolve, reads=path), when) for path, when in outward)
     return made
+
+
+def _is_equal(record: object, other: object) -> Any:
+    if type(other) is not type(record):
+        return NotImplemented
+    values_of = _values_getter(cast(type, type(record)))
+    return values_of(record) == values_of(other)
+
+
+@cache
+def _values_getter(cls: type) -> Callable[[object], object]:
+    # With the class first, it gives a tuple however few the fields are.
+    return attrgetter("__class__", *(field.name for field in dataclasses.fields(cls)))
 
 
 def _collect_lines(cls: type) -> tuple[list[Line], dict[str, Line]]:

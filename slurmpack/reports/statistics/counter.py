@@ -54,15 +54,17 @@ class Statistics:
                     self.learn_owner(uid, association)
                     if event.sender:
                         _learn(self._job_owners, job_of(event), uid)
-                elif asked := self._requests.answered_by(event):
-                    _add_reply(asked, event.extra or {})
+                elif (extra := event.extra) and "request_type" in extra:
+                    # Other nodes' replies come before the one that holds them.
+                    is_last = "in_batch" not in extra
+                    _add_reply(self._requests.answered_by(event, is_last=is_last) or [], extra)
             yield event
 
     def add(self, record: Record) -> None:
         time, extra = record.time or record.event_time, record.extra
         if time is not None:
             self.note_time(time)
-        if (file := record.file) and file["kind"] == "queue":
+        if record.file and record.file["kind"] == "queue":
             size = len(record.raw) + QUEUE_OVERHEAD
             self.add_to_queue(record, time)
         else:

@@ -26,11 +26,12 @@ class Requests(Generic[T]):
             if len(self._values) > self._most:
                 self._values.popitem(last=False)
 
-    def answered_by(self, reply: Record) -> T | None:
+    def answered_by(self, reply: Record, *, is_last: bool = False) -> T | None:
+        """`is_last` says that no further reply will come, so the value is forgotten."""
         if not (extra := reply.extra) or "request_type" not in extra:
             return None
         key = _scope(reply), extra.get("connection"), extra["request_offset"], extra["request_type"]
-        return self._values.get(key)
+        return self._values.pop(key, None) if is_last else self._values.get(key)
 
 
 def _scope(record: Record) -> str | None:

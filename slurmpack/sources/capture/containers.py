@@ -129,6 +129,8 @@ class _Pcap(_Container):
         data, position, base, size = self._data, self._position, self._base, len(self._data)
         unpack, header_size, ticks = self._unpack, self._header_size, self._ticks
         find_segment = segment_finder(self._link_type)
+        # A float is quicker, and holds any number of microseconds exactly.
+        scale = ticks if ticks > 10**6 else float(ticks)
         append, good_second, on_packet = self._segments.append, self._second, self._on_packet
         try:
             while (start := position + header_size) <= size:
@@ -137,7 +139,7 @@ class _Pcap(_Container):
                     raise _Fault(f"a packet claims {captured:,} of {length:,} bytes")
                 if (end := start + captured) > size:
                     return
-                time = (second * ticks + fraction) / ticks
+                time = (second * scale + fraction) / scale
                 uncaptured = length - captured if length > captured else 0
                 if segment := find_segment(data, start, end, uncaptured, base, time):
                     append(segment)

@@ -155,7 +155,7 @@ class CaptureReader:
         peer.acknowledged = acknowledged
         if size:
             direction.position += size
-            content.streams[direction.side].feed(payload, (position, offset, self._source, time))
+            content.feed(direction.side, payload, (position, offset, self._source, time))
         if flags & FIN:
             direction.has_ended = True
             if peer.has_ended:

@@ -171,7 +171,7 @@ class TcpConnection:
             direction.position += size - repeated
             if captured > repeated:
                 piece: Piece = (position, offset + repeated, source, time)
-                self.content.streams[direction.side].feed(payload[repeated:], piece)
+                self.content.feed(direction.side, payload[repeated:], piece)
             if captured < size:
                 cut = size - max(captured, repeated)
                 self.content.lose(direction.side, cut, (source, offset), is_snapped=True)

@@ -11,7 +11,7 @@ from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import FileOffset, Frame, Piece, piece_index, place_in
 from slurmpack.sources.traffic.recorder import Recorder
-from slurmpack.sources.traffic.signatures import HEADS, is_head
+from slurmpack.sources.traffic.signatures import is_head
 
 # A stream that shows no sign of Slurm for this long is searched only where segments start.
 _SEARCHED_BYTES = 1 << 20
@@ -25,7 +25,6 @@ class Owner(Protocol):
     endpoints: tuple[str, str]
     is_slurm: bool
 
-    def accepts_rpc(self, frame: bytes) -> bool: ...
     def identify(self, side: int) -> int: ...
     def glimpse(self, side: int) -> None: ...
     def resume(self, side: int) -> None: ...
@@ -48,7 +47,7 @@ class ByteStream:
         "position",
     )  # fmt: skip
 
-    def __init__(self, owner: Owner, side: int) -> None:
+    def __init__(self, owner: Owner, side: int, is_lost: bool) -> None:
         self._owner, self._side = owner, side
         self.buffer = bytearray()
         self._pieces: list[Piece] = []
@@ -57,7 +56,7 @@ class ByteStream:
         self._needed = HEAD_BYTES
         self._unwanted = 0
         """How many bytes to discard: the rest of a frame of which a part was lost."""
-        self.is_lost = True
+        self.is_lost = is_lost
         """Whether the start of the next frame is unknown."""
         self._is_resumed = False
         """Whether the frames were found by a search, and so may be the items of a batch."""
@@ -76,33 +75,18 @@ class ByteStream:
     def feed(self, payload: bytes, piece: Piece) -> None:
         if self.is_muted:
             return
-        if not self.buffer:
-            self.position, self._pieces = piece[0], [piece]
-            if self._is_one_frame(payload):
-                owner, side = self._owner, self._side
-                ends, keys = owner.endpoints, owner.findings.keys
-                frame = Frame(
-                    payload, ends[side], ends[1 - side], piece[0], [piece], piece[3], keys
-                )
-                owner.recorder.take(frame)
-                return
-        else:
+        if self.buffer:
             self._pieces.append(piece)
+        else:
+            self.move_to(piece)
         self.buffer += payload
         if self._unwanted:
             self._unwanted -= self._drop(min(self._unwanted, len(self.buffer)))
         if len(self.buffer) >= self._needed:
             self._cut(is_final=False)
 
-    def _is_one_frame(self, payload: bytes) -> bool:
-        """The usual case, which needs no buffer."""
-        if self.is_lost or self._is_resumed or self._unwanted or len(payload) < HEAD_BYTES:
-            return False
-        owner = self._owner
-        length, number = unpack_head(payload)
-        if length + LENGTH_BYTES != len(payload) or length > owner.findings.largest_frame:
-            return False
-        return number in HEADS and (owner.is_slurm or owner.accepts_rpc(payload))
+    def move_to(self, piece: Piece) -> None:
+        self.position, self._pieces = piece[0], [piece]
 
     def mute(self) -> None:
         self.is_muted = True
@@ -171,7 +155,8 @@ class ByteStream:
                 self._needed = size
                 return
             else:
-                owner.recorder.take(self._frame(size))
+                frame = self._frame(size)
+                owner.recorder.take(frame, owner.findings.headers.find(frame.data))
         self._needed = HEAD_BYTES
 
     def _is_frame(self, size: int) -> bool:

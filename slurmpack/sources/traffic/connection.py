@@ -10,7 +10,7 @@ from slurmpack.protocol.versions import VERSIONS
 from slurmpack.sources.traffic import signatures
 from slurmpack.sources.traffic.byte_stream import ByteStream
 from slurmpack.sources.traffic.findings import Findings
-from slurmpack.sources.traffic.frames import FileOffset
+from slurmpack.sources.traffic.frames import FileOffset, Frame, Piece
 from slurmpack.sources.traffic.recorder import Recorder
 from slurmpack.sources.traffic.signatures import OPENING_BYTES
 
@@ -22,27 +22,18 @@ class Connection:
     """A `side` is 0 or 1: the index of an endpoint, and of the stream that it sends."""
 
     __slots__ = (
-        "_appended",
-        "_is_midway",
-        "_losses",
-        "_place",
-        "_strange_side",
-        "endpoints",
-        "findings",
-        "is_evicted",
-        "is_ignored",
-        "is_opening_seen",
-        "is_slurm",
-        "is_srun_io",
-        "recorder",
-        "streams",
+        "_appended", "_is_midway", "_last_pieces", "_losses", "_place", "_strange_side", "_streams",
+        "endpoints", "findings", "is_evicted", "is_ignored", "is_opening_seen", "is_slurm",
+        "is_srun_io", "recorder",
     )  # fmt: skip
 
     def __init__(self, endpoints: tuple[str, str], findings: Findings) -> None:
         self.findings = findings
         self.endpoints = endpoints
         self.recorder = Recorder(findings)
-        self.streams = ByteStream(self, 0), ByteStream(self, 1)
+        self._streams: list[ByteStream] | None = None
+        """None while each piece has been one whole frame, as on most connections."""
+        self._last_pieces: list[Piece | None] = [None, None]
         self.is_slurm = self.is_srun_io = self.is_ignored = self.is_evicted = False
         self.is_opening_seen = False
         self._is_midway = [True, True]
@@ -53,34 +44,59 @@ class Connection:
         self._losses: list[tuple[DecodeError, bool]] = []
         """Not yet reported: they are damage only if the connection proves to be Slurm's."""
 
+    @property
+    def streams(self) -> list[ByteStream]:
+        if self._streams is None:
+            self._streams = [ByteStream(self, side, self._is_midway[side]) for side in (0, 1)]
+            for stream, piece in zip(self._streams, self._last_pieces, strict=True):
+                if piece:
+                    stream.move_to(piece)
+        return self._streams
+
     def begin(self, side: int, is_client: bool) -> None:
         """The stream of this side is seen from its first byte."""
-        self.is_opening_seen = True
-        self.streams[side].is_lost = self._is_midway[side] = False
+        self.is_opening_seen, self._is_midway[side] = True, False
+        if self._streams:
+            self._streams[side].is_lost = False
         self.recorder.client = self.endpoints[side if is_client else 1 - side]
 
     def vouch(self, client_side: int | None) -> None:
         """The caller knows that it is Slurm's, and that each side goes on with a whole frame."""
-        self.is_slurm = True
-        for side, stream in enumerate(self.streams):
-            stream.is_lost = self._is_midway[side] = False
+        self.is_slurm, self._is_midway = True, [False, False]
+        for stream in self._streams or ():
+            stream.is_lost = False
         if client_side is not None:
             self.recorder.client = self.endpoints[client_side]
 
+    def feed(self, side: int, data: bytes, piece: Piece) -> None:
+        is_next = not self._streams and not self._is_midway[side]
+        if is_next and ((header := self.findings.headers.find(data)) or self._is_one_frame(data)):
+            self.is_slurm, self._last_pieces[side] = True, piece
+            ends, keys = self.endpoints, self.findings.keys
+            frame = Frame(data, ends[side], ends[1 - side], piece[0], [piece], piece[3], keys)
+            self.recorder.take(frame, header)
+        else:
+            self.streams[side].feed(data, piece)
+
     def append(self, side: int, data: bytes, place: FileOffset, time: float | None) -> None:
         """For a source that has no sequence numbers."""
-        self.streams[side].feed(data, (self._appended[side], place[1], place[0], time))
+        self.feed(side, data, (self._appended[side], place[1], place[0], time))
         self._appended[side] += len(data)
+
+    def _is_one_frame(self, data: bytes) -> bool:
+        if len(data) < HEAD_BYTES:
+            return False
+        length, number = unpack_head(data)
+        if length + LENGTH_BYTES != len(data) or length > self.findings.largest_frame:
+            return False
+        # A known RPC proves that the connection is Slurm's.
+        return number in signatures.HEADS and (
+            self.is_slurm or bool(named_in(data, LENGTH_BYTES) and not signatures.is_srun_io(data))
+        )
 
     def is_foreign(self, side: int) -> bool:
         """Whether that side's bytes are of no interest, nor any loss of them."""
         return self.streams[side].is_muted and not self.is_srun_io
-
-    def accepts_rpc(self, frame: bytes) -> bool:
-        """A known RPC proves that the connection is Slurm's."""
-        if named_in(frame, LENGTH_BYTES) and not signatures.is_srun_io(frame):
-            self._confirm()
-        return self.is_slurm
 
     def identify(self, side: int) -> int:
         """Judge a stream by its first bytes, or return how many that needs."""
@@ -165,7 +181,7 @@ class Connection:
 
     def close(self, ended: list[bool], is_reset: bool) -> None:
         """`ended` says for each side whether it was seen to close."""
-        for side, stream in enumerate(self.streams):
+        for side, stream in enumerate(self._streams or ()):
             if stream.buffer:
                 stream.finish_search()
             if stream.buffer and not stream.is_lost:
@@ -181,7 +197,7 @@ class Connection:
                 self._remark("connections dropped for the limit", 0, text)
         elif not self.is_ignored:
             self._report_unknown()
-        del self.streams  # They point back here, and would wait for the garbage collector.
+        self._streams = None  # They point back here, and would wait for the garbage collector.
 
     def _report_cut(self, side: int, has_ended: bool, is_reset: bool) -> None:
         stream = self.streams[side]

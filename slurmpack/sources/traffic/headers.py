@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from slurmpack.protocol.rpc import Credential, Rpc, plugin_of
 from slurmpack.sources.traffic.kinds import MessageKind
@@ -12,11 +12,14 @@ _KEY_BYTES = 16
 _MOST_HEADERS, _LONGEST_HEADER = 4096, 256
 
 
-class KnownHeader(NamedTuple):
+@dataclass(slots=True)
+class KnownHeader:
     fixed: bytes
     """The frame up to its token, or else up to its body."""
-    kind: MessageKind
     body_start: int
+    frame_size: int
+    kind: MessageKind
+    has_token: bool
     credential: Credential | None
     """None if there is none, or if it is a token."""
 
@@ -25,14 +28,13 @@ class KnownHeaders:
     def __init__(self) -> None:
         self._known: dict[bytes, KnownHeader] = {}
 
-    def find(self, frame: bytes) -> tuple[KnownHeader, bytes] | None:
-        """The frame's header, and its token, which may be empty."""
-        header = self._known.get(frame[:_KEY_BYTES])
-        if not header or not frame.startswith(header.fixed):
+    def find(self, data: bytes) -> KnownHeader | None:
+        """None unless the data is one whole frame."""
+        header = self._known.get(data[:_KEY_BYTES])
+        if not header or len(data) != header.frame_size or not data.startswith(header.fixed):
             return None
-        token = frame[len(header.fixed) : header.body_start]
         # A token ends in a NUL.
-        return None if token and token[-1] else (header, token[:-1])
+        return None if header.has_token and data[header.body_start - 1] else header
 
     def learn(self, frame: bytes, rpc: Rpc, kind: MessageKind) -> None:
         if rpc.forward or rpc.node_replies or rpc.unopened:
@@ -45,4 +47,6 @@ class KnownHeaders:
         if len(self._known) >= _MOST_HEADERS:
             self._known.clear()
         if end <= _LONGEST_HEADER:
-            self._known[frame[:_KEY_BYTES]] = KnownHeader(frame[:end], kind, body_start, credential)
+            self._known[frame[:_KEY_BYTES]] = KnownHeader(
+                frame[:end], body_start, len(frame), kind, end < body_start, credential
+            )

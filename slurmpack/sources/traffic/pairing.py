@@ -48,11 +48,8 @@ class Request:
 class Unanswered(list[Request]):
     """One connection's open requests. Replies come in their order."""
 
-    __slots__ = ("is_doubtful",)
-
-    def __init__(self) -> None:
-        self.is_doubtful = False
-        """Whether a message may have gone unseen, so that order alone proves nothing."""
+    is_doubtful = False
+    """Whether a message may have gone unseen, so that order alone proves nothing."""
 
     def add(self, request: Request) -> None:
         # This many unanswered requests mean that the capture lacks the other direction.

@@ -58,13 +58,20 @@ class Recorder:
             return signatures.rpc_named(head) or (None, None)
         return kind_of(number, release).name, release
 
-    def take(self, frame: Frame) -> None:
+    def take(self, frame: Frame, header: KnownHeader | None = None) -> None:
+        """`header` saves parsing that of an RPC."""
         findings = self._findings
         findings.frames += 1
         if not self._serial:
             self._serial = findings.connections = findings.connections + 1
-        if known := findings.headers.find(frame.data):
-            self._known_rpc(frame, *known)
+        if header:
+            extra: dict[str, Any] = {}
+            if header.has_token:
+                token = frame.data[len(header.fixed) : header.body_start - 1]
+                findings.credentials.describe_munge(token, extra)
+            elif header.credential:
+                findings.credentials.describe(header.credential, extra)
+            self._paired(frame, header.body_start, header.kind, extra)
         elif (number := unpack_head(frame.data)[1]) in VERSIONS:
             self._rpc(frame, LENGTH_BYTES, BY_PROTOCOL_VERSION.get(number))
         elif number in HANDSHAKES and not is_version(_version_in(frame), of_dbd=True):
@@ -135,14 +142,6 @@ class Recorder:
         answered = self._paired(frame, len(frame.data) - len(rpc.raw), kind, extra)
         if frame.sender != self.client and (rpc.node_replies or rpc.unopened):
             self._node_replies(frame, rpc, kind, answered)
-
-    def _known_rpc(self, frame: Frame, header: KnownHeader, token: bytes) -> None:
-        extra: dict[str, Any] = {}
-        if token:
-            self._findings.credentials.describe_munge(token, extra)
-        elif header.credential:
-            self._findings.credentials.describe(header.credential, extra)
-        self._paired(frame, header.body_start, header.kind, extra)
 
     def _paired(
         self, frame: Frame, body_start: int, kind: MessageKind, extra: dict[str, Any]

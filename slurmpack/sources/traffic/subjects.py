@@ -15,6 +15,7 @@ _ABOUT_BATCH_STEP = (*BATCH_ENDS, "REQUEST_BATCH_JOB_LAUNCH")
 """These name only the job, in some releases or in all."""
 _NAMED_BY_CREDENTIAL = ("REQUEST_BATCH_JOB_LAUNCH", "REQUEST_LAUNCH_PROLOG")
 """From 25.11 these name their job nowhere else."""
+_SPECIAL = {*_ABOUT_BATCH_STEP, *_NAMED_BY_CREDENTIAL, "REQUEST_DBD_RELAY", "REQUEST_CTLD_MULT_MSG"}
 
 
 def subject_of(kind: MessageKind, body: Any) -> tuple[StepId | None, list[str] | None]:
@@ -22,6 +23,8 @@ def subject_of(kind: MessageKind, body: Any) -> tuple[StepId | None, list[str] |
     if body is None:
         return None, None
     step = body.step_id if kind.has_step_id else None
+    if not kind.job_fields and kind.name not in _SPECIAL:
+        return (step if isinstance(step, StepId) and is_job_id(step.job_id) else None), None
     given = _ids_given(kind, body) if kind.job_fields else []
     if kind.name == "REQUEST_DBD_RELAY":
         step = getattr(body.data, "step_id", None)
