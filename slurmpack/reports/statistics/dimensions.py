@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from slurmpack.sources.record import Record
@@ -44,6 +45,9 @@ def parse_interval(text: str) -> int:
     return int(match[1]) * _UNIT_SECONDS[match[2]]
 
 
+_owner_of_job = lru_cache(maxsize=1 << 12)(OwnerOfJob)
+
+
 def host_of(endpoint: str) -> str:
     """The address in `host:port` or `[host]:port`."""
     return endpoint.rpartition(":")[0].strip("[]") or endpoint
@@ -51,7 +55,7 @@ def host_of(endpoint: str) -> str:
 
 def _owner(record: Record) -> object:
     if record.channel == "rpc":
-        return OwnerOfJob(job_id) if (job_id := job_of(record)) else None
+        return _owner_of_job(job_id) if (job_id := job_of(record)) else None
     uid, association = owner_of(record.body)
     if uid is not None:
         return uid

@@ -114,24 +114,25 @@ def segment_finder(link_type: int) -> SegmentFinder:
         return any_packet
     type_at, ip = _TYPED_LINKS[link_type]
     headers = struct.Struct(f">{type_at}xH{ip - type_at - 2}x{_PLAIN_IPV4_AND_TCP}")
-    unpack, least, tcp = headers.unpack_from, headers.size, ip + 20
+    unpack, least = headers.unpack_from, headers.size
+    # By the byte that states the TCP header's size. An impossible size fits no packet.
+    header_sizes = [ip + 20 + (byte >> 4) * 4 if byte >= 0x50 else 1 << 20 for byte in range(256)]
 
     def usual_packet(
         data: bytes, start: int, end: int, uncaptured: int, base: int, time: float | None
     ) -> Segment | None:
         """TCP in plain IPv4, captured whole and with no padding."""
-        if end - start >= least:
+        if (captured := end - start) >= least:
             kind, first, length, fragment, protocol, flow, sequence, acknowledged, words, flags = (
                 unpack(data, start)
             )
-            payload = start + tcp + (words >> 4) * 4
+            size = captured - header_sizes[words]
             if (
                 kind == _IPV4_TYPE and first == _PLAIN_IPV4 and protocol == _TCP
-                and not fragment & _FRAGMENT_OFFSET and words >= 0x50
-                and payload <= end == start + ip + length
+                and not fragment & _FRAGMENT_OFFSET and size >= 0 and captured == ip + length
             ):  # fmt: skip
-                captured, size = data[payload:end], end - payload
-                return flow, sequence, acknowledged, flags, captured, size, base + payload, time
+                payload, offset = data[end - size : end] if size else b"", base + end - size
+                return flow, sequence, acknowledged, flags, payload, size, offset, time
         return any_packet(data, start, end, uncaptured, base, time)
 
     return usual_packet

@@ -301,9 +301,10 @@ class CaptureReader:
         )
         self._open[connection] = None
         for direction in connection.directions:
-            if (old := self._directions.get(direction.flow)) and old.start is not None:
-                direction.earlier = range(old.start, old.start + old.position + 1)
-            self._directions[direction.flow] = direction
+            if (old := self._directions.setdefault(direction.flow, direction)) is not direction:
+                self._directions[direction.flow] = direction
+                if old.start is not None:
+                    direction.earlier = range(old.start, old.start + old.position + 1)
         return connection.directions[0]
 
     def _stop_waiting(self) -> None:
