@@ -1,6 +1,7 @@
 """Properties of every distinct layout, on generated messages."""
 
 import dataclasses
+from operator import attrgetter
 
 import pytest
 from hypothesis import given, settings
@@ -54,10 +55,15 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
     parts = {getattr(node, "cls", None) for node in nodes.walk(codec.layout)}
     holds_job = name == "job_state" or JobCredential in parts
 
+    last = [field.name for field in codec.layout.fields if field.name][-1:]
+    outline = codec.outline(frozenset((*last, "step_id")))
+
     @settings(max_examples=6)
     @given(values_of(codec.layout), st.randoms(use_true_random=True))
     def check(message, random):
         body = codec.encode(message)
+        for name in last:
+            assert attrgetter(name)(outline.decode(body)) == attrgetter(name)(message)
         assert codec.schema.build(message) == body
         assert codec.attempt(body) == codec.schema.parse(body) == message
 
@@ -83,5 +89,7 @@ def test_layout_round_trips_and_both_decoders_agree(name, release):
             fast = codec.attempt(damaged)
             assert outcome(codec.schema.parse, damaged) == (DecodeError if fast is None else fast)
             assert fast is None or codec.encode(fast) == damaged
+            assert (outline.attempt(damaged) is None) == (fast is None)
+            assert (outline.attempt(cut := body[:position]) is None) == (codec.attempt(cut) is None)
 
     check()

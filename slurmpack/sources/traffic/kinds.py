@@ -32,7 +32,7 @@ _OUTLINE = frozenset((
     *OWNER_AND_JOB_FIELDS, "version", "auth_cred", "cred_version", "cred.arg.step_id",
     "cred.signature", "data.step_id", "my_list.msg.data.step_id", "job_resp_list.step_id",
 ))  # fmt: skip
-"""What the recorder, `subjects` and `new_jobs` read of a body, besides job ids and the return code."""
+"""What this package reads of a body, besides its job ids and its return code."""
 
 
 class MessageKind:
