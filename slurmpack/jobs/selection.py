@@ -121,7 +121,7 @@ class Selection:
     duplicates: bool = False
     steps: bool = True
     now: float = math.inf
-    """Where a range with no end stops, for jobs that are still waiting."""
+    """Where a range with no end stops."""
 
     def check(self, names: Names) -> None:
         """Refuse a name that can't be matched, since no lines would pass for no jobs."""
@@ -276,7 +276,7 @@ class Selection:
         if self.start is None and self.end is None:
             return True
         start, end = self._range()
-        if self.end is None and not (job.time_start or job.time_end):
+        if self.end is None:
             end = self.now + 1
         begun = job.time_eligible
         counts_from_submit = not begun and job.release < behaviour.RANGE_SKIPS_JOBS_NEVER_ELIGIBLE

@@ -95,6 +95,14 @@ def test_a_range_with_no_end_leaves_out_a_job_that_may_not_begin_yet(story, cli)
     assert lines(cli, "JobID", story.path, "-S", T0, "-E", "2099-01-01") == ["1"]
 
 
+@pytest.mark.parametrize("start", [0, 50])
+def test_such_a_job_stays_out_once_it_is_cancelled(start, story, cli):
+    story.start(start=0, job_state=0, eligible_time=2_000_000_000)
+    story.end(50, state=4, start=start)
+    assert lines(cli, "JobID,State", story.path) == ["1|CANCELLED"]
+    assert lines(cli, "JobID", story.path, "-S", T0) == []
+
+
 def test_with_no_range_a_step_is_shown_whatever_its_times(story, cli):
     story.step("COMPLETE", end_time=-T0 - 1)
     assert lines(cli, "JobID", story.path) == ["1", "1.0"]
