@@ -109,7 +109,7 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
         raise SlurmpackError(f"{'-B' if args.batch_script else '--env-vars'} needs -j")
     selection = _selection(args, steps=not (args.allocations or wants_texts))
     names = supplied_names(args, reading)
-    shown = None if args.json else {column for field in _fields(args) for column in field.texts}
+    shown = None if args.json else {column for field in _fields(args) for column in field.needs}
     index = JobIndex(names, keeps_steps=selection.steps, keeps_scripts=wants_texts, shown=shown)
     index.read(reading.paths, reading.options, reading.filters, reading.report)
     return Report(index, selection, _style(args, reading))

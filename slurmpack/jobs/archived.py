@@ -30,9 +30,10 @@ TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consum
 
 _ONLY_SHOWN = (
     "container", "cwd", "node_inx", "std_err", "std_in", "std_out", "submit_line", "work_dir",
+    "deleted", "req_cpufreq", "req_cpufreq_gov", "req_cpufreq_min", "task_cnt", "task_dist",
     *TEXT_COLUMNS,
 )  # fmt: skip
-"""Long texts that no selection looks at."""
+"""Columns that no rule or selection looks at."""
 
 _HAVE_OLD_USAGE = sent_in(JobacctInfo, "min_cpu")
 _FIRST_SPECIAL_STEP = 1 << 31
@@ -46,7 +47,7 @@ def _step_filler(shape: Any) -> Callable[[Fact], Step]:
 
 
 def needless_columns(shown: Collection[str]) -> set[str]:
-    """The long texts that need not be loaded if only these are shown."""
+    """The columns that need not be loaded if only these are shown."""
     # `step_from` looks at these to fill other columns.
     needed = {*shown, "tres_usage_in_max"}
     if "tres_usage_out_min" in needed:

@@ -64,7 +64,7 @@ class JobIndex:
     ) -> None:
         """Without `keeps_steps`, archived steps are dropped as they are read.
 
-        With `shown`, an archived row's other long texts may be left as None.
+        With `shown`, an archived row's `needless_columns` may be left as None.
         """
         self._unread = set() if shown is None else archived.needless_columns(shown)
         self.names = names or Names()

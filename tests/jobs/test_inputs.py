@@ -66,10 +66,11 @@ def test_fields_that_are_not_shown_change_no_cell(exported, cli):
 
 
 @pytest.mark.parametrize("flags", [(), ("--expand-patterns",)])
-def test_each_field_loads_every_text_that_it_needs(flags, tmp_path, cli):
+def test_each_field_loads_every_column_that_it_needs(flags, tmp_path, cli):
     texts = {"container": "/oci", "std_err": "err-%j", "std_in": "in", "std_out": "out-%N"}
-    for name, folder in {"job_table": "work_dir", "step_table": "cwd"}.items():
-        rows = [replace(row, **texts, **{folder: f"/{folder}"}) for row in archived(name, "26.05")]
+    of_steps = {"cwd": "/step", "req_cpufreq": 3, "req_cpufreq_gov": 2, "req_cpufreq_min": 1}
+    for name, own in {"job_table": {"work_dir": "/job"}, "step_table": of_steps}.items():
+        rows = [replace(row, **texts, **own) for row in archived(name, "26.05")]
         (tmp_path / name).write_bytes(archive_of(name, rows, "26.05"))
     arguments = "sacct", tmp_path, *flags, "-P", "--delimiter=\t", "-o"
     rows = [line.split("\t") for line in cli(*arguments, "ALL").out.splitlines()]

@@ -24,8 +24,8 @@ class Field(NamedTuple):
     """Negative for text at the left."""
     kind: Kind
     value: Getter
-    texts: tuple[str, ...] = ()
-    """The long texts that it reads. Those that no field reads are not loaded."""
+    needs: tuple[str, ...] = ()
+    """Which of `archived.needless_columns` it reads. Those that no field reads are not loaded."""
 
 
 def _job(column: str) -> Getter:
@@ -59,12 +59,12 @@ def _spelled(value: Getter, spell: Callable[[Any], Any]) -> Getter:
     return lambda line: None if (found := value(line)) is None else spell(found)
 
 
-def _frequency(column: str) -> Getter:
+def _frequency(name: str, width: int, column: str) -> Field:
     def requested(line: Line) -> Any:
         found = getattr(line.row, column, None)
         return UNKNOWN if found is None and line.row.is_described else found
 
-    return requested
+    return Field(name, width, f.FREQUENCY_REQUEST, requested, (column,))
 
 
 def _state(line: Line) -> str | None:
@@ -163,7 +163,7 @@ FIELDS = (
         lambda line: spelling.raw_job_id(line.job) + spelling.step_suffix(line.step),
     ),
     Field("JobName", 10, f.TEXT, _name),
-    Field("Layout", 9, f.TEXT, _spelled(_step("task_dist"), spelling.layout)),
+    Field("Layout", 9, f.TEXT, _spelled(_step("task_dist"), spelling.layout), ("task_dist",)),
     Field("Licenses", 10, f.TEXT, _job("licenses")),
     *_resource("MaxDiskRead", f.DISK, "in_max", tres.FS_DISK, 12, 15, 15),
     *_resource("MaxDiskWrite", f.DISK, "out_max", tres.FS_DISK, 12, 16, 16),
@@ -175,7 +175,7 @@ FIELDS = (
     Field("NCPUS", 10, f.NUMBER, Line.cpus),
     Field("NNodes", 8, f.NUMBER, partial(Line.nodes, or_requested=True)),
     Field("NodeList", 15, f.TEXT, Line.nodelist),
-    Field("NTasks", 8, f.NUMBER, _step("task_cnt")),
+    Field("NTasks", 8, f.NUMBER, _step("task_cnt"), ("task_cnt",)),
     Field("OriginalSLUID", 14, f.TEXT, _spelled(_shared("sluid"), spelling.sluid)),
     Field("OverSubscribe", 14, f.TEXT, _job("oversubscribe")),
     Field("Partition", 10, f.TEXT, _job("partition")),
@@ -187,10 +187,10 @@ FIELDS = (
     Field("QOSRAW", 6, f.NUMBER, _job("id_qos")),
     Field("QOSREQ", 10, f.TEXT, _job("qos_req")),
     Field("Reason", 22, f.TEXT, _either(_reason)),
-    Field("ReqCPUFreq", 10, f.FREQUENCY_REQUEST, _frequency("req_cpufreq")),
-    Field("ReqCPUFreqGov", 13, f.FREQUENCY_REQUEST, _frequency("req_cpufreq_gov")),
-    Field("ReqCPUFreqMax", 13, f.FREQUENCY_REQUEST, _frequency("req_cpufreq")),
-    Field("ReqCPUFreqMin", 13, f.FREQUENCY_REQUEST, _frequency("req_cpufreq_min")),
+    _frequency("ReqCPUFreq", 10, "req_cpufreq"),
+    _frequency("ReqCPUFreqGov", 13, "req_cpufreq_gov"),
+    _frequency("ReqCPUFreqMax", 13, "req_cpufreq"),
+    _frequency("ReqCPUFreqMin", 13, "req_cpufreq_min"),
     Field("ReqCPUS", 8, f.NUMBER, _either(_job("cpus_req"), Line.cpus)),
     Field("ReqMem", 10, f.MEBIBYTES, Line.requested_memory),
     Field(

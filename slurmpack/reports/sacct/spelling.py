@@ -58,8 +58,12 @@ def job_id(job: Job, longest_list: int) -> str:
 def step_suffix(step: Step | None) -> str:
     if step is None:
         return ""
-    component = "" if step.step_het_comp is None else f"+{step.step_het_comp}"
-    return f".{STEP_NAMES.get(step.id_step, step.id_step)}{component}"
+    return _suffix(step.id_step, step.step_het_comp)
+
+
+@lru_cache(maxsize=1024)
+def _suffix(number: int, component: int | None) -> str:
+    return f".{STEP_NAMES.get(number, number)}" + ("" if component is None else f"+{component}")
 
 
 def pending_tasks(mask: str | None) -> list[int]:
