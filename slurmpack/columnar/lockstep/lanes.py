@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Mask, Numbers
-from slurmpack.columnar.lockstep.blocks import CACHED, Block
+from slurmpack.columnar.lockstep.blocks import Block
 from slurmpack.columnar.lockstep.gathering import gather_sparse_spans
 
 _COUNT = np.dtype(">u4")
 _FIRST_WINDOW, _WINDOW = 128, 48
+_TRANSPOSED_BYTES = 1 << 18
+"""Arrays are copied this much at a time, which fits the cache of one core."""
 _NOTHING_AHEAD = np.empty((0, 0), np.uint8)
 
 
@@ -108,7 +110,7 @@ class Lanes:
             return None
         if block.at(f"V{head * neighbours}", self._cursors[~is_filled]).view(np.uint32).any():
             return None
-        starts, step = self._cursors[is_filled], 1 + CACHED // (size * neighbours)
+        starts, step = self._cursors[is_filled], 1 + _TRANSPOSED_BYTES // (size * neighbours)
         values = block.room_for(neighbours * len(starts) * count, dtype)
         values = values.reshape(neighbours, len(starts), count)
         stated = np.array([count], _COUNT).view(np.uint32)
