@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import lru_cache
+from itertools import groupby, repeat
 
 from slurmpack import limits
 from slurmpack.wire.declare import WireType, record, wire
@@ -12,7 +14,8 @@ from slurmpack.wire.nodes import Conversion
 from slurmpack.wire.primitives import U32, Nothing, Str, Switch, converted
 from slurmpack.wire.sentinels import NO_VAL
 
-_SHORT_TEXT, _MOST_KNOWN = 66, 1024
+_SHORT_BITS, _MOST_KNOWN = 256, 1024
+_SHORT_TEXT = len("0x") + _SHORT_BITS // 4
 
 
 @dataclass(kw_only=True, slots=True)
@@ -64,15 +67,23 @@ class BitmapText(Conversion):
             raise TypeError(f"needs a Bitmap or None, not {type(value).__name__}")
         if (value.nbits is not None) != self.sized:
             raise ValueError(f"nbits must be {'a number' if self.sized else 'None'} here")
-        positions = list(value.set)
-        if not all(isinstance(number, int) for number in (*positions, value.nbits or 0)):
+        positions = tuple(value.set)
+        if not all(map(isinstance, (*positions, value.nbits or 0), repeat(int))):
             raise TypeError("a bitmap holds integers")
         end = limits.BITMAP_BITS.value if value.nbits is None else value.nbits
-        limits.BITMAP_BITS.check(end)
-        if positions != sorted(set(positions)) or not all(0 <= p < end for p in positions):
-            raise ValueError("the set bits must ascend and lie inside the bitmap")
-        text = _hex_text(positions, end) if self.hexadecimal else range_text(positions)
+        spelled = _short_text if end <= _SHORT_BITS else _checked_text
+        text = spelled(positions, end, self.hexadecimal)
         return _SizedText(nbits=end, text=text) if self.sized else text
+
+
+def _checked_text(positions: Sequence[int], nbits: int, hexadecimal: bool) -> str:
+    limits.BITMAP_BITS.check(nbits)
+    if [*positions] != sorted(set(positions)) or not all(0 <= p < nbits for p in positions):
+        raise ValueError("the set bits must ascend and lie inside the bitmap")
+    return _hex_text(positions, nbits) if hexadecimal else range_text(positions)
+
+
+_short_text = lru_cache(_MOST_KNOWN)(_checked_text)
 
 
 def _hex_positions(text: str) -> list[int]:
@@ -84,7 +95,7 @@ def _hex_positions(text: str) -> list[int]:
     return [one.start() for one in re.finditer("1", digits[::-1])]
 
 
-def _hex_text(positions: list[int], nbits: int) -> str:
+def _hex_text(positions: Sequence[int], nbits: int) -> str:
     mask = bytearray((nbits + 7) // 8)
     for position in positions:
         mask[position // 8] |= 1 << position % 8
@@ -103,7 +114,7 @@ def _range_positions(text: str) -> list[int]:
     return positions
 
 
-def range_text(positions: list[int]) -> str:
+def range_text(positions: Sequence[int]) -> str:
     parts = []
     for _, run in groupby(enumerate(positions), key=lambda pair: pair[1] - pair[0]):
         first, *rest = (position for _, position in run)

@@ -5,20 +5,18 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from slurmpack.wire import nodes
 from slurmpack.wire.generate import FunctionWriter
-from slurmpack.wire.scopes import dependents
 
 Decoder = Callable[[bytes, int], tuple[Any, int]]
 """From the data and a position to the value and the position after it."""
 DECODER_FAILURES = (struct.error, IndexError, ValueError)
 
 _MAX_CACHED_COUNT = 256
-_MOST_INLINED_NODES = 60
 _unpack_count = struct.Struct(">I").unpack_from
 
 
@@ -55,12 +53,6 @@ def _array_run_reader(item: nodes.Int, arrays: int) -> Decoder:
         return lists, pos
 
     return read
-
-
-@cache
-def _is_large_and_independent(node: nodes.Struct) -> bool:
-    is_large = any(islice(nodes.walk(node), _MOST_INLINED_NODES, None))
-    return is_large and not any(dependents(node))
 
 
 def integer_array_item(field: nodes.Field) -> nodes.Int | None:
@@ -141,12 +133,8 @@ class DecoderWriter(FunctionWriter):
                 self._later(f"{value} = {self.constant(conversion.to_value)}({wire})")
                 return value
             case nodes.Struct():
-                return self._call(node) if self._is_worth_a_call(node) else self._struct(node)
+                return self._call(node) if self.is_worth_a_call(node) else self._struct(node)
         nodes.unknown_node(node)
-
-    def _is_worth_a_call(self, node: nodes.Struct) -> bool:
-        """A large nested record is compiled once for all messages, and only if one has it."""
-        return bool(self.records) and _is_large_and_independent(node)
 
     def _call(self, node: nodes.Struct) -> str:
         self.flush()

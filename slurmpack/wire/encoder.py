@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from slurmpack.errors import LimitError
@@ -99,6 +99,9 @@ class _EncoderWriter(FunctionWriter):
                     self.write(branch, value)
             case nodes.Converted(base, conversion):
                 self.write(base, self._bind(f"{self.constant(conversion.to_wire)}({value})"))
+            case nodes.Struct() if self.is_worth_a_call(node):
+                self.flush()
+                self.line(f"add({self.constant(cache(partial(encoder_for, node)))}()({value}))")
             case nodes.Struct():
                 self._struct(node, value)
             case _:

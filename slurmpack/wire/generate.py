@@ -5,13 +5,21 @@ from __future__ import annotations
 import linecache
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from functools import cache
+from itertools import count, islice
 from typing import Any
 
 from slurmpack.wire import nodes
-from slurmpack.wire.scopes import field_and_members, number_of, split_path
+from slurmpack.wire.scopes import dependents, field_and_members, number_of, split_path
 
+_MOST_INLINED_NODES = 60
 _serials = count()
+
+
+@cache
+def _is_large_and_independent(node: nodes.Struct) -> bool:
+    is_large = any(islice(nodes.walk(node), _MOST_INLINED_NODES, None))
+    return is_large and not any(dependents(node))
 
 
 class FunctionWriter:
@@ -37,6 +45,10 @@ class FunctionWriter:
         name = f"c{len(self._globals)}"
         self._globals[name] = value
         return name
+
+    def is_worth_a_call(self, node: nodes.Struct) -> bool:
+        """A large nested record is compiled once for all messages, and only if one has it."""
+        return bool(self.records) and _is_large_and_independent(node)
 
     def earlier(self, path: str) -> str:
         """The expression for an earlier field's number."""

@@ -62,7 +62,7 @@ class _OutlineWriter(DecoderWriter):
                 # The last byte is the NUL or, for None, the end of the length 0.
                 self.line(f"pos += {self._length(length)}")
                 self.line("if data[pos - 1]: raise ValueError")
-            case nodes.Struct() if not self._is_worth_a_call(node):
+            case nodes.Struct() if not self.is_worth_a_call(node):
                 self._fields(node)
             case _:
                 super().read(node)

@@ -30,8 +30,9 @@ class Pcap:
         self, link_type: int, time: int, packet: bytes, length: int, comments: list[str] | None
     ) -> bytes:
         """`time` is in nanoseconds, and `length` is the packet's on the wire."""
-        second, fraction = time // 10**9 & 0xFFFFFFFF, time % 10**9 // self._tick
-        return _pack_pcap_record(second, fraction, len(packet), length) + packet
+        second, fraction = divmod(time, 10**9)
+        head = _pack_pcap_record(second & 0xFFFFFFFF, fraction // self._tick, len(packet), length)
+        return head + packet
 
 
 class Pcapng:

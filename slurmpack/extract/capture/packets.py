@@ -56,7 +56,8 @@ class PacketWriter:
                 if not stream.forgotten <= position < stream.mapped + WINDOW:
                     return
             may_repeat = may_repeat and position <= stream.sent
-            stream.sent = max(stream.sent, position + size + (flags & FIN))
+            if (sent := position + size + (flags & FIN)) > stream.sent:
+                stream.sent = sent
             if stream.waiting:
                 self._selection.settle_before(stream, position + size)
             if not size and position == stream.mapped - 1 and stream.fin is None:
@@ -136,7 +137,7 @@ class PacketWriter:
         tcp = ip + 20 if data[ip] == _PLAIN_IPV4 else tcp_start(data, ip)
         window, is_plain = int.from_bytes(data[tcp + 14 : tcp + 16], "big"), not self._anonymizer
         options = data[tcp + TCP_BYTES : tcp + (data[tcp + 12] >> 4) * 4]
-        if len(options) == _TIMESTAMPS_BYTES and options.startswith(_TIMESTAMPS):
+        if len(options) == _TIMESTAMPS_BYTES and options[:4] == _TIMESTAMPS:
             options = options if is_plain else b""
         elif not is_plain and (opening := _LINUX_OPENING(options)):
             options = opening[1] + b"\1\1" + opening[2]

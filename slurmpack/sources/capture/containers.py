@@ -128,7 +128,7 @@ class _Pcap(_Container):
     def _parse(self) -> None:
         data, position, base, size = self._data, self._position, self._base, len(self._data)
         unpack, header_size, ticks = self._unpack, self._header_size, self._ticks
-        find_segment = segment_finder(self._link_type)
+        find_segment, tick = segment_finder(self._link_type), 10**9 // ticks
         # A float is quicker, and holds any number of microseconds exactly.
         scale = ticks if ticks > 10**6 else float(ticks)
         append, good_second, on_packet = self._segments.append, self._second, self._on_packet
@@ -144,7 +144,7 @@ class _Pcap(_Container):
                 if segment := find_segment(data, start, end, uncaptured, base, time):
                     append(segment)
                 if on_packet:
-                    exact = second * 10**9 + fraction * (10**9 // ticks)
+                    exact = second * 10**9 + fraction * tick
                     packet, ip = data[start:end], self._link(data, start)
                     on_packet((segment, self._link_type, packet, ip - start, length, exact))
                 position, good_second = end, second
