@@ -73,12 +73,12 @@ class _EncoderWriter(FunctionWriter):
         match node:
             case nodes.Int():
                 self._integer(node, value)
+                self.integers.add(value)
             case nodes.Constant(data):
                 self._require(f"{value} is None")
                 self._literal(data)
-            case nodes.Text(length, has_nul):
-                encoded = f"str.encode({value}, 'utf-8', 'surrogateescape')" + " + b'\\0'" * has_nul
-                self._bytes(length, self._bind(f"b'' if {value} is None else {encoded}"))
+            case nodes.Text():
+                self._text(node, value)
             case nodes.Blob(length):
                 self._require(f"isinstance({value}, (bytes, bytearray))")
                 self._bytes(length, value)
@@ -106,6 +106,15 @@ class _EncoderWriter(FunctionWriter):
                 self._struct(node, value)
             case _:
                 nodes.unknown_node(node)
+
+    def _text(self, node: nodes.Text, value: str) -> None:
+        encoded = f"str.encode({value}, 'utf-8', 'surrogateescape')" + " + b'\\0'" * node.has_nul
+        if self._waiting:  # Its length is packed with the fields before it.
+            self._bytes(node.length, self._bind(f"b'' if {value} is None else {encoded}"))
+            return
+        self.line(f"if {value} is None: add({bytes(node.length.size)!r})")
+        with self.block("else"):
+            self._bytes(node.length, self._bind(encoded))
 
     def _apart(self, node: nodes.Node, value: str) -> str:
         """Encode a value without adding it. Returns the variable that holds its bytes."""
