@@ -40,7 +40,7 @@ def is_count(demands: Demands) -> bool:
 
 @cache
 def is_self_contained(node: nodes.Node) -> bool:
-    return next(dependents(node), None) is None
+    return not any(dependents(node))
 
 
 def reads_as_absent(node: nodes.Flagged, value: Any) -> bool:

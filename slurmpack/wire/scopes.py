@@ -6,7 +6,8 @@ record that encloses this one.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from slurmpack.wire import nodes
@@ -82,8 +83,17 @@ def scope_of(value: Any, layout: nodes.Struct, outer: Scope | None) -> Scope:
     return Scope(values, outer)
 
 
-def dependents(node: nodes.Node) -> Iterator[tuple[str, nodes.Node]]:
+def dependents(node: nodes.Node) -> Iterable[tuple[str, nodes.Node]]:
     """Each part that reads a field from outside `node`, with the path as `node` would give it."""
+    return _dependents_of_record(node) if isinstance(node, nodes.Struct) else _dependents(node)
+
+
+@cache
+def _dependents_of_record(node: nodes.Struct) -> tuple[tuple[str, nodes.Node], ...]:
+    return tuple(_dependents(node))
+
+
+def _dependents(node: nodes.Node) -> Iterator[tuple[str, nodes.Node]]:
     source = node.on if isinstance(node, nodes.Choice) else nodes.length_of(node)
     if isinstance(source, str):
         yield source, node

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 
@@ -67,7 +68,7 @@ def add_reply(
     groups: Iterable[Totals], size: int, error: str | None, seconds: float | None
 ) -> None:
     """One reply, to each of the groups that its request is in."""
-    rounded = 0.0 if seconds is None else float(f"{seconds:.3g}")
+    rounded = 0.0 if seconds is None else _rounded(seconds)
     for totals in groups:
         replies = totals.replies or totals.answered()
         replies.count += 1
@@ -80,6 +81,12 @@ def add_reply(
                 replies.worst = seconds
             times = replies.rounded_times
             times[rounded] = times.get(rounded, 0) + 1
+
+
+@lru_cache(maxsize=1 << 14)
+def _rounded(seconds: float) -> float:
+    """Times are whole microseconds, so most come again."""
+    return float(f"{seconds:.3g}")
 
 
 def _add_counts(counts: dict[Any, int], others: dict[Any, int]) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
-from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_finder, segment_in
+from slurmpack.sources.capture.links import LINKS, Link, Segment, segment_in, short_cut_for
 from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import Input
 
@@ -128,7 +128,7 @@ class _Pcap(_Container):
     def _parse(self) -> None:
         data, position, base, size = self._data, self._position, self._base, len(self._data)
         unpack, header_size, ticks = self._unpack, self._header_size, self._ticks
-        find_segment, tick = segment_finder(self._link_type), 10**9 // ticks
+        link, short_cut, tick = self._link, short_cut_for(self._link_type), 10**9 // ticks
         # A float is quicker, and holds any number of microseconds exactly.
         scale = ticks if ticks > 10**6 else float(ticks)
         append, good_second, on_packet = self._segments.append, self._second, self._on_packet
@@ -140,12 +140,13 @@ class _Pcap(_Container):
                 if (end := start + captured) > size:
                     return
                 time = (second * scale + fraction) / scale
-                uncaptured = length - captured if length > captured else 0
-                if segment := find_segment(data, start, end, uncaptured, base, time):
+                if segment := short_cut(data, start, captured, base, time) or segment_in(
+                    data, link(data, start), end, max(0, length - captured), base, time
+                ):
                     append(segment)
                 if on_packet:
                     exact = second * 10**9 + fraction * tick
-                    packet, ip = data[start:end], self._link(data, start)
+                    packet, ip = data[start:end], link(data, start)
                     on_packet((segment, self._link_type, packet, ip - start, length, exact))
                 position, good_second = end, second
         finally:
@@ -224,9 +225,10 @@ class _Pcapng(_Container):
             self._note_odd_clock()
         segment = None
         if link:
-            data, uncaptured = self._data, length - captured if length > captured else 0
-            find = segment_finder(link_type)
-            if segment := find(data, start, start + captured, uncaptured, self._base, time):
+            data, base = self._data, self._base
+            if segment := short_cut_for(link_type)(data, start, captured, base, time) or segment_in(
+                data, link(data, start), start + captured, max(0, length - captured), base, time
+            ):
                 self._segments.append(segment)
         elif link_type not in self._unknown_links:
             self._unknown_links.add(link_type)

@@ -16,7 +16,8 @@ Segment = tuple[Flow, int, int, int, bytes, int, int, float | None]
 payload on the wire, the payload's offset in the file, and the time. A tuple, for speed."""
 Link = Callable[[bytes, int], int]
 """From where a packet starts to where its IP header does, or -1."""
-SegmentFinder = Callable[[bytes, int, int, int, int, float | None], Segment | None]
+ShortCut = Callable[[bytes, int, int, int, float | None], Segment | None]
+"""From the data, a packet's start and size, the data's offset and the time. None if unusual."""
 
 _TCP, _IPV4_TYPE = 6, 0x0800
 _IP_TYPES = (b"\x08\x00", b"\x86\xdd")
@@ -101,41 +102,35 @@ def segment_in(
 
 
 @cache
-def segment_finder(link_type: int) -> SegmentFinder:
-    """As `segment_in`, from the start of the packet, and quick for the usual one."""
-    link = LINKS[link_type]
-
-    def any_packet(
-        data: bytes, start: int, end: int, uncaptured: int, base: int, time: float | None
-    ) -> Segment | None:
-        return segment_in(data, link(data, start), end, uncaptured, base, time)
-
+def short_cut_for(link_type: int) -> ShortCut:
+    """A quick `segment_in` for TCP in plain IPv4, captured whole and with no padding."""
     if link_type not in _TYPED_LINKS:
-        return any_packet
+        return lambda *_: None
     type_at, ip = _TYPED_LINKS[link_type]
     headers = struct.Struct(f">{type_at}xH{ip - type_at - 2}x{_PLAIN_IPV4_AND_TCP}")
     unpack, least = headers.unpack_from, headers.size
     # By the byte that states the TCP header's size. An impossible size fits no packet.
     header_sizes = [ip + 20 + (byte >> 4) * 4 if byte >= 0x50 else 1 << 20 for byte in range(256)]
 
-    def usual_packet(
-        data: bytes, start: int, end: int, uncaptured: int, base: int, time: float | None
+    def usual_segment(
+        data: bytes, start: int, captured: int, base: int, time: float | None
     ) -> Segment | None:
-        """TCP in plain IPv4, captured whole and with no padding."""
-        if (captured := end - start) >= least:
-            kind, first, length, fragment, protocol, flow, sequence, acknowledged, words, flags = (
-                unpack(data, start)
-            )
-            size = captured - header_sizes[words]
-            if (
-                kind == _IPV4_TYPE and first == _PLAIN_IPV4 and protocol == _TCP
-                and not fragment & _FRAGMENT_OFFSET and size >= 0 and captured == ip + length
-            ):  # fmt: skip
-                payload, offset = data[end - size : end] if size else b"", base + end - size
-                return flow, sequence, acknowledged, flags, payload, size, offset, time
-        return any_packet(data, start, end, uncaptured, base, time)
+        if captured < least:
+            return None
+        kind, first, length, fragment, protocol, flow, sequence, acknowledged, words, flags = (
+            unpack(data, start)
+        )
+        size = captured - header_sizes[words]
+        if (
+            kind != _IPV4_TYPE or first != _PLAIN_IPV4 or protocol != _TCP
+            or fragment & _FRAGMENT_OFFSET or size < 0 or captured != ip + length
+        ):  # fmt: skip
+            return None
+        start += header_sizes[words]
+        payload = data[start : start + size] if size else b""
+        return flow, sequence, acknowledged, flags, payload, size, base + start, time
 
-    return usual_packet
+    return usual_segment
 
 
 def _other_ip_header(data: bytes, ip: int, end: int) -> tuple[int, int, int, int, bytes] | None:

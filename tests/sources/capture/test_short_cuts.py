@@ -6,7 +6,6 @@ import random
 import pytest
 
 from slurmpack.sources.capture import containers
-from slurmpack.sources.capture.links import LINKS, segment_in
 from slurmpack.sources.capture.reader import CaptureReader
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Options, Record
@@ -36,15 +35,11 @@ def read(data, seen=lambda record: record, **options):
     return [seen(event) if isinstance(event, Record) else str(event) for event in found]
 
 
-def any_packet(link_type):
-    return lambda data, start, *rest: segment_in(data, LINKS[link_type](data, start), *rest)
-
-
 @each_busy("cluster.pcap.gz")
 def test_the_long_way_gives_the_same_records_and_problems(name):
     data = damaged_capture(name)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(containers, "segment_finder", any_packet)
+        patch.setattr(containers, "short_cut_for", lambda _: lambda *_: None)
         patch.setattr(CaptureReader, "_take_if_opening", lambda *_: False)
         patch.setattr(CaptureReader, "_take_if_next", lambda *_: False)
         patch.setattr(Connection, "_is_one_frame", lambda *_: False)
