@@ -165,11 +165,11 @@ class Run:
 
     def records(self, found: Iterable[Event] | None = None) -> Iterator[Record]:
         """The records that pass the filters: those of the paths, unless `found` is given."""
-        accepts = self.filters.accepts
+        accepts = self.filters.accepts if self.filters.leaves_out else None
         for event in events(self.paths, self.options) if found is None else found:
             if not isinstance(event, Record):
                 self.report(event)
-            elif accepts(event):
+            elif not accepts or accepts(event):
                 yield event
         for note in self.filters.notes():
             self.report(note)

@@ -73,7 +73,6 @@ class Filters:
         self.undated = 0
         """How many records a time filter left out for having no time."""
         self._job_filter = JobFilter(self.jobs) if self.jobs else None
-        self._accepts_all = not self.leaves_out
 
     @property
     def needs_order(self) -> bool:
@@ -93,8 +92,6 @@ class Filters:
         return (not self.types or name in self.types) and name not in self.excluded_types
 
     def accepts(self, record: Record) -> bool:
-        if self._accepts_all:
-            return True
         is_theirs = not self.users or self.users.accepts(record)
         if self._job_filter and not self._job_filter.accepts(record):
             if is_theirs and self.accepts_type(record.type):

@@ -15,7 +15,8 @@ from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.findings import Findings, Traced
 
-Runs = Callable[[Input, Findings], Iterator[list[Segment] | Problem]]
+Run = list[Segment] | Problem
+Runs = Callable[[Input, Findings], Iterator[Run]]
 """Reads the segments of one kind of file."""
 
 _CONTROLS = SYN | FIN | RST
@@ -28,6 +29,19 @@ _PATIENCE_SECONDS = 30.0
 _RETRANSMISSION_SECONDS = 300.0
 _MOST_HELD_BYTES = 1 << 26
 _REMEMBERED_CONNECTIONS = 20_000
+_OUTLINED_BYTES_AT_ONCE = 1 << 23
+"""Each stage is quicker on a long stretch, but whole bodies would take too much memory."""
+
+
+def _gathered(runs: Iterator[Run], source: Input, size: int) -> Iterator[list[Run]]:
+    """As many at a time as `size` bytes of the input give."""
+    gathered, start = [], source.position
+    for run in runs:
+        gathered.append(run)
+        if source.position - start >= size:
+            yield gathered
+            gathered, start = [], source.position
+    yield gathered
 
 
 class CaptureReader:
@@ -63,23 +77,25 @@ class CaptureReader:
         self._file_number += 1
         frames_before, is_first, is_faultless = findings.frames, True, True
         ahead: list[Segment] = []
-        for run in self._runs(source, findings):
-            if not isinstance(run, list):
-                is_faultless = False
-                yield run
-                continue
-            if is_first and run:
-                is_first = False
-                # A file that starts before the last one ended is another host's, not its sequel.
-                if (run[0][7] or 0) < self._time - _REORDERING_SECONDS / 100:
-                    self._start_afresh(previous)
-            ahead += run
-            ready = len(ahead) if is_live else len(ahead) - _REORDERING_PACKETS
-            if is_live or ready >= _REORDERING_PACKETS:
-                self._take(ahead, ready)
-                del ahead[:ready]
-            if is_live:
-                findings.hurry()
+        at_once = _OUTLINED_BYTES_AT_ONCE if findings.wants_outlines and not is_live else 0
+        for runs in _gathered(self._runs(source, findings), source, at_once):
+            for run in runs:
+                if not isinstance(run, list):
+                    is_faultless = False
+                    findings.events.append(run)
+                    continue
+                if is_first and run:
+                    is_first = False
+                    # A file that starts before the last one ended is another host's.
+                    if (run[0][7] or 0) < self._time - _REORDERING_SECONDS / 100:
+                        self._start_afresh(previous)
+                ahead += run
+                ready = len(ahead) if is_live else len(ahead) - _REORDERING_PACKETS
+                if is_live or ready >= _REORDERING_PACKETS:
+                    self._take(ahead, ready)
+                    del ahead[:ready]
+                if is_live:
+                    findings.hurry()
             yield from findings.take_events()
         self._take(ahead, len(ahead))
         if is_faultless and not self._waiting and findings.frames == frames_before:
@@ -115,7 +131,10 @@ class CaptureReader:
                 if not is_taken:
                     self._route(direction, segment)
             elif direction and flags & ACK and direction.connection.file_number == file_number:
-                direction.peer.acknowledge(segment[2])
+                if (peer := direction.peer).start is None:
+                    peer.acknowledge(segment[2])
+                else:
+                    peer.acknowledged = segment[2]
             if on_segment:
                 on_segment(segment, find(segment[0]))
         if count:

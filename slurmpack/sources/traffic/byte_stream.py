@@ -187,7 +187,10 @@ class ByteStream:
             if time is not None and (piece[3] or 0) > time:
                 time = piece[3]
         endpoints, side, keys = self._owner.endpoints, self._side, self._owner.findings.keys
-        return Frame(data, endpoints[side], endpoints[1 - side], position, pieces, time, keys)
+        start = pieces[0][2], pieces[0][1] + position - pieces[0][0]
+        return Frame(
+            data, endpoints[side], endpoints[1 - side], position, start, pieces, time, keys
+        )
 
     def _search(self, is_final: bool) -> bool:
         """Drop bytes until the buffer starts with a sound frame, or might once more arrive."""

@@ -73,7 +73,9 @@ class Connection:
         if is_next and ((header := self.findings.headers.find(data)) or self._is_one_frame(data)):
             self.is_slurm, self._last_pieces[side] = True, piece
             ends, keys = self.endpoints, self.findings.keys
-            frame = Frame(data, ends[side], ends[1 - side], piece[0], [piece], piece[3], keys)
+            position, offset, source, time = piece
+            start = source, offset
+            frame = Frame(data, ends[side], ends[1 - side], position, start, [piece], time, keys)
             self.recorder.take(frame, header)
         else:
             self.streams[side].feed(data, piece)

@@ -36,6 +36,7 @@ class Frame:
     sender: str
     receiver: str
     position: int
+    start: FileOffset
     pieces: list[Piece]
     time: float | None
     """When it was complete."""
@@ -67,7 +68,4 @@ class Frame:
 
     def place(self, index: int) -> FileOffset:
         """Where `data[index]` lies."""
-        start, offset, source, _ = self.pieces[0]
-        if index == 0 or len(self.pieces) == 1:
-            return source, offset + self.position + index - start
-        return place_in(self.pieces, self.position + index)
+        return place_in(self.pieces, self.position + index) if index else self.start

@@ -279,7 +279,7 @@ class Recorder:
         extra["connection"], extra["size"] = self._serial, end - start
         if frame.keys:
             frame.add_keys_to(extra)
-        source, offset = frame.place(start)
+        source, offset = frame.place(start) if start else frame.start
         # Calling the class would put the keywords into a dict first, and take twice as long.
         record = object.__new__(Record)
         Record.__init__(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.sources.job_ids import is_job_id, job_ids_in
 from slurmpack.sources.traffic.kinds import MessageKind
 from slurmpack.wire.sentinels import BATCH_STEP
@@ -57,7 +58,5 @@ def _only_job(given: list[str]) -> StepId | None:
 def _granted_job(kind: MessageKind, body: Any) -> StepId | None:
     if kind.name not in _NAMED_BY_CREDENTIAL:
         return None
-    from slurmpack.protocol.job_credentials import grant_in
-
     grant = grant_in(body, kind.release)
     return StepId(job_id=grant.step_id.job_id) if grant else None
