@@ -31,6 +31,7 @@ from tests.recordings import busy
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-fuzz-")
 _parser = cache(build_parser)
 _munge_key = cache(lambda: MungeKey.load(busy("26.05") / "munge.key"))
+_outline = cache(lambda codec: codec.outline(frozenset(["step_id"])))
 message_types: Callable[[], list[MessageType]] = cache(all_types)
 
 
@@ -39,6 +40,7 @@ def message(data: bytes) -> None:
     kind = message_types()[int.from_bytes(data[:2], "big") % len(message_types())]
     release, raw = kind.releases[sum(data[2:3]) % len(kind.releases)], data[3:]
     codec = codec_for(kind.name, release)
+    assert (_outline(codec).attempt(raw) is None) == (codec.attempt(raw) is None)
     body = codec.decode(raw)
     assert codec.schema.parse(raw) == body
     assert codec.encode(body) == raw
