@@ -86,7 +86,7 @@ def complain(message: object) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     _spare_address_space()
     # Reading makes millions of short-lived objects, and few that only a collection can free.
-    gc.set_threshold(300_000)
+    gc.set_threshold(20_000)
     with guarded_streams() as data:
         try:
             status = _run(argv, data)

@@ -18,8 +18,8 @@ from slurmpack.cli.common import Run, add_force, add_inputs, add_list, time_argu
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import SlurmpackError
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs import JobIndex
-from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.render.jsonl import dumps
 from slurmpack.render.plots import check_plot_path
 from slurmpack.reports.usage import forms, periods

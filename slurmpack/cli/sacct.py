@@ -24,8 +24,8 @@ from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.cli.sacct_flags import add_flags
 from slurmpack.errors import SlurmpackError
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs import JobIndex, Selection
-from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field

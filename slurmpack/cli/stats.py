@@ -32,6 +32,7 @@ from slurmpack.cli.common import (
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import flagged_names
 from slurmpack.errors import SlurmpackError
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.render.plots import check_plot_path
 from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
@@ -103,6 +104,7 @@ def run(args: argparse.Namespace) -> int:
     return reading.status
 
 
+@rare_garbage_collection()
 def counted(args: argparse.Namespace, reading: Run) -> tuple[Statistics, list[Table]]:
     if args.interval and "interval" not in args.by:
         raise SlurmpackError("--interval needs --by interval")

@@ -17,7 +17,7 @@ from slurmpack.columnar.schemas import Batch
 from slurmpack.errors import DecodeError, OutputError
 from slurmpack.export.formats import FORMATS, Part
 from slurmpack.export.inputs import Share
-from slurmpack.jobs.scratch import rare_garbage_collection
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs.tidy import tasks as tidy
 from slurmpack.jobs.tidy.spill import Chunk, Spill
 from slurmpack.render.atomic import atomic_file, link_whole_file, start_syncing

@@ -16,7 +16,7 @@ from slurmpack.extract.file_names import FileNames
 from slurmpack.extract.mapping import remembered_in
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.stored import StoredFiles
-from slurmpack.jobs.scratch import rare_garbage_collection
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.plurals import counted
 from slurmpack.protocol import state
 from slurmpack.sources.capture.rotation import oldest_first

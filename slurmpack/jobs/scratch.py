@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +16,6 @@ from slurmpack.jobs.rows import Job
 
 ROWS_SORTED_IN_MEMORY = 20_000
 _CACHE_KIB = 32 << 10
-_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 
 
 @contextmanager
@@ -86,14 +84,3 @@ def _spill(held: list[tuple[SortKey, Job]], first: int, scratch: Scratch) -> int
     following = first + len(held)
     held.clear()
     return following
-
-
-@contextmanager
-def rare_garbage_collection() -> Iterator[None]:
-    """Facts and jobs hold no cycles, and the search for some would take a sixth of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _OBJECTS_BETWEEN_COLLECTIONS), *usual[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

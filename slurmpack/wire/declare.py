@@ -111,7 +111,8 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     if "__repr__" not in vars(cls):
         cast(Any, cls).__repr__ = short_repr
     # One `__eq__` for all, since generating hundreds would slow every start.
-    cast(Any, cls).__eq__, cast(Any, cls).__hash__ = _is_equal, None
+    if "__eq__" not in vars(cls):
+        cast(Any, cls).__eq__, cast(Any, cls).__hash__ = _is_equal, vars(cls).get("__hash__")
     made = dataclasses.dataclass(kw_only=True, slots=True, repr=False, eq=False)(cls)
     _LINES[made], _ATTRIBUTES[made] = tuple(lines), attributes
     _SECRETS[made] = {name: line.secret for name, line in attributes.items() if line.secret}

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.from_records import column
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import MESSAGES, PARTS, SCRIPTS, SHAPES
 from slurmpack.jobs.names import Names
-from slurmpack.jobs.scratch import rare_garbage_collection
 from slurmpack.jobs.tidy import joining, reading, replayed
 from slurmpack.jobs.tidy.archived import READ_COLUMNS
 from slurmpack.jobs.tidy.columns import JOBS, STEPS
