@@ -369,5 +369,5 @@ class CaptureReader:
     def _close_all(self) -> None:
         for connection in list(self._open):
             self._close(connection)
-        self._directions.clear()
-        self._closed.clear()
+        while self._closed:
+            self._forget(self._closed.popleft())
