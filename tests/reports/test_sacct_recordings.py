@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from datetime import datetime
 
 import pytest
 
@@ -223,9 +224,12 @@ def is_documented(release, field, real, ours, job):
 
 
 @each_busy("cluster.pcap.gz")
-def test_busy_traffic_gives_all_of_real_sacct_s_cells(name, cli):
+def test_busy_traffic_gives_all_of_real_sacct_s_cells(name, cli, monkeypatch):
     release, folder = name[:5], busy(name)
     expected = all_fields((folder / "expected" / "sacct-all.txt").read_text())
+    # Ask when real sacct was asked: the range ends now, and one job is eligible a day later.
+    asked = datetime.fromisoformat(max(submit for _, submit in expected)).timestamp() + 60
+    monkeypatch.setattr("time.time", lambda: asked)
     paths = folder / "cluster.pcap.gz", folder / "drain.pcap.gz"
     flags = ("-S", "2020-01-01", "-D", "-P", "--delimiter", "\x1f", "-o", "ALL")
     found = all_fields(cli("sacct", *paths, *flags).out)
