@@ -10,6 +10,8 @@ from slurmpack import messages as m
 from slurmpack.messages import catalog, numbers
 from slurmpack.testing.strategies import values_of
 from slurmpack.wire import Address
+from slurmpack.wire.codec import Codec
+from slurmpack.wire.conversions import DecimalFloat
 from tests.live.slurm_changes import (
     RELEASE,
     VERSION,
@@ -59,6 +61,12 @@ PARALLEL = [
 CHANGES = [
     rescaled(m.ResponseJobWillRun, "sys_usage_per"),
     rescaled(m.AssocSharesObject, "shares_norm usage_efctv usage_norm fs_factor level_fs"),
+    Change(
+        m.AssocSharesObject,
+        "usage_tres_raw",
+        lambda values: [DecimalFloat().to_value(f"{value:f}"[:255]) for value in values],
+        "it prints a long double in at most 255 characters",
+    ),
     Change(Address, "family", lambda f: f if f in (2, 10) else 0, "it knows two families"),
     Change(m.ConfigFile, "exists", bool, "the member is a C bool"),
     Change(m.RequestSendDep, "is_array", bool, "the member is a C bool"),
@@ -149,6 +157,9 @@ def fit(record):
 def as_c_can_hold(value):
     for record in records_in(value):
         fit(record)
+    # Last, because fitting a batch's items can change their length.
+    for item in value.my_list if isinstance(value, m.RequestCtldMultMsg) else ():
+        item.size = len(Codec(m.BatchedRpc, RELEASE, "msg").encode(item.msg))
     return value
 
 
