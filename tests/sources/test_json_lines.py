@@ -79,6 +79,27 @@ def test_a_bad_line_is_named_and_the_rest_are_read(cli, lines_of, key, value):
     assert "line 2" in outcome.err
 
 
+def without(path, key):
+    entries = [json.loads(line) for line in path.read_text().splitlines()]
+    for entry in entries:
+        entry.pop(key, None)
+    path.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+    return path
+
+
+@pytest.mark.parametrize("key", ["receiver", "connection", "size", "request_offset"])
+def test_a_key_that_another_needs_is_named(cli, lines_of, key):
+    outcome = cli("stats", without(lines_of(CASES / "rpc.pcap"), key))
+    assert outcome.status == 1
+    assert f"line 2: field {key}: the key is missing" in outcome.err
+
+
+def test_an_outcome_with_no_errno_is_shown(cli, lines_of):
+    outcome = cli("decode", without(lines_of(capture("26.05") / "slurmd.strace.gz"), "errno"))
+    assert outcome.status == 0
+    assert "-> rc=0" in outcome.out
+
+
 def test_a_record_with_hidden_values_is_not_written(lines_of):
     records = slurmpack.read(lines_of(INPUTS["state"]()))
     with pytest.raises(slurmpack.EncodeError, match="hidden"):

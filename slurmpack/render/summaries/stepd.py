@@ -26,8 +26,10 @@ def _outcome(rc: int, number: int) -> str:
 
 def _reply(record: Record) -> str | None:
     extra = record.extra or {}
-    if "rc" in extra:
+    if "rc" in extra and "errno" in extra:
         return f"-> {_outcome(extra['rc'], extra['errno'])}"
+    if "rc" in extra:
+        return f"-> rc={extra['rc']}"
     return "-> no reply" if "reply_type" in extra else None
 
 

@@ -32,6 +32,10 @@ _NOT_EXTRA = frozenset((
 ))  # fmt: skip
 _PLACES = ("offset", "request_offset", "connection", "size")
 _NULLABLE = ("error", "node", "forward_to", "socket", "pid")
+_NEEDS = {
+    "sender": ("receiver", "connection", "size"),
+    "request_type": ("request_offset", "size"),
+}
 _LAST_SECOND = 1 << 37
 
 
@@ -59,11 +63,10 @@ def extra_in(entry: dict[str, Any]) -> dict[str, Any] | None:
     extra = _known(entry, _NOT_EXTRA)
     if nulls := [key for key, value in extra.items() if value is None and key not in _NULLABLE]:
         raise EncodeError("is null", field=nulls[0])
-    is_sent = entry.get("sender") is not None
-    if is_sent and (entry.get("receiver") is None or "connection" not in extra):
-        raise EncodeError('with a sender it needs "receiver" and "connection"')
-    if "request_type" in extra and "request_offset" not in extra:
-        raise EncodeError('with a request_type it needs "request_offset"')
+    for key, others in _NEEDS.items():
+        missing = [other for other in others if entry.get(other) is None]
+        if missing and entry.get(key) is not None:
+            raise EncodeError(f'the key is missing, and "{key}" needs it', field=missing[0])
     return extra or None
 
 
