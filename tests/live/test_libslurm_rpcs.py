@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from slurmpack import messages as m
 from slurmpack.messages import catalog, numbers
+from slurmpack.protocol.sizes import restate_sizes
 from slurmpack.testing.strategies import values_of
 from slurmpack.wire import Address
-from slurmpack.wire.codec import Codec
 from slurmpack.wire.conversions import DecimalFloat
 from tests.live.slurm_changes import (
     RELEASE,
@@ -154,12 +154,10 @@ def fit(record):
                     setattr(row, name, resized(getattr(row, name), len(record.tres_names)))
 
 
-def as_c_can_hold(value):
+def as_c_can_hold(value, layout):
     for record in records_in(value):
         fit(record)
-    # Last, because fitting a batch's items can change their length.
-    for item in value.my_list if isinstance(value, m.RequestCtldMultMsg) else ():
-        item.size = len(Codec(m.BatchedRpc, RELEASE, "msg").encode(item.msg))
+    restate_sizes(value, layout)
     return value
 
 
@@ -178,7 +176,7 @@ def rpc_types():
 def test_slurm_repacks_each_rpc_type(slurm, found, data):
     codec = catalog.codec_for(found.cls, RELEASE)
     number = numbers.numbers_by_name("rpc_types", RELEASE)[found.name]
-    sent = as_c_can_hold(data.draw(values_of(codec.layout)))
+    sent = as_c_can_hold(data.draw(values_of(codec.layout)), codec.layout)
     if found.name in ONLY_UNPACKED:
         assert slurm.unpacks_rpc(VERSION, number, codec.encode(sent))
         return
