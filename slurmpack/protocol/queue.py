@@ -6,6 +6,7 @@ A record is a size, a payload and a magic number. The size and the magic are in 
 from __future__ import annotations
 
 import re
+import struct
 from collections.abc import Iterable, Iterator
 
 from slurmpack.wire.nodes import ByteOrder
@@ -14,14 +15,16 @@ MAGIC: dict[ByteOrder, bytes] = {"little": b"\x19\x32\xad\xde", "big": b"\xde\xa
 SIZE_BYTES = 4
 FRAMING_BYTES = 8
 """What a record adds to its payload."""
+ANY_SIZE = 1 << 32
 VERSION_MARK = b"VER"
 LONGEST_VERSION_PAYLOAD = 18
 
+_SIZE = {"little": struct.Struct("<I"), "big": struct.Struct(">I")}
 _VERSION = re.compile(rb"\0\0\0[\x05-\x0e]VER([0-9]{1,10})\0")
 
 
 def framed(payload: bytes, byte_order: ByteOrder) -> bytes:
-    return len(payload).to_bytes(SIZE_BYTES, byte_order) + payload + MAGIC[byte_order]
+    return _SIZE[byte_order].pack(len(payload)) + payload + MAGIC[byte_order]
 
 
 def payload_size(data: bytes | bytearray, start: int, byte_order: ByteOrder) -> int:
@@ -29,10 +32,16 @@ def payload_size(data: bytes | bytearray, start: int, byte_order: ByteOrder) -> 
     return int.from_bytes(data[start : start + SIZE_BYTES], byte_order)
 
 
-def payload_at(data: bytes | bytearray, start: int, byte_order: ByteOrder) -> bytes | None:
-    """None unless a whole record starts there."""
-    end = start + SIZE_BYTES + payload_size(data, start, byte_order)
-    is_whole = data.startswith(MAGIC[byte_order], end)
+def payload_at(
+    data: bytes | bytearray, start: int, byte_order: ByteOrder, most: int = ANY_SIZE
+) -> bytes | None:
+    """None unless a whole record starts there, with a payload of at most `most` bytes."""
+    try:
+        (size,) = _SIZE[byte_order].unpack_from(data, start)
+    except struct.error:
+        return None
+    end = start + SIZE_BYTES + size
+    is_whole = size <= most and data[end : start + FRAMING_BYTES + size] == MAGIC[byte_order]
     return bytes(data[start + SIZE_BYTES : end]) if is_whole else None
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, TruncatedError
+from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.numbers import names_by_number, type_name
 from slurmpack.protocol.payloads import TYPE_BYTES, number_in
 from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC, SIZE_BYTES, payload_size, version_in
@@ -21,6 +24,7 @@ from slurmpack.sources.queue_release import (
 )
 from slurmpack.sources.record import Event, Note, Options, Problem, Record, decode_body
 from slurmpack.sources.stream import Input
+from slurmpack.wire.codec import Codec
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 
@@ -73,7 +77,8 @@ class Reader:
         return iter(())
 
 
-class Part(NamedTuple):
+@dataclass(slots=True)
+class Part:
     """A stretch of the file. The parts follow each other, and cover every byte."""
 
     span: QueueFrame | Gap
@@ -178,16 +183,17 @@ class QueueFile:
     def _message(self, frame: QueueFrame) -> Record | DecodeError | None:
         if (release := self.tracker.release) is None:
             return None
-        offset, payload, byte_order = frame
-        number, raw, source = number_in(payload), payload[TYPE_BYTES:], self._name
-        name = type_name("dbd_types", number, release)
-        try:
-            body = decode_body(
-                name, release, raw, source=source, offset=offset, body_offset=offset + _BODY_AT
-            )
-        except DecodeError as error:
-            return error
-        file: dict[str, Any] = {"kind": "queue", "byte_order": byte_order}
+        offset, payload = frame.offset, frame.payload
+        raw, source = payload[TYPE_BYTES:], self._name
+        number, name, codec = _type_of(payload[:TYPE_BYTES], release)
+        if (body := codec and codec.attempt(raw)) is None:
+            try:
+                body = decode_body(
+                    name, release, raw, source=source, offset=offset, body_offset=offset + _BODY_AT
+                )
+            except DecodeError as error:
+                return error
+        file: dict[str, Any] = {"kind": "queue", "byte_order": frame.byte_order}
         if self.tracker.foreign_version is not None:
             file["protocol_version"] = self.tracker.foreign_version
         return Record(
@@ -230,6 +236,13 @@ class QueueFile:
         error.source, error.type, error.release = self._name, name, release
         error.offset = error.record_offset = gap.offset
         return error
+
+
+@lru_cache(maxsize=1024)
+def _type_of(prefix: bytes, release: Release) -> tuple[int, str, Codec[Any] | None]:
+    number = number_in(prefix)
+    name = type_name("dbd_types", number, release)
+    return number, name, optional_codec(name, release)
 
 
 def _field_at_cut(name: str | None, release: Release | None, gap: Gap) -> str | None:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from heapq import merge
 from itertools import chain, islice
 from typing import NamedTuple
 
 from slurmpack import limits
-from slurmpack.protocol.payloads import DBD_NUMBERS
+from slurmpack.protocol.payloads import DBD_NUMBERS, TYPE_BYTES
 from slurmpack.protocol.queue import (
+    ANY_SIZE,
     FRAMING_BYTES,
     LONGEST_VERSION_PAYLOAD,
     MAGIC,
@@ -37,7 +39,8 @@ _GAP_HEAD_BYTES = 1 << 16
 _CONVINCING_RUN = 4
 
 
-class QueueFrame(NamedTuple):
+@dataclass(slots=True)
+class QueueFrame:
     offset: int
     payload: bytes
     byte_order: ByteOrder
@@ -91,8 +94,15 @@ class FrameScanner:
         self._wasted_bytes = 0
 
     def __iter__(self) -> Iterator[QueueFrame | Gap]:
-        while self._holds(1):
-            frame = self._frame_at(0)
+        buffer, usual_size = self._buffer, min(_LARGE_PAYLOAD, self._largest)
+        frame: QueueFrame | None
+        while buffer or self._holds(1):
+            # Nearly every record is small, already read, and in the last one's byte order.
+            payload = payload_at(buffer, 0, self._order, usual_size)
+            if payload and len(payload) >= TYPE_BYTES:
+                frame = QueueFrame(self._offset, payload, self._order)
+            else:
+                frame = self._frame_at(0)
             if frame and not self._is_spliced(frame):
                 self._order, self._is_rejected = frame.byte_order, False
                 yield frame
@@ -125,13 +135,13 @@ class FrameScanner:
         del self._buffer[:size]
         self._offset += size
 
-    def _frame_at(self, start: int, most: int = 1 << 32) -> QueueFrame | None:
+    def _frame_at(self, start: int, most: int = ANY_SIZE) -> QueueFrame | None:
         buffer = self._buffer
         self._holds(start + 4)
         for order in _ORDERS[self._order]:
             size = payload_size(buffer, start, order)
             end = start + 4 + size
-            if not 2 <= size <= most or size > self._largest:
+            if not TYPE_BYTES <= size <= most or size > self._largest:
                 continue
             if size > _LARGE_PAYLOAD and not self._may_be_large(start, end):
                 continue
@@ -182,21 +192,28 @@ class FrameScanner:
         payload = frame.payload
         if not _TYPE_NUMBER.search(payload, 1) and VERSION_MARK not in payload[-16:]:
             return False
-        end = frame.offset + frame.size
-        inside = self._frames_from(1, len(payload) + 4)
-        sharing = (inner for inner in inside if inner.offset + inner.size >= end)
+        size = frame.size
+        # Chance bytes often state a large size, which is slow to rule out by reading ahead.
+        is_followed = payload_at(self._buffer, size, frame.byte_order, _LARGE_PAYLOAD)
+        most = max(size, _LARGE_PAYLOAD) if is_followed else ANY_SIZE
+        inside = self._frames_from(1, len(payload) + 4, most)
+        sharing = (inner for inner in inside if inner.offset + inner.size >= frame.offset + size)
         # One that doesn't decode is left to `reject_if_false`, which needs less evidence.
         if (first := next(sharing, None)) is None or not self._is_sound(frame):
             return False
         return any(map(self._is_sound, chain([first], sharing)))
 
-    def _frames_from(self, first: int, until: int) -> Iterator[QueueFrame]:
+    def _frames_from(self, first: int, until: int, most: int = ANY_SIZE) -> Iterator[QueueFrame]:
         """The candidates for records that start between two positions of the buffer."""
         window = bytes(self._buffer[: until + _HINT_BYTES])
-        messages = (hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4))
-        versions = (hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8))
-        for start in merge(messages, versions):
-            if start < until and (frame := self._frame_at(start)):
+        starts: Iterable[int] = (
+            hint.start() - 4 for hint in _TYPE_NUMBER.finditer(window, first + 4)
+        )
+        if VERSION_MARK in window:
+            versions = (hint.start() - 8 for hint in _VERSION_MARK.finditer(window, first + 8))
+            starts = merge(starts, versions)
+        for start in starts:
+            if start < until and (frame := self._frame_at(start, most)):
                 yield frame
 
     def _records_from(self, first: int, until: int) -> Iterator[QueueFrame]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from slurmpack.errors import DecodeError, UnknownReleaseError, UnreadableInputError
@@ -44,7 +45,7 @@ def _sample(first: QueueFrame, data: bytes, *, across_gaps: bool) -> list[QueueF
     for frame in islice(following, _SAMPLED_RECORDS):
         if version_in(frame.payload) is not None:
             break
-        frames.append(frame._replace(offset=first.offset + first.size + frame.offset))
+        frames.append(replace(frame, offset=first.offset + first.size + frame.offset))
     return frames
 
 

@@ -175,6 +175,19 @@ def test_a_cut_off_record_does_not_borrow_a_later_magic_number(name):
         assert error.offset == len(version + first)
 
 
+@pytest.mark.parametrize("padding", [100, 100_000])
+def test_a_cut_off_record_does_not_borrow_a_magic_number_that_the_next_one_quotes(padding):
+    version, first, last = real_frames("22.05")[:3]
+    before_name, after_name = step_named("22.05", b"@@@").split(b"@@@")
+    following = step_named("22.05", after_name + b"x" * padding)
+    cut = step_named("22.05", following[: len(before_name)])[: len(before_name)]
+    spliced = (cut + following)[: 8 + int.from_bytes(cut[:4], "little")]
+    assert spliced.endswith(MAGIC)
+    assert slurmpack.decode("DBD_STEP_START", spliced[6:-4], release="22.05")
+    found, (error,) = read(version + first + cut + following + last)
+    assert (found, error.offset) == ([first, following, last], len(version + first))
+
+
 def test_a_record_cut_off_by_a_joined_file_does_not_swallow_its_version_record():
     old, new = real_frames("22.05"), real_frames("23.02")
     end = index_of("22.05", "DBD_STEP_COMPLETE")

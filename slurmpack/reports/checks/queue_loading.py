@@ -41,7 +41,7 @@ class QueueLoading:
         self._unindexed_jobs: set[int] = set()
 
     def take(self, part: Part, file_release: Release | None) -> Iterator[Finding]:
-        span, reading = part
+        span, reading = part.span, part.reading
         record = reading if isinstance(reading, Record) else None
         if record and not self._written_by:
             self._written_by = record.release
