@@ -13,6 +13,7 @@ from typing import IO
 from slurmpack.errors import OutputError
 
 PRIVATE = 0o600
+_BUFFER_BYTES = 1 << 18
 
 
 def refuse_overwriting(path: str, *, inputs: Iterable[str], force: bool) -> None:
@@ -117,9 +118,8 @@ def _renamed_at_the_end(claim: Claim, mode: int) -> Iterator[IO[bytes]]:
     nameless = _nameless_file(folder)
     flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
     try:
-        with open(
-            os.open(temporary, flags, PRIVATE) if nameless is None else nameless, "w+b"
-        ) as file:
+        descriptor = os.open(temporary, flags, PRIVATE) if nameless is None else nameless
+        with open(descriptor, "w+b", _BUFFER_BYTES) as file:
             yield file
             file.flush()
             os.fchmod(file.fileno(), mode & 0o777)

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
 
 from slurmpack.errors import SlurmpackError
 from slurmpack.protocol import payloads
@@ -23,7 +22,8 @@ from slurmpack.wire.releases import Release
 _HELD_IN_MEMORY = 16 << 20
 
 
-class Verdict(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Verdict:
     payload: bytes | None
     """What is written. None leaves the message out."""
     reason: str | None = None

@@ -105,6 +105,26 @@ class Harm(NamedTuple):
 
 
 @dataclass(slots=True)
+class _Suspicion:
+    """Most are withdrawn by a later record, so a harm's text is made only at the end."""
+
+    record: Record
+    words: tuple[object, ...]
+    is_about_job: bool
+
+    def as_harm(self, kind: _Kind) -> Harm:
+        body, job_id, step = self.record.body, None, None
+        if isinstance(body, JOB_MESSAGES):
+            job_id = job_id_of(body)
+            step = str(body.step_id) if hasattr(body, "step_id") and not self.is_about_job else None
+            subject = f"step {step}" if step else f"job {job_id}"
+        else:
+            subject = f"node {body.hostlist}" if isinstance(body, DbdNodeState) else "the cluster"
+        text = kind.text.format(*self.words, subject=subject)
+        return Harm(kind.severity, kind.check, text, self.record, job_id, step)
+
+
+@dataclass(slots=True)
 class _Run:
     is_inserted: bool = False
     has_start_time: bool = False
@@ -130,7 +150,7 @@ class Effects:
         # Most of a long queue ends up in these two, so they hold only the hashes of the keys.
         self._settled_runs: set[int] = set()
         self._ended_steps: set[int] = set()
-        self._harms: defaultdict[_Kind, dict[object, Harm]] = defaultdict(dict)
+        self._suspicions: defaultdict[_Kind, dict[object, _Suspicion]] = defaultdict(dict)
         self._node_events: set[bytes] = set()
         self._node_times: dict[str | None, int] = {}
         self._first_step_time: int | None = None
@@ -163,8 +183,12 @@ class Effects:
                 self._add(_NEVER_RESUMED, row, run.suspension)
         # With no job's end in it and no damage, the queue was filtered or made by a program.
         if not self._has_gap and not self._has_job_end:
-            self._harms[_JOB_WITHOUT_END].clear()
-        harms = (harm for of_kind in self._harms.values() for harm in of_kind.values())
+            self._suspicions[_JOB_WITHOUT_END].clear()
+        harms = (
+            suspicion.as_harm(kind)
+            for kind, suspicions in self._suspicions.items()
+            for suspicion in suspicions.values()
+        )
         return sorted(harms, key=lambda harm: harm.record.offset)
 
     def _take_job_message(self, record: Record) -> None:
@@ -268,21 +292,12 @@ class Effects:
         self, kind: _Kind, key: object, record: Record, *words: object, is_about_job: bool = False
     ) -> None:
         """Only the first of its kind for each key is kept."""
-        harms = self._harms[kind]
-        if key in harms or len(harms) >= _MOST_HARMS_OF_A_KIND:
-            return
-        body, job_id, step = record.body, None, None
-        if isinstance(body, JOB_MESSAGES):
-            job_id = job_id_of(body)
-            step = str(body.step_id) if hasattr(body, "step_id") and not is_about_job else None
-            subject = f"step {step}" if step else f"job {job_id}"
-        else:
-            subject = f"node {body.hostlist}" if isinstance(body, DbdNodeState) else "the cluster"
-        text = kind.text.format(*words, subject=subject)
-        harms[key] = Harm(kind.severity, kind.check, text, record, job_id, step)
+        suspicions = self._suspicions[kind]
+        if key not in suspicions and len(suspicions) < _MOST_HARMS_OF_A_KIND:
+            suspicions[key] = _Suspicion(record, words, is_about_job)
 
-    def _withdraw(self, kind: _Kind, key: object) -> Harm | None:
-        return self._harms[kind].pop(key, None)
+    def _withdraw(self, kind: _Kind, key: object) -> _Suspicion | None:
+        return self._suspicions[kind].pop(key, None)
 
 
 def _suspends(message: DbdJobSuspend) -> bool:
@@ -292,4 +307,4 @@ def _suspends(message: DbdJobSuspend) -> bool:
 
 def _queues_every_start(record: Record) -> bool:
     """A slurmctld that chooses indexes does. Older ones send most starts past the queue."""
-    return has_index(record.body) and record.body.db_index >= SMALLEST_SLUID
+    return record.body.db_index >= SMALLEST_SLUID and has_index(record.body)

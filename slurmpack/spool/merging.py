@@ -153,14 +153,18 @@ class Overlap:
 
     def take(self, record: Record) -> None:
         key = hash((record.type, record.raw))
-        part = _ANY_PART if isinstance(record.body, _SENT_ONCE) else self._part
-        self._buckets[key % _BUCKETS].extend((key, part))
+        bucket = self._buckets[key % _BUCKETS]
+        bucket.append(key)
+        bucket.append(_ANY_PART if isinstance(record.body, _SENT_ONCE) else self._part)
 
     def count(self) -> int:
         count = 0
         for bucket in self._buckets:
+            keys = bucket[::2]
+            if len(set(keys)) == len(keys):
+                continue
             first_parts: dict[int, int] = {}
-            for key, part in zip(bucket[::2], bucket[1::2], strict=True):
+            for key, part in zip(keys, bucket[1::2], strict=True):
                 count += key in first_parts and (part == _ANY_PART or part != first_parts[key])
                 first_parts.setdefault(key, part)
         return count

@@ -128,35 +128,38 @@ class _Rewriter:
         self._tracker = self._queue.tracker
         self._tally = tally
         self._first_frame: QueueFrame | None = None
+        self._output_release: Release | None = None
         self._position = 0
         self._other_releases: set[Release] = set()
 
     def run(self) -> None:
         self._edit.begin_part()
         for item in self._queue.parts():
-            if isinstance(item, UnreadableInputError):
-                raise item
             if isinstance(item, Part):
-                self._take(*item)
+                self._take(item.span, item.reading)
+            elif isinstance(item, UnreadableInputError):
+                raise item
             else:
                 self._report(item)
         if self._tracker.release:
             self._begin(self._tracker.release)
 
     def _take(self, span: QueueFrame | Gap, reading: Record | DecodeError | None) -> None:
+        if isinstance(span, QueueFrame):
+            self._first_frame = self._first_frame or span
+            if isinstance(reading, Record):
+                self._position += 1
+                self._take_message(span, reading)
+                return
+        reason = ""
         if isinstance(reading, DecodeError):
             self._report(reading)
-        reason = reading.reason if isinstance(reading, DecodeError) else ""
+            reason = reading.reason
         if isinstance(span, Gap):
             self._tally.skipped_bytes += span.size
             self._output.save_gap(span, reason)
             self._edit.effects.take_gap()
             self._name_lost_message(span)
-            return
-        self._first_frame = self._first_frame or span
-        if isinstance(reading, Record):
-            self._position += 1
-            self._take_message(span, reading)
         elif not is_meant_as_version(span):
             self._position += 1
             self._edit.pass_over(span.offset, self._position)
@@ -184,10 +187,11 @@ class _Rewriter:
         self._output.save_frame(frame, reason, self._version_read())
 
     def _take_message(self, frame: QueueFrame, record: Record) -> None:
-        self._require_certain_release()
+        if not self._tracker.is_certain:
+            self._refuse_to_guess_release()
         if record.body is None:
             self._require_known_release()
-        release = self._begin(record.release)
+        release = self._output_release or self._begin(record.release)
         verdict = self._edit.apply(record, frame.payload, self._position)
         if verdict.payload is not None:
             verdict = self._loadable(verdict, record, release)
@@ -226,10 +230,10 @@ class _Rewriter:
                 "damage can't be told from a new layout"
             )
 
-    def _require_certain_release(self) -> None:
+    def _refuse_to_guess_release(self) -> None:
         tracker, release = self._tracker, self._tally.release
         is_written = self._edit.target or release in (None, tracker.release, *tracker.fitting)
-        if is_written and not tracker.is_certain:
+        if is_written:
             raise SlurmpackError(
                 f"{self._name}: nothing was written: say with --release whether slurmctld "
                 f"{' or '.join(tracker.fitting)} wrote this queue"
@@ -247,7 +251,7 @@ class _Rewriter:
     def _begin(self, release_read: Release) -> Release:
         """Settles the output's release, version record and byte order, the first time."""
         assert self._first_frame
-        release = self._tally.release = self._tally.release or release_read
+        release = self._output_release = self._tally.release = self._tally.release or release_read
         foreign = None if self._edit.target else self._tracker.foreign_version
         self._output.begin(foreign or release.protocol_version, self._first_frame.byte_order)
         return release
