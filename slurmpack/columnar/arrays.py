@@ -106,6 +106,10 @@ def _repeated(value: str | None, kind: pa.DataType, count: int) -> pa.Array:
     return pa.nulls(count, kind) if value is None else pa.repeat(texts([value])[0], count)
 
 
+def is_constant(array: pa.Array) -> bool:
+    return len(array) < 2 or bool(array[1:].equals(array[:-1]))
+
+
 def validity_of(array: pa.Array) -> Mask:
     if not array.null_count:
         return np.ones(len(array), bool)

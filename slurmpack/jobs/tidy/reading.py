@@ -111,8 +111,8 @@ def distinct_rows(rows: pa.RecordBatch, names: Sequence[str]) -> tuple[list[Any]
     """The distinct tuples of these columns' values, and each row's position among them."""
     positions, firsts = np.zeros(len(rows), np.int64), np.zeros(min(1, len(rows)), np.int64)
     for array in filter(None, (array_at(rows, name) for name in names)):
-        codes = arrays.values_of(array.dictionary_encode(null_encoding="encode").indices)
-        if codes.any():
+        if not arrays.is_constant(array):
+            codes = arrays.values_of(array.dictionary_encode(null_encoding="encode").indices)
             combined = positions * len(rows) + codes
             _, firsts, positions = np.unique(combined, return_index=True, return_inverse=True)
     found = rows.select([n for n in names if n in rows.schema.names]).take(arrays.numbers(firsts))

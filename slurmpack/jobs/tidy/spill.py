@@ -50,9 +50,11 @@ class Chunk(NamedTuple):
                 rows = pa.ipc.open_stream(file).read_next_batch()
         found, (low, high) = arrays.values_of(rows[KEY]), np.array(keys, np.uint64)
         first, end = found.searchsorted(low), found.searchsorted(high, "right")
+        if end - first == len(rows):
+            return rows
         # A copy lets go of the file, whose mapped pages would count as memory.
-        is_whole = end - first == len(rows)
-        return rows if is_whole else rows.take(arrays.numbers(np.arange(first, end)))
+        copies = [pa.concat_arrays([column[first:end]]) for column in rows.columns]
+        return pa.RecordBatch.from_arrays(copies, schema=rows.schema)
 
 
 class Spill:

@@ -25,7 +25,8 @@ def sized(values: Numbers, unit: int = 1) -> Values:
     """An amount, times its unit. One that is negative or beyond int64 is a sentinel or garbage."""
     data = np.ma.getdata(values)
     is_known = (data >= 0) & (data < _LARGEST // unit) & ~np.ma.getmaskarray(values)
-    amounts = np.where(is_known, data, 0) * unit
+    amounts = data if is_known.all() else np.where(is_known, data, 0)
+    amounts = amounts if unit == 1 else amounts * unit
     whole = np.rint(amounts) if amounts.dtype.kind == "f" else amounts
     return masked(whole.astype(np.int64, copy=False), ~is_known)
 
