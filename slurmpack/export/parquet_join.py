@@ -14,6 +14,7 @@ from typing import IO
 
 from slurmpack.export import thrift
 from slurmpack.export.thrift import STRUCT, Struct
+from slurmpack.garbage import rare_garbage_collection
 from slurmpack.render.atomic import start_syncing
 
 _MAGIC = b"PAR1"
@@ -31,6 +32,7 @@ _PAGE_OFFSETS = (9, 10, 11)
 _KNOWN_IN_DETAILS = {*range(1, 14), 16}  # ColumnMetaData
 
 
+@rare_garbage_collection()
 def join_parquet(paths: Sequence[str], output: IO[bytes]) -> None:
     """There must be at least one file. `output` is empty, and can seek."""
     try:

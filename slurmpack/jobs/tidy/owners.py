@@ -28,7 +28,7 @@ def text_ranks(
     texts = [text or "" for (text,) in found]
     known = sorted(set(texts)) if known is None else known
     ranks = {text: rank for rank, text in enumerate(known)}
-    return np.array([ranks.get(text, -1) for text in texts], np.int64)[positions], known
+    return np.array([ranks.get(text, -1) for text in texts], np.int64).take(positions), known
 
 
 class Candidates:
@@ -74,7 +74,9 @@ class Candidates:
         every_release = range(len(self._release_names))
         for group in self._groups:
             for release in every_release if group.share_its_release else [None]:
-                is_asked = (owners == NOBODY) & (release is None or releases == release)
+                is_asked = owners == NOBODY
+                if release is not None:
+                    is_asked &= releases == release
                 among = np.flatnonzero((self._releases == release) | (release is None))
                 if len(among) and is_asked.any():
                     asked = indexes[is_asked], clusters[is_asked], times[is_asked]

@@ -15,7 +15,7 @@ from slurmpack.jobs.tidy.values import Values, masked
 _COMMA, _EQUALS, _ZERO = b",=0"
 _LONGEST_COUNT = 18
 """In digits. Longer ones are sentinels."""
-_ROWS_AT_ONCE = 1 << 13
+_ROWS_AT_ONCE = 1 << 14
 """To stay in the processor's cache."""
 
 
