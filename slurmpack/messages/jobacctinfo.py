@@ -99,11 +99,12 @@ class JobacctInfo:
     @property
     def is_absent(self) -> bool:
         """Whether this is the filler that 14.03 to 14.11.3 send in place of no record."""
-        places = (self.max_vsize_id, self.max_rss_id, self.max_pages_id, self.min_cpu_id)
+        for place in (self.max_vsize_id, self.max_rss_id, self.max_pages_id, self.min_cpu_id):
+            if not place or place.nodeid != NO_VAL:
+                return False
         times = (self.user_cpu_sec, self.user_cpu_usec, self.sys_cpu_sec, self.sys_cpu_usec)
         sampled = (self.min_cpu, self.tot_cpu, self.max_rss, self.max_vsize)
-        nowhere = all(place and place.nodeid == NO_VAL for place in places)
-        return nowhere and not any((*times, *sampled))
+        return not any((*times, *sampled))
 
     @property
     def user_cpu_seconds(self) -> float | None:

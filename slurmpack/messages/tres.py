@@ -35,5 +35,9 @@ class TresRec:
 
 def parse_tres(text: str | None) -> dict[int, int]:
     """From `1=4,2=1000` to counts by id. Raises ValueError for any other spelling."""
-    pairs = (part.partition("=") for part in (text or "").split(",") if part)
-    return {int(tres_id): int(count) for tres_id, _, count in pairs}
+    counts = {}
+    for part in (text or "").split(","):
+        if part:
+            tres_id, _, count = part.partition("=")
+            counts[int(tres_id)] = int(count)
+    return counts

@@ -38,4 +38,4 @@ def needs_indexes(release: Release) -> bool:
 
 def has_unknown_type(record: Record) -> bool:
     """Whether Slurm itself has no such message, so that slurmdbd refuses it."""
-    return record.type.startswith("UNKNOWN_")
+    return record.body is None and record.type.startswith("UNKNOWN_")

@@ -41,13 +41,12 @@ class QueueLoading:
         self._unindexed_jobs: set[int] = set()
 
     def take(self, part: Part, file_release: Release | None) -> Iterator[Finding]:
-        span, reading = part.span, part.reading
-        record = reading if isinstance(reading, Record) else None
+        record = part.reading if isinstance(part.reading, Record) else None
         if record and not self._written_by:
             self._written_by = record.release
             self._loader = self._loader or record.release
         loader = self._loader or file_release
-        fate = self._follow(span, record, loader)
+        fate = self._follow(part.span, record, loader)
         if record and loader:
             yield from _record_findings(record, loader)
             is_judged = slurm.needs_indexes(loader) and isinstance(record.body, JOB_MESSAGES)

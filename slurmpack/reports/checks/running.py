@@ -27,12 +27,14 @@ def check(
     """The filters choose the records whose accounting is judged. Damage is always reported."""
     plausibility = Plausibility()
     for event in _events(sources, options, for_release):
-        if isinstance(event, Harm):
-            yield from [about_harm(event)] if filters.accepts(event.record) else ()
-        elif isinstance(event, Record):
+        if isinstance(event, Record):
             # Both learn from every record, so neither may be skipped.
-            is_chosen, findings = filters.accepts(event), list(plausibility.findings(event))
-            yield from findings if is_chosen else ()
+            is_chosen = filters.accepts(event)
+            for finding in plausibility.findings(event):
+                if is_chosen:
+                    yield finding
+        elif isinstance(event, Harm):
+            yield from [about_harm(event)] if filters.accepts(event.record) else ()
         else:
             yield damage(event) if isinstance(event, DecodeError) else event
 
