@@ -194,7 +194,8 @@ class FrameScanner:
             return False
         size = frame.size
         # Chance bytes often state a large size, which is slow to rule out by reading ahead.
-        is_followed = payload_at(self._buffer, size, frame.byte_order, _LARGE_PAYLOAD)
+        after = payload_at(self._buffer, size, frame.byte_order, _LARGE_PAYLOAD) or b""
+        is_followed = self._is_sound(QueueFrame(frame.offset + size, after, frame.byte_order))
         most = max(size, _LARGE_PAYLOAD) if is_followed else ANY_SIZE
         inside = self._frames_from(1, len(payload) + 4, most)
         sharing = (inner for inner in inside if inner.offset + inner.size >= frame.offset + size)

@@ -175,11 +175,12 @@ def test_a_cut_off_record_does_not_borrow_a_later_magic_number(name):
         assert error.offset == len(version + first)
 
 
+@pytest.mark.parametrize("quoted", [b"", frame(b"no message")])
 @pytest.mark.parametrize("padding", [100, 100_000])
-def test_a_cut_off_record_does_not_borrow_a_magic_number_that_the_next_one_quotes(padding):
+def test_a_cut_off_record_does_not_borrow_a_magic_number_that_the_next_one_quotes(padding, quoted):
     version, first, last = real_frames("22.05")[:3]
     before_name, after_name = step_named("22.05", b"@@@").split(b"@@@")
-    following = step_named("22.05", after_name + b"x" * padding)
+    following = step_named("22.05", after_name + quoted + b"x" * padding)
     cut = step_named("22.05", following[: len(before_name)])[: len(before_name)]
     spliced = (cut + following)[: 8 + int.from_bytes(cut[:4], "little")]
     assert spliced.endswith(MAGIC)
