@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import slurmpack
 from benchmarks import inputs
-from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING, JobState
+from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING, BaseState
 from slurmpack.testing.builders import build
 
 _RELEASE, _SUBMIT = "26.05", 1_700_000_000
@@ -53,7 +53,7 @@ def write_runs_of_one_job(path, kind, runs):
             yield replace(
                 start,
                 db_index=run,
-                job_state=JobState.RUNNING | (JOB_RESIZING if is_resize and run > 1 else 0),
+                job_state=BaseState.RUNNING | (JOB_RESIZING if is_resize and run > 1 else 0),
                 submit_time=_SUBMIT + 10 if is_resize else begun,
                 eligible_time=begun,
                 start_time=begun,

@@ -1,1 +1,1 @@
-"""Fuzzing: see docs/contributing.md."""
+"""Fuzzing: see docs/dev/contributing.md."""

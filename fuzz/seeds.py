@@ -17,12 +17,12 @@ import dpkt
 import slurmpack
 from fuzz.targets import message_types
 from slurmpack.dbd.records import OLDEST_PEER
+from slurmpack.output.jsonl import json_line
 from slurmpack.protocol import dbd
 from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.rpc import Rpc, munge_credential
 from slurmpack.protocol.state import TYPES as STATE_TYPES
-from slurmpack.render.jsonl import json_line
 from tests.recordings import CASES, FIXTURES, busy, busy_names, capture, capture_names
 
 

@@ -16,12 +16,12 @@ from slurmpack.dbd.records import filled
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
 from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond
+from slurmpack.output.explain import explain
+from slurmpack.output.jsonl import json_line
+from slurmpack.output.text import every_field
 from slurmpack.protocol.dbd import Connection, Handshake
 from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.protocol.state import TYPES as STATE_TYPES
-from slurmpack.render.explain import explain
-from slurmpack.render.jsonl import json_line
-from slurmpack.render.text import every_field
 from slurmpack.sources.munge import MungeKey
 from slurmpack.sources.record import Record
 from slurmpack.stepd import Exchange

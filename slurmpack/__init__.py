@@ -1,7 +1,6 @@
 """Read and write Slurm's binary accounting protocol, for releases 14.03 to 26.05."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from slurmpack.errors import (
     DamagedInputError,
@@ -17,6 +16,7 @@ from slurmpack.errors import (
     UnknownTypeError,
     UnreadableInputError,
 )
+from slurmpack.loading import lazy_names
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,40 +54,26 @@ if TYPE_CHECKING:
     from slurmpack.export.reading import read_tables
     from slurmpack.messages.states import exit_code_and_signal, job_state_name, node_state_name
     from slurmpack.messages.tres_texts import format_tres, tres_counts
-    from slurmpack.render.writing import write
+    from slurmpack.output.writing import write
     from slurmpack.sources.reading import read
     from slurmpack.sources.record import Record
     from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
     from slurmpack.wire.releases import RELEASES
 else:
     # Loaded on first use, so that the pytest plugin costs an unrelated run nothing.
-    _HOMES = {
-        "RELEASES": "wire.releases",
-        "Record": "sources.record",
-        "compress_hostlist": "wire.hostlist",
-        "decode": "api",
-        "encode": "api",
-        "exit_code_and_signal": "messages.states",
-        "expand_hostlist": "wire.hostlist",
-        "format_tres": "messages.tres_texts",
-        "job_state_name": "messages.states",
-        "load_ipython_extension": "notebook",
-        "node_state_name": "messages.states",
-        "read": "sources.reading",
-        "read_tables": "export.reading",
-        "schema": "api",
-        "tres_counts": "messages.tres_texts",
-        "write": "render.writing",
-    }
-    _PUBLIC_PACKAGES = ("dbd", "messages", "stepd", "testing", "wire")
-
-    def __getattr__(name: str) -> Any:
-        if name in _PUBLIC_PACKAGES:
-            return import_module(f"slurmpack.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'slurmpack' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"slurmpack.{_HOMES[name]}"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return [*__all__, *_PUBLIC_PACKAGES]
+    __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            "api": "decode encode schema",
+            "export.reading": "read_tables",
+            "messages.states": "exit_code_and_signal job_state_name node_state_name",
+            "messages.tres_texts": "format_tres tres_counts",
+            "notebook": "load_ipython_extension",
+            "output.writing": "write",
+            "sources.reading": "read",
+            "sources.record": "Record",
+            "wire.hostlist": "compress_hostlist expand_hostlist",
+            "wire.releases": "RELEASES",
+            **{name: name for name in ("dbd", "messages", "stepd", "testing", "wire")},
+        },
+    )

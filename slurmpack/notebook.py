@@ -15,12 +15,12 @@ from typing import Any
 from slurmpack.cli.common import Run
 from slurmpack.cli.main import CLEAN, UNUSABLE, parse_arguments
 from slurmpack.errors import SlurmpackError
-from slurmpack.extras import require
+from slurmpack.loading import require
 from slurmpack.messages.catalog import declaration_modules
-from slurmpack.render import display
-from slurmpack.render.plots import is_date
-from slurmpack.render.summaries import summarise
-from slurmpack.render.text import one_line
+from slurmpack.output import display
+from slurmpack.output.plots import is_date
+from slurmpack.output.summaries import summarise
+from slurmpack.output.text import one_line
 from slurmpack.sources.record import Record
 from slurmpack.terminal import printable
 from slurmpack.wire.declare import is_record

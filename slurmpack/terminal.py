@@ -1,10 +1,14 @@
-"""Keeps what users chose, such as job names, from acting on a terminal."""
+"""Text for a terminal. What users chose, such as job names, must not act on it."""
 
 from functools import lru_cache
 
 from slurmpack import limits
 
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ import pytest
 from slurmpack import limits
 from tests.recordings import FIXTURES, REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -73,11 +73,13 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if str(page.relative_to(REPOSITORY)) not in readme
+    ] == []
 
 
 def test_every_limit_is_stated_with_its_value():
-    page = (REPOSITORY / "docs" / "limits.md").read_text()
+    page = (REPOSITORY / "docs/reference/limits.md").read_text()
     stated = dict(re.findall(r"^\| `(SLURMPACK_\w+)` \| ([\d,]+) ", page, re.M))
     real = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
     assert stated == {limit.variable: f"{limit.default:,}" for limit in real}

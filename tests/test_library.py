@@ -68,7 +68,9 @@ def test_types_are_classes_names_or_patterns():
 
 @pytest.mark.parametrize("page", ["captures", "traces"])
 def test_every_documented_key_is_declared_and_is_none_where_it_does_not_apply(page):
-    table = re.search(r"\| Key \|.*?\n\n", (REPOSITORY / f"docs/{page}.md").read_text(), re.S)[0]
+    table = re.search(
+        r"\| Key \|.*?\n\n", (REPOSITORY / f"docs/reference/{page}.md").read_text(), re.S
+    )[0]
     keys = {
         key
         for line in table.strip().splitlines()

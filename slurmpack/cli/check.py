@@ -18,12 +18,11 @@ from collections.abc import Iterator
 
 from slurmpack.cli.common import Run, add_filters, add_inputs, release_argument
 from slurmpack.cli.main import DAMAGED
-from slurmpack.plurals import counted
 from slurmpack.reports.checks.findings import Finding
 from slurmpack.reports.checks.running import check
+from slurmpack.reports.checks.staleness import staleness_notes
 from slurmpack.sources.record import FORMAT_VERSION
-from slurmpack.spool.staleness import staleness_notes
-from slurmpack.terminal import printable
+from slurmpack.terminal import counted, printable
 
 _SHOWN_WARNINGS = 20
 
@@ -71,7 +70,7 @@ def _write_text(findings: Iterator[Finding]) -> None:
 
 
 def _write_json(findings: Iterator[Finding]) -> None:
-    from slurmpack.render.jsonl import dumps
+    from slurmpack.output.jsonl import dumps
 
     write = sys.stdout.buffer.write
     write(b'{"format_version":%d,"findings":[' % FORMAT_VERSION)
@@ -81,7 +80,7 @@ def _write_json(findings: Iterator[Finding]) -> None:
 
 
 def _write_json_lines(findings: Iterator[Finding]) -> None:
-    from slurmpack.render.jsonl import dumps
+    from slurmpack.output.jsonl import dumps
 
     for finding in findings:
         sys.stdout.buffer.write(dumps({"format_version": FORMAT_VERSION, **finding.as_json()}))

@@ -31,7 +31,7 @@ def argument_type(parse: Callable[[str], T]) -> Callable[[str], T]:
 
 @argument_type
 def time_argument(text: str) -> float:
-    from slurmpack.sources.times import parse_time
+    from slurmpack.sources.filters.times import parse_time
 
     return parse_time(text)
 

@@ -46,16 +46,16 @@ def _is_stored(path: str) -> bool:
 def _writer(args: argparse.Namespace, reading: Run) -> Callable[[Record], object]:
     show_secrets = args.show_secrets
     if args.format == "jsonl":
-        from slurmpack.render.jsonl import json_line
+        from slurmpack.output.jsonl import json_line
 
         if args.explain:
             raise SlurmpackError("--explain needs --format text")
         write = sys.stdout.buffer.write
         return lambda record: write(json_line(record, show_secrets))
-    from slurmpack.render.text import every_field, one_line
+    from slurmpack.output.text import every_field, one_line
 
     if args.explain:
-        from slurmpack.render.explain import explain, explain_damage
+        from slurmpack.output.explain import explain, explain_damage
 
         reading.on_damage = lambda error: _print(explain_damage(error, show_secrets))
         return lambda record: _print(explain(record, show_secrets))

@@ -15,13 +15,13 @@ from collections.abc import Iterator
 from slurmpack.cli.common import add_force
 from slurmpack.cli.main import CLEAN, complain
 from slurmpack.errors import EncodeError
-from slurmpack.plurals import counted
-from slurmpack.render.atomic import atomic_file, refuse_overwriting
-from slurmpack.render.containers import write_container
-from slurmpack.render.jsonl_reader import records_in
-from slurmpack.sources.files import single_file
+from slurmpack.output.atomic import atomic_file, refuse_overwriting
+from slurmpack.output.containers import write_container
+from slurmpack.output.jsonl_reader import records_in
 from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.files import single_file
+from slurmpack.terminal import counted
 
 _MOST_COMPLAINTS = 10
 

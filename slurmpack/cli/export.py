@@ -24,7 +24,7 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import OutputError
-from slurmpack.extras import require_tables
+from slurmpack.loading import require_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     from slurmpack.export import workers
     from slurmpack.export.run import Export
     from slurmpack.export.tasks import Settings
-    from slurmpack.jobs.name_files import learn_from_folders
+    from slurmpack.names.files import learn_from_folders
 
     reading = Run(args)
     settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)

@@ -1,7 +1,7 @@
 """Write what passes the filters in the input's own format: queue, archive, state file or capture.
 
-Several inputs, a folder or a tarball give a folder. docs/sharing.md says what still shows in an
-anonymized file.
+Several inputs, a folder or a tarball give a folder. docs/reference/sharing.md says what still
+shows in an anonymized file.
 
 examples:
   slurmpack extract slurm.pcap --job 12 --anonymize --annotate -o job12.pcapng
@@ -62,8 +62,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _reveal(args: argparse.Namespace, reading: Run) -> int:
     from slurmpack.extract.mapping import revealed
-    from slurmpack.render.atomic import atomic_file, refuse_overwriting
-    from slurmpack.sources.files import single_file
+    from slurmpack.output.atomic import atomic_file, refuse_overwriting
+    from slurmpack.sources.unwrap.files import single_file
 
     if not args.mapping or len(args.paths) > 1:
         raise SlurmpackError("--reveal needs --mapping and one text file")

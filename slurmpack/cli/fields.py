@@ -17,7 +17,7 @@ from slurmpack.cli.common import argument_type, release_argument
 from slurmpack.cli.main import CLEAN
 from slurmpack.errors import SlurmpackError, UnknownTypeError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
-from slurmpack.render.field_reference import (
+from slurmpack.output.field_reference import (
     changes,
     numbers_text,
     records_in,
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _lines(args: argparse.Namespace) -> Iterator[str]:
     if args.markdown:
-        from slurmpack.render.field_page import page
+        from slurmpack.output.field_page import page
 
         if args.types:
             raise SlurmpackError("--markdown covers every type, so it takes no TYPE")

@@ -9,7 +9,7 @@ from slurmpack.cli.main import complain
 from slurmpack.sources.record import Note
 
 if TYPE_CHECKING:
-    from slurmpack.jobs.names import Names
+    from slurmpack.names import Names
     from slurmpack.sources.record import Problem
 
 
@@ -38,7 +38,7 @@ def add_names(parser: argparse.ArgumentParser) -> None:
 
 def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
     """Those of `--names`, and of listings among the paths, which leave `reading.paths`."""
-    from slurmpack.jobs.name_files import is_listing, read_names
+    from slurmpack.names.files import is_listing, read_names
 
     listings = [path for path in reading.paths if is_listing(path)]
     reading.paths = [path for path in reading.paths if path not in listings]
@@ -47,7 +47,7 @@ def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
 
 def flagged_names(args: argparse.Namespace, reading: _Reading | None = None) -> Names:
     """Those of `--names` alone. They are read once, since a file can be a pipe."""
-    from slurmpack.jobs.name_files import read_names
+    from slurmpack.names.files import read_names
 
     def keep(problem: Problem) -> None:
         """For the exit status of a reading that is not made yet."""

@@ -20,8 +20,8 @@ from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs import JobIndex
-from slurmpack.render.jsonl import dumps
-from slurmpack.render.plots import check_plot_path
+from slurmpack.output.jsonl import dumps
+from slurmpack.output.plots import check_plot_path
 from slurmpack.reports.usage import forms, periods
 from slurmpack.reports.usage.allocations import allocations
 from slurmpack.reports.usage.totals import KEYS, Row, Usage, parse_keys

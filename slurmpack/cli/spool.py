@@ -26,12 +26,12 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
-from slurmpack.plurals import counted
-from slurmpack.spool import edits
-from slurmpack.spool.arrivals import Arrivals
-from slurmpack.spool.output import side_files
-from slurmpack.spool.rewriting import Tally, rewrite
-from slurmpack.spool.staleness import staleness_notes
+from slurmpack.reports.checks.staleness import staleness_notes
+from slurmpack.rescue.queues import edits
+from slurmpack.rescue.queues.arrivals import Arrivals
+from slurmpack.rescue.queues.output import side_files
+from slurmpack.rescue.queues.rewriting import Tally, rewrite
+from slurmpack.terminal import counted
 
 _SHOWN_HARMS = 100
 _ACTIONS = {

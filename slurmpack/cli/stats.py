@@ -33,7 +33,8 @@ from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import flagged_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.render.plots import check_plot_path
+from slurmpack.output.plots import check_plot_path
+from slurmpack.reports.checks.staleness import staleness_notes
 from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
 from slurmpack.reports.statistics.dimensions import (
@@ -44,13 +45,12 @@ from slurmpack.reports.statistics.dimensions import (
 )
 from slurmpack.reports.statistics.report import Table
 from slurmpack.sources.capture.magic import is_capture_file
-from slurmpack.sources.files import single_file
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event
-from slurmpack.spool.staleness import staleness_notes
+from slurmpack.sources.unwrap.files import single_file
 
 if TYPE_CHECKING:
-    from slurmpack.jobs.names import Names
+    from slurmpack.names import Names
 
 _OVERVIEW_ROWS = 10
 _USUAL_INTERVAL = 60
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
     if reading.status == UNUSABLE and not tables[0].rows:
         return UNUSABLE
     if args.format == "json":
-        from slurmpack.render.jsonl import dumps
+        from slurmpack.output.jsonl import dumps
 
         sys.stdout.buffer.write(dumps(report.document(statistics, tables)))
     else:

@@ -23,16 +23,17 @@ from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.tres import BUILT_IN_NAMES
+from slurmpack.output.jsonl import json_line
+from slurmpack.output.text import every_field, one_line
 from slurmpack.protocol.stepd.exchange import Event
-from slurmpack.render.jsonl import json_line
-from slurmpack.render.text import every_field, one_line
+from slurmpack.protocol.stepd.sockets import step_socket
 from slurmpack.sources.record import Record
 from slurmpack.sources.stepd_stream.connection import Message, Place, record_of
 from slurmpack.stepd.client import StepdClient
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdRefusedError
 from slurmpack.stepd.fake import FakeStepd
-from slurmpack.stepd.sockets import find_step_sockets, step_socket
+from slurmpack.stepd.sockets import find_step_sockets
 from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.wire.releases import RELEASES, Release
 

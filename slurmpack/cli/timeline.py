@@ -20,8 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 from slurmpack.cli import common
 from slurmpack.cli.common import Run, argument_type
-from slurmpack.plurals import counted
-from slurmpack.render.plots import check_plot_path
+from slurmpack.output.plots import check_plot_path
 from slurmpack.reports.timeline import forms
 from slurmpack.reports.timeline.clocks import parse_offset
 from slurmpack.reports.timeline.days import parse_date
@@ -32,6 +31,7 @@ from slurmpack.reports.timeline.merging import Timeline, temporary_timeline
 from slurmpack.reports.timeline.notes import time_notes
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Event, Note, Record
+from slurmpack.terminal import counted
 
 if TYPE_CHECKING:
     from slurmpack.jobs import JobIndex

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.name_files import learn_from_folders
-from slurmpack.jobs.names import Names
-from slurmpack.sources.users import UserFilter
+from slurmpack.names import Names
+from slurmpack.names.files import learn_from_folders
+from slurmpack.sources.filters.users import UserFilter
 
 
 def user_filter(words: list[str], known: Names, paths: Iterable[str]) -> UserFilter:

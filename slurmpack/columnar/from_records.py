@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.schemas import Batch, body_fields, origin_fields, schema_of
-from slurmpack.render.jsonl import dumps, plain
-from slurmpack.render.values import HIDDEN, is_secret
+from slurmpack.output.jsonl import dumps, plain
+from slurmpack.output.values import HIDDEN, is_secret
 from slurmpack.sources.record import Record
 from slurmpack.wire.declare import is_record, secret_fields
 

@@ -25,9 +25,9 @@ from slurmpack.messages.switches import ANY_JOB_FLAGS, JobQuery
 from slurmpack.messages.tres import TresRec
 from slurmpack.protocol import batches, rpc
 from slurmpack.protocol.dbd import CONTROLLER_TYPES, Connection
+from slurmpack.protocol.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.serving import RECEIVE_SIZE, reason_of, time_left
-from slurmpack.spool.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.stepd.credentials import munge_token
 from slurmpack.stepd.errors import StepdError
 from slurmpack.wire import NO_VAL, StepId

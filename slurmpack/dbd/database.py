@@ -12,15 +12,16 @@ from slurmpack.dbd import usage
 from slurmpack.dbd.associations import Values
 from slurmpack.dbd.directory import DIRECTORY_TYPES, Directory
 from slurmpack.dbd.history import HISTORY_TYPES, History
-from slurmpack.jobs import Job, JobIndex, Names, Selection
+from slurmpack.jobs import Job, JobIndex, Selection
 from slurmpack.jobs.compiled import clear_unset
 from slurmpack.jobs.facts import fact_of
 from slurmpack.jobs.updates import start_job
-from slurmpack.plurals import counted
-from slurmpack.sources.files import Source
+from slurmpack.names import Names
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Note, Options, Problem, Record
+from slurmpack.sources.unwrap.files import Source
+from slurmpack.terminal import counted
 
 _OTHER_TYPES = DIRECTORY_TYPES | HISTORY_TYPES | usage.USAGE_TYPES
 _SAVED_LISTS = "assoc_mgr_state"

@@ -11,7 +11,6 @@ from typing import Any, TypedDict
 from slurmpack.dbd.associations import DEFAULT_QOS_ID
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.records import filled
-from slurmpack.jobs.names import Association
 from slurmpack.jobs.selection import parse_states
 from slurmpack.messages import tres
 from slurmpack.messages.dbd.job_events import (
@@ -21,7 +20,8 @@ from slurmpack.messages.dbd.job_events import (
     DbdStepComplete,
     DbdStepStart,
 )
-from slurmpack.messages.states import JobState
+from slurmpack.messages.states import BaseState
+from slurmpack.names import Association
 from slurmpack.stepd.usage import new_usage, with_usage
 from slurmpack.wire import INFINITE, NO_VAL, StepId
 from slurmpack.wire.hostlist import expand_hostlist
@@ -32,7 +32,7 @@ RELEASE = RELEASES[-1]
 _FIRST_MADE_UP_UID = 60001
 _SPECIAL_STEPS = {name: number for number, name in STEP_NAMES.items()}
 _BOUNDS = {"job_id": (1, NO_VAL - 1), "exit_code": (0, 255)}
-_UNFINISHED = (JobState.PENDING, JobState.RUNNING, JobState.SUSPENDED)
+_UNFINISHED = (BaseState.PENDING, BaseState.RUNNING, BaseState.SUSPENDED)
 
 
 class StepWords(TypedDict, total=False):
@@ -54,7 +54,7 @@ def check_numbers(**numbers: float) -> None:
 
 def state_for(word: str | None, exit_code: int) -> int:
     if word is None:
-        return int(JobState.FAILED if exit_code else JobState.COMPLETED)
+        return int(BaseState.FAILED if exit_code else BaseState.COMPLETED)
     (state,) = parse_states(word)
     return state
 
@@ -101,13 +101,13 @@ def job_messages(job: dict[str, Any], steps: Sequence[StepWords]) -> Iterator[ob
     state = job["job_state"]
     job = job | dict.fromkeys(("array_task_id", "het_job_offset"), NO_VAL) | {"req_uid": INFINITE}
     job["alloc_nodes"] = job["node_cnt"] = len(expand_hostlist(job["nodes"]))
-    if state == JobState.PENDING:
+    if state == BaseState.PENDING:
         if steps:
             raise ValueError("a pending job has no steps")
         job |= {"start_time": 0, "nodes": None, "tres_alloc_str": None}
     is_finished = state not in _UNFINISHED
     yield filled(
-        DbdJobStart, RELEASE, job | {"job_state": JobState.RUNNING if is_finished else state}
+        DbdJobStart, RELEASE, job | {"job_state": BaseState.RUNNING if is_finished else state}
     )
     numbers = iter(range(len(steps)))
     for words in steps:
@@ -118,7 +118,7 @@ def job_messages(job: dict[str, Any], steps: Sequence[StepWords]) -> Iterator[ob
         number = _SPECIAL_STEPS[name] if name in _SPECIAL_STEPS else next(numbers)
         start, end = _step_messages(job, words, name, number)
         yield from (start, end) if is_finished else (start,)
-    if state == JobState.SUSPENDED:
+    if state == BaseState.SUSPENDED:
         yield filled(DbdJobSuspend, RELEASE, job | {"suspend_time": job["end_time"]})
     if is_finished:
         yield filled(DbdJobComplete, RELEASE, job)
@@ -143,6 +143,6 @@ def _step_messages(
         "step_id": StepId(sluid=0, job_id=job["job_id"], step_id=number, step_het_comp=NO_VAL),
         "total_tasks": tasks,
     }
-    start = filled(DbdStepStart, RELEASE, step | {"state": JobState.RUNNING})
+    start = filled(DbdStepStart, RELEASE, step | {"state": BaseState.RUNNING})
     state = state_for(words.get("state"), exit_code)
     return start, filled(DbdStepComplete, RELEASE, step | {"state": state})

@@ -13,8 +13,9 @@ from typing import Any
 
 from slurmpack.dbd.associations import DEFAULT_QOS_ID, Tree, Values, bare_association
 from slurmpack.dbd.records import values_of
-from slurmpack.jobs import Job, Names
+from slurmpack.jobs import Job
 from slurmpack.messages.tres_texts import counts_in
+from slurmpack.names import Names
 from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import INFINITE
 

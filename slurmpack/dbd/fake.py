@@ -21,14 +21,14 @@ from slurmpack.dbd.server import Server
 from slurmpack.dbd.service import Service, error_number
 from slurmpack.dbd.stand_in import SacctStandIn, tres_listing
 from slurmpack.errors import DecodeError, EncodeError, OutputError, SlurmpackError
-from slurmpack.jobs.name_files import is_listing, read_names
 from slurmpack.messages.catalog import codec_for, find, is_name, unknown_name
+from slurmpack.names.files import is_listing, read_names
+from slurmpack.output.atomic import atomic_file
 from slurmpack.protocol.payloads import Payload
-from slurmpack.render.atomic import atomic_file
 from slurmpack.serving import Fault, Listener, reason_of
-from slurmpack.sources.files import Source, as_sources
 from slurmpack.sources.reading import Problems
 from slurmpack.sources.record import Options, Record
+from slurmpack.sources.unwrap.files import Source, as_sources
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
 DEFAULT_TIMEOUT = 10.0

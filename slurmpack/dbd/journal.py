@@ -7,9 +7,9 @@ import sys
 from contextlib import suppress
 
 from slurmpack.errors import OutputError
+from slurmpack.output.atomic import sync_folder
 from slurmpack.protocol import queue
 from slurmpack.protocol.payloads import Payload
-from slurmpack.render.atomic import sync_folder
 from slurmpack.serving import reason_of
 from slurmpack.wire.releases import Release
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from slurmpack.messages.catalog import declared_releases
-from slurmpack.spool.conversion import carried
+from slurmpack.rescue.conversion import carried
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import Release

@@ -11,8 +11,8 @@ from pathlib import Path
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.journal import Journal
+from slurmpack.output.writing import write
 from slurmpack.protocol.payloads import Payload, number_for
-from slurmpack.render.writing import write
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import RELEASES, Release
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from slurmpack.columnar.schemas import TIDY_TABLES, Batch
 
 if TYPE_CHECKING:
-    from slurmpack.jobs.names import Names
+    from slurmpack.names import Names
 
 
 class Tables(Mapping[str, pa.Table]):

@@ -20,7 +20,7 @@ from slurmpack.export.tasks import Result
 from slurmpack.jobs.inputs import WORK
 from slurmpack.jobs.tidy.spill import Chunk
 from slurmpack.messages.catalog import is_name
-from slurmpack.render.atomic import refuse_overwriting, sync_folder
+from slurmpack.output.atomic import refuse_overwriting, sync_folder
 from slurmpack.sources.record import Note
 
 _REPLACEABLE = "replaceable"

@@ -15,8 +15,8 @@ from slurmpack.columnar import arrays
 from slurmpack.columnar.from_records import column
 from slurmpack.columnar.schemas import FORMAT_VERSION
 from slurmpack.export.parquet_join import join_parquet
-from slurmpack.render.jsonl import HUGE_BYTES, dumps, pieces_of_line
-from slurmpack.render.values import HIDDEN
+from slurmpack.output.jsonl import HUGE_BYTES, dumps, pieces_of_line
+from slurmpack.output.values import HIDDEN
 
 _ROWS_AS_OBJECTS = 2048
 _COPIED_AT_ONCE = 1 << 20

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, cast
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnreadableInputError
 from slurmpack.sources import archive, queue
-from slurmpack.sources.files import failure_to_open, files_under, is_inside, single_file
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Options, Problem
+from slurmpack.sources.unwrap.files import failure_to_open, files_under, is_inside, single_file
 
 _SMALL_BYTES = 1 << 20
 _WORTH_BUNDLING = 32

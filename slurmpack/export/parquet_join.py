@@ -15,7 +15,7 @@ from typing import IO
 from slurmpack.export import thrift
 from slurmpack.export.thrift import STRUCT, Struct
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.render.atomic import start_syncing
+from slurmpack.output.atomic import start_syncing
 
 _MAGIC = b"PAR1"
 _COPIED_AT_ONCE = 1 << 20

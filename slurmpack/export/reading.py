@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from slurmpack.errors import DamagedInputError, DecodeError
-from slurmpack.extras import require_tables
-from slurmpack.sources.files import Source, as_sources
+from slurmpack.loading import require_tables
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Problems
 from slurmpack.sources.recognition import recognised_inputs
 from slurmpack.sources.record import Options
+from slurmpack.sources.unwrap.files import Source, as_sources
 from slurmpack.wire.releases import ReleaseLike, as_release
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def read_tables(
     from slurmpack.columnar.batches import batches
     from slurmpack.columnar.schemas import Batch
     from slurmpack.export.collection import Tables
-    from slurmpack.jobs.name_files import learn_from_folders, read_names
+    from slurmpack.names.files import learn_from_folders, read_names
 
     options = Options(None if release is None else as_release(release))
     sources = as_sources(source)

@@ -25,8 +25,8 @@ from slurmpack.export.tasks import (
     stage_table,
 )
 from slurmpack.export.workers import Runner, Tasks, in_this_process
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.tidy import tasks as tidy
+from slurmpack.names import Names
 from slurmpack.sources.record import Note, Problem
 
 _SECONDS_BEFORE_PROGRESS = 1

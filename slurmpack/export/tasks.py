@@ -20,7 +20,7 @@ from slurmpack.export.inputs import Share
 from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs.tidy import tasks as tidy
 from slurmpack.jobs.tidy.spill import Chunk, Spill
-from slurmpack.render.atomic import atomic_file, link_whole_file, start_syncing
+from slurmpack.output.atomic import atomic_file, link_whole_file, start_syncing
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import Recognised
 from slurmpack.sources.record import Note, Options, Problem

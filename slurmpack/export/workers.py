@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.extras import require
+from slurmpack.loading import require
 
 Tasks = Sequence[Callable[[], Any]]
 Outcomes = Iterator[tuple[int, Any]]

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from slurmpack.errors import OutputError
-from slurmpack.render.atomic import PRIVATE, atomic_file, refuse_overwriting, sync_folder
-from slurmpack.sources.files import is_inside
+from slurmpack.output.atomic import PRIVATE, atomic_file, refuse_overwriting, sync_folder
+from slurmpack.sources.unwrap.files import is_inside
 
 
 class Destination:

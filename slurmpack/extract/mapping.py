@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from slurmpack.errors import UnreadableInputError
 from slurmpack.extract.pseudonyms import KEY_BYTES, PSEUDONYM, Pseudonyms
-from slurmpack.render.atomic import atomic_file
+from slurmpack.output.atomic import atomic_file
 from slurmpack.terminal import printable
 
 _MARK, _VERSION = "slurmpack_mapping", 1

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from slurmpack.plurals import counted
 from slurmpack.sources.record import Note
+from slurmpack.terminal import counted
 
 SECRET = "script, environment or credential field"
 UNDECLARED = "field", "of unknown meaning"

@@ -17,14 +17,14 @@ from slurmpack.extract.mapping import remembered_in
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.stored import StoredFiles
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.plurals import counted
 from slurmpack.protocol import state
 from slurmpack.sources.capture.rotation import oldest_first
-from slurmpack.sources.files import is_inside
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem
+from slurmpack.sources.unwrap.files import is_inside
+from slurmpack.terminal import counted
 
 _STORED_KINDS = ("queue", "archive", "state")
 

@@ -13,8 +13,8 @@ from slurmpack.errors import SlurmpackError
 from slurmpack.extract.bodies import Anonymizer
 from slurmpack.extract.destination import Destination
 from slurmpack.extract.file_names import FileNames
+from slurmpack.output.containers import write_container, write_empty_container
 from slurmpack.protocol import archive, queue, state
-from slurmpack.render.containers import write_container, write_empty_container
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import Kind
 from slurmpack.sources.record import Event, Options, Problem, Record

@@ -19,8 +19,7 @@ own. Archived steps whose job is not in the input come last, under a job with no
 
 from slurmpack.jobs.index import JobIndex
 from slurmpack.jobs.matches import Match
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.selection import Selection
 
-__all__ = ["Job", "JobIndex", "Match", "Names", "Selection", "Step"]
+__all__ = ["Job", "JobIndex", "Match", "Selection", "Step"]

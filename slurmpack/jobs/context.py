@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from slurmpack.jobs.facts import origin_of
-from slurmpack.jobs.names import NAMING_TYPES, Names
+from slurmpack.names import NAMING_TYPES, Names
 from slurmpack.sources.record import Record
 
 HANDSHAKES = ("REQUEST_PERSIST_INIT", "DBD_INIT")

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.errors import MissingExtraError
-from slurmpack.extras import require_tables
 from slurmpack.jobs import archived, packing, saved
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import (
@@ -24,17 +23,18 @@ from slurmpack.jobs.facts import (
 from slurmpack.jobs.inputs import exported_and_others
 from slurmpack.jobs.lookup import Lookup
 from slurmpack.jobs.matches import Matches
-from slurmpack.jobs.names import NAMING_FILES, Names
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.scripts import SCRIPT_TYPES, Scripts
 from slurmpack.jobs.selection import Selection
 from slurmpack.jobs.stores import Store
 from slurmpack.jobs.stores.records import RecordStore
-from slurmpack.sources.files import Source
+from slurmpack.loading import require_tables
+from slurmpack.names import NAMING_FILES, Names
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem, Record
+from slurmpack.sources.unwrap.files import Source
 
 if TYPE_CHECKING:
     import pyarrow as pa

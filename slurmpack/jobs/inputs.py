@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterable
 
 from slurmpack.errors import UnreadableInputError
-from slurmpack.extras import require_tables
 from slurmpack.jobs.facts import SHAPES
-from slurmpack.sources.files import Source, files_under
+from slurmpack.loading import require_tables
 from slurmpack.sources.record import Note, Problem
+from slurmpack.sources.unwrap.files import Source, files_under
 
 WORK = ".slurmpack-unfinished"
 """An export keeps this folder beside its tables until it has read all its input."""

@@ -12,13 +12,13 @@ import pyarrow as pa
 from slurmpack.columnar.schemas import schema_of
 from slurmpack.jobs.facts import MESSAGES, PARTS, JobRow, Snapshot, StepRow, SuspendRow
 from slurmpack.jobs.lookup import KEYS_AT_ONCE, Lookup
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.scratch import using_scratch
 from slurmpack.jobs.stores import Search
 from slurmpack.jobs.stores.columns import ColumnStore
 from slurmpack.jobs.stores.records import RecordStore
 from slurmpack.jobs.tidy import joining, reading, replayed, tasks
 from slurmpack.jobs.tidy.spill import Spill
+from slurmpack.names import Names
 
 
 def job_table(

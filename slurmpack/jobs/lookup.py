@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from slurmpack.jobs import assembly, ownership
 from slurmpack.jobs.assembly import Flushes
 from slurmpack.jobs.facts import ABOUT_JOBS, PARTS, Fact, JobRow, StepRow
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.ownership import JobKey, Place
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.stores import Role, Search, Store
+from slurmpack.names import Names
 
 T = TypeVar("T")
 KEYS_AT_ONCE, FACTS_AT_ONCE = 4096, 10_000

@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 from slurmpack.jobs.compiled import filler
 from slurmpack.jobs.facts import ABOUT_JOBS, MESSAGES, StepRow, SuspendRow
 from slurmpack.jobs.lookup import Lookup
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step, job_order
 from slurmpack.jobs.rules import LARGEST_CLOCK_SKEW
 from slurmpack.jobs.scratch import SortKey, sorted_jobs
@@ -25,6 +24,7 @@ from slurmpack.jobs.scripts import Scripts
 from slurmpack.jobs.selection import Selection
 from slurmpack.jobs.stores import OWNER_COLUMNS, Search
 from slurmpack.jobs.words import sluid_number
+from slurmpack.names import Names
 from slurmpack.wire.releases import RELEASES
 
 _owned_job = filler(Job, ("release", "cluster", *OWNER_COLUMNS))

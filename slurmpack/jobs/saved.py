@@ -7,11 +7,11 @@ from typing import Any
 
 from slurmpack.jobs import assembly
 from slurmpack.jobs.facts import Fact, fact_of
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job
 from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import find
-from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JobState
+from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, BaseState
+from slurmpack.names import Names
 from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.sources.record import Record
 from slurmpack.sources.state.identity import split_path
@@ -38,7 +38,7 @@ def job_of(record: Record) -> Job | None:
     if saved.has_ended and not saved.nodes:
         start.start_time = 0  # Cancelled while it waited: slurmctld saves its end as its start.
     # A step that still waits for resources is not accounted.
-    steps = [step for step in saved.step_list or () if step.state != JobState.PENDING]
+    steps = [step for step in saved.step_list or () if step.state != BaseState.PENDING]
     messages: list[Any] = [start, *(saved_messages.step_start_of(saved, s, release) for s in steps)]
     if saved.has_ended:
         messages.append(saved_messages.job_complete_of(saved, release))
@@ -64,10 +64,10 @@ def _add_suspended_time(job: Job, saved: Any, saved_steps: list[Any]) -> None:
     if saved.resize_time and saved.tot_sus_time:  # The total is that of all its sizes.
         job.time_suspended = 0 if saved.suspend_time <= saved.resize_time else None
     totals = {step.step_id.step_id: step.tot_sus_time for step in saved_steps}
-    is_suspended = saved.job_state & JOB_STATE_BASE == JobState.SUSPENDED
+    is_suspended = saved.job_state & JOB_STATE_BASE == BaseState.SUSPENDED
     for step in job.steps:
         step.time_suspended = totals[step.id_step]
-        step.state = JobState.SUSPENDED.value if is_suspended else step.state
+        step.state = BaseState.SUSPENDED.value if is_suspended else step.state
     if is_suspended:
         job.suspensions = [(saved.suspend_time, None)]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmpack.jobs.rows import Job
 from slurmpack.jobs.scratch import Scratch
-from slurmpack.render.values import HIDDEN
+from slurmpack.output.values import HIDDEN
 
 # For each type: the job's column that it fills, and its own fields for the text and its hash.
 SCRIPT_TYPES = {

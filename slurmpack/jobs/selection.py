@@ -10,13 +10,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.timing import Window
 from slurmpack.jobs.words import STATES, reason, sluid
 from slurmpack.messages import behaviour, tres
-from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JobState
+from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, BaseState
 from slurmpack.messages.tres_texts import count_in
+from slurmpack.names import Names
 from slurmpack.wire.hostlist import parsed_hostlist
 from slurmpack.wire.step_ids import STEP_NAMES
 
@@ -26,7 +26,7 @@ _JOB = re.compile(
     rf"(?:{_NUMBER}(?:_{_NUMBER}|\+{_NUMBER})?|(s[0-9a-z]{{13}}))"
     rf"(?:\.({'|'.join(_SPECIAL_STEPS)}|[0-9]{{1,10}})(?:\+{_NUMBER})?)?"
 )
-_PASSING_STATES = (JobState.PENDING, JobState.RUNNING, JobState.SUSPENDED)
+_PASSING_STATES = (BaseState.PENDING, BaseState.RUNNING, BaseState.SUSPENDED)
 
 
 class WantedJob(NamedTuple):
@@ -219,7 +219,7 @@ class Selection:
         """Whether an accepted job has a line of its own, and which of its steps have one."""
         if self.nodes and self._is_elsewhere(job):
             return False, []
-        asks_only_pending = self.states and set(self.states) == {JobState.PENDING}
+        asks_only_pending = self.states and set(self.states) == {BaseState.PENDING}
         has_line = job.id_job is not None
         steps = job.steps if self.steps and not asks_only_pending else []
         wanted = self._asking_for(job) if self.jobs else []
@@ -305,12 +305,12 @@ class Selection:
 def _periods(job: Job, state: int) -> list[tuple[int, int | None]]:
     # slurmdbd counts a period with no end only while the job is in that state, not suspended.
     is_current = job.state == state
-    if state == JobState.PENDING and job.time_eligible:
+    if state == BaseState.PENDING and job.time_eligible:
         until = job.time_start or job.time_end
         return [(job.time_eligible, until)] if until or is_current else []
-    if state == JobState.RUNNING and job.time_start:
+    if state == BaseState.RUNNING and job.time_start:
         return [(job.time_start, job.time_end)] if job.time_end or is_current else []
-    if state == JobState.SUSPENDED:
+    if state == BaseState.SUSPENDED:
         # slurmdbd counts a suspension that only touches the range.
         return [(begun - 1, until and until + 1) for begun, until in job.suspensions]
     return []

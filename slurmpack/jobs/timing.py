@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.messages.states import JOB_RESIZING, JobState
+from slurmpack.messages.states import JOB_RESIZING, BaseState
 
 
 class Window(NamedTuple):
@@ -61,7 +61,7 @@ def step_timing(step: Step, job: Job, now: int, window: Window | None = None) ->
 
 def _suspended(job: Job, seconds: int | None, state: int | None, now: int) -> int | None:
     """The stored seconds leave out a suspension that hasn't ended."""
-    if seconds is not None and job.suspensions and state == JobState.SUSPENDED:
+    if seconds is not None and job.suspensions and state == BaseState.SUSPENDED:
         since, until = job.suspensions[-1]
         return seconds if until else seconds + max(0, now - since)
     return seconds

@@ -14,7 +14,7 @@ from slurmpack.messages.job_values import (
     START_RECEIVED,
     todays_distribution,
 )
-from slurmpack.messages.states import JOB_STATE_BASE, JobState
+from slurmpack.messages.states import JOB_STATE_BASE, BaseState
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import BATCH_STEP, EXTERN_STEP, NO_VAL
 
@@ -104,7 +104,7 @@ def start_step(step: Step, message: Fact) -> None:
     step.is_described = True
     step.step_name = step.step_name or message.name
     step.time_start = step.time_start or message.start_time
-    step.state = JobState.RUNNING.value if message.state is None else message.state
+    step.state = BaseState.RUNNING.value if message.state is None else message.state
     step.task_dist = todays_distribution(message.task_dist, message.release)
     if message.total_cpus:
         step.tres_alloc = f"{tres.CPU}={message.total_cpus}"
@@ -118,7 +118,7 @@ def complete_step(job: Job, step: Step, message: Fact) -> None:
     release = message.release
     step.time_end, step.exit_code = message.end_time, message.exit_code
     step.state = int(states.step_outcome(message.state, message.exit_code, release))
-    is_plain_success = step.state == JobState.COMPLETED != (message.state or 0) & JOB_STATE_BASE
+    is_plain_success = step.state == BaseState.COMPLETED != (message.state or 0) & JOB_STATE_BASE
     step.kill_requid = None if is_plain_success else message.req_uid
     if not step.is_described:
         step.time_start, step.task_cnt = message.start_time, message.total_tasks
@@ -141,7 +141,7 @@ def suspend(job: Job, messages: list[Fact]) -> None:
     since = unexplained = None
     for message in messages:
         state = message.job_state & JOB_STATE_BASE
-        if state == JobState.SUSPENDED:
+        if state == BaseState.SUSPENDED:
             since = since or message.suspend_time
             # Equal messages count once, so two suspensions in one second leave a lone resumption.
             unexplained = None if unexplained == since else unexplained
@@ -168,11 +168,11 @@ def suspend(job: Job, messages: list[Fact]) -> None:
             if until
         )
         if since and not end and not job.time_end:
-            row.state = JobState.SUSPENDED.value
+            row.state = BaseState.SUSPENDED.value
 
 
 def flush(job: Job, time: int) -> None:
     """slurmctld started afresh, and slurmdbd ended what was unfinished."""
     for row in job.rows:
         if not row.time_end:
-            row.state, row.time_end = JobState.CANCELLED.value, time
+            row.state, row.time_end = BaseState.CANCELLED.value, time

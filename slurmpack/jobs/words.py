@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from slurmpack.messages.numbers import all_names, names_by_number
-from slurmpack.messages.states import JOB_REASON, JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED, JobState
+from slurmpack.messages.states import JOB_REASON, JOB_REQUEUE, JOB_RESIZING, JOB_REVOKED, BaseState
 from slurmpack.wire.releases import Release
 
 _SHORT_STATES = "PD R S CD CA F TO NF PR BF DL OOM".split()  # noqa: SIM905
@@ -13,7 +13,7 @@ STATES = {
     JOB_REVOKED: ("REVOKED", "RV"),
     **{
         int(state): (state.name, short)
-        for state, short in zip(JobState, _SHORT_STATES, strict=True)
+        for state, short in zip(BaseState, _SHORT_STATES, strict=True)
     },
 }
 """The states that slurmdbd stores, each with its name and its abbreviation."""

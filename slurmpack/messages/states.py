@@ -11,7 +11,7 @@ from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, V, as_releas
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL16
 
 
-class JobState(IntEnum):
+class BaseState(IntEnum):
     """The base states, in a state's low byte, as sacct names them."""
 
     PENDING = 0
@@ -69,7 +69,7 @@ def _job_state_name(state: int, release: Release) -> str:
         return "unset"
     base = state & JOB_STATE_BASE
     reused = {9: "UPDATE_DB" if release < V.v25_05 else "GETENV_FAILED"}
-    name = JobState(base).name if base <= max(JobState) else str(base)
+    name = BaseState(base).name if base <= max(BaseState) else str(base)
     return _with_flags(name, state & ~JOB_STATE_BASE, _JOB_FLAGS | reused)
 
 
@@ -110,10 +110,10 @@ def stored_job_status(status: int) -> int:
 
 def step_outcome(state: int | None, exit_code: int, release: Release) -> int:
     """The state that slurmdbd stores for a completed step."""
-    if state is not None and state & JOB_STATE_BASE >= JobState.COMPLETED:
+    if state is not None and state & JOB_STATE_BASE >= BaseState.COMPLETED:
         return state & JOB_STATE_BASE
     if exit_code == OUT_OF_MEMORY_STATUS and release >= V.v17_11:
-        return JobState.OUT_OF_MEMORY
+        return BaseState.OUT_OF_MEMORY
     if exit_code & 0x7F not in (0, 0x7F):
-        return JobState.CANCELLED
-    return JobState.FAILED if exit_code else JobState.COMPLETED
+        return BaseState.CANCELLED
+    return BaseState.FAILED if exit_code else BaseState.COMPLETED

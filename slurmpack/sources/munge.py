@@ -22,7 +22,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from slurmpack.errors import UnreadableInputError
-from slurmpack.extras import require
+from slurmpack.loading import require
 
 _FORMAT = 3
 _KEY_SIZES = range(32, 1 << 20)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from slurmpack.errors import DecodeError
 from slurmpack.sources.capture.links import Segment, segment_of_unknown_link
-from slurmpack.sources.hexdump import pasted_text
 from slurmpack.sources.record import Options, Problem
 from slurmpack.sources.stamps import Stamp, Stamps
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.hexdump import pasted_text
 
 if TYPE_CHECKING:
     from slurmpack.sources.capture.reader import CaptureReader

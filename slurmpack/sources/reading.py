@@ -9,12 +9,12 @@ from typing import Any, TypeVar, overload
 
 from slurmpack.errors import DamagedInputError, DecodeError, UnknownTypeError, UnreadableInputError
 from slurmpack.messages.catalog import find
-from slurmpack.plurals import counted
-from slurmpack.sources.files import Source, as_sources
 from slurmpack.sources.filters import parse_types, spelled_out
 from slurmpack.sources.recognition import Kind, Recognised, module_of, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.files import Source, as_sources
+from slurmpack.terminal import counted
 from slurmpack.wire.releases import ReleaseLike, as_release
 
 T = TypeVar("T")

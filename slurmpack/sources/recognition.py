@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, UnreadableInputError
-from slurmpack.plurals import counted
-from slurmpack.sources import compression, files, lookalikes, queue, tarballs
+from slurmpack.sources import queue
 from slurmpack.sources.capture.rotation import oldest_first
 from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.state import identity
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap import compression, files, lookalikes, tarballs
+from slurmpack.terminal import counted
 
 Kind = Literal[
     "queue",
@@ -147,7 +148,7 @@ def _inside(outer: Input, content: Iterator[bytes]) -> Input:
 
 
 def _dumped_bytes(source: Input) -> Iterator[bytes] | None:
-    from slurmpack.sources import hexdump
+    from slurmpack.sources.unwrap import hexdump
 
     return hexdump.dumped_bytes(source) if hexdump.is_hex_dump(source) else None
 

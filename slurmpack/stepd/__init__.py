@@ -1,7 +1,8 @@
 """Talk to a slurmstepd, or be one."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from slurmpack.loading import lazy_names
 
 __all__ = [
     "AsyncStepdClient",
@@ -24,27 +25,29 @@ __all__ = [
 
 if TYPE_CHECKING:
     from slurmpack.protocol.stepd.exchange import Event, Exchange
+    from slurmpack.protocol.stepd.sockets import StepSocket
     from slurmpack.stepd.async_client import AsyncStepdClient
     from slurmpack.stepd.client import StepdClient
     from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError
     from slurmpack.stepd.fake import FakeStepd
     from slurmpack.stepd.merging import merge_usage
     from slurmpack.stepd.pipe import read_usage, write_usage
-    from slurmpack.stepd.sockets import StepSocket, find_step_sockets
+    from slurmpack.stepd.sockets import find_step_sockets
     from slurmpack.stepd.usage import new_usage, usage_from_rusage, with_usage
 else:
-    # Loaded on first use: reading a trace needs neither threads nor asyncio.
-    _MODULES = (
-        "stepd.errors", "stepd.sockets", "stepd.usage", "stepd.merging", "protocol.stepd.exchange",
-        "stepd.client", "stepd.pipe", "stepd.fake", "stepd.async_client",
-    )  # fmt: skip
-
-    def __getattr__(name: str) -> Any:
-        for module in _MODULES if name in __all__ else ():
-            if found := getattr(import_module(f"slurmpack.{module}"), name, None):
-                globals()[name] = found
-                return found
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return __all__
+    # Loaded on first use: a blocking client needs neither threads nor asyncio.
+    __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            "protocol.stepd.exchange": "Event Exchange",
+            "protocol.stepd.sockets": "StepSocket",
+            "stepd.async_client": "AsyncStepdClient",
+            "stepd.client": "StepdClient",
+            "stepd.errors": "StepdError StepdRefusedError StepdTimeoutError",
+            "stepd.fake": "FakeStepd",
+            "stepd.merging": "merge_usage",
+            "stepd.pipe": "read_usage write_usage",
+            "stepd.sockets": "find_step_sockets",
+            "stepd.usage": "new_usage usage_from_rusage with_usage",
+        },
+    )

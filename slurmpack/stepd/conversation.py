@@ -18,10 +18,10 @@ from slurmpack.messages import stepd as messages
 from slurmpack.messages.catalog import optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd.exchange import Exchange
+from slurmpack.protocol.stepd.sockets import SocketPath, step_socket
 from slurmpack.serving import reason_of
 from slurmpack.stepd.credentials import munge_token, packed_credential
 from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
-from slurmpack.stepd.sockets import SocketPath, step_socket
 from slurmpack.wire import NO_VAL, StepId
 from slurmpack.wire.declare import sent_in
 from slurmpack.wire.nodes import ByteOrder

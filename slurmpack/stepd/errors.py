@@ -27,11 +27,7 @@ class StepdRefusedError(StepdError):
         return str(self.args[0])
 
 
-def errno_name(number: int) -> str | None:
-    return errno_names.errorcode.get(number)
-
-
 def errno_text(number: int) -> str:
     """Such as `errno 1 (EPERM: Operation not permitted)`."""
-    name = errno_name(number)
+    name = errno_names.errorcode.get(number)
     return f"errno {number} ({name}: {os.strerror(number)})" if name else f"errno {number}"

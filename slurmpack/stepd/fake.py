@@ -15,11 +15,11 @@ from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Event, Exchange
+from slurmpack.protocol.stepd.sockets import SocketPath, step_socket
 from slurmpack.serving import RECEIVE_SIZE, Fault, next_fault, time_left
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
 from slurmpack.stepd.listener import SocketListener
-from slurmpack.stepd.sockets import SocketPath, step_socket
 from slurmpack.stepd.step import REFUSED, ImitatedStep
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 from slurmpack.errors import EncodeError
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.messages.states import JobState
+from slurmpack.messages.states import BaseState
 from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.testing.governing import (
     Demands,
@@ -49,8 +49,8 @@ _PLAUSIBLE: dict[str, Any] = {
     "timelimit": 60,
 }
 _BY_TYPE: dict[str, dict[str, Any]] = {
-    "DBD_JOB_START": {"job_state": JobState.RUNNING.value},
-    "DBD_JOB_SUSPEND": {"job_state": JobState.SUSPENDED.value},
+    "DBD_JOB_START": {"job_state": BaseState.RUNNING.value},
+    "DBD_JOB_SUSPEND": {"job_state": BaseState.SUSPENDED.value},
     "DBD_NODE_STATE": {"new_state": 2},
 }
 
@@ -92,7 +92,7 @@ def build(type: Any, release: ReleaseLike, /, **values: Any) -> Any:
     failed = values.get("exit_code", 0) != 0
     defaults = {
         **_PLAUSIBLE,
-        "job_state": (JobState.FAILED if failed else JobState.COMPLETED).value,
+        "job_state": (BaseState.FAILED if failed else BaseState.COMPLETED).value,
         "range_last": values.get("range_first", 1),
         **dict.fromkeys(("version", "protocol_version"), codec.release.protocol_version),
         **_BY_TYPE.get(codec.name, {}),

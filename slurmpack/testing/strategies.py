@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, TypeVar, overload
 
-from hypothesis import strategies as st
-
+from slurmpack.loading import require
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.messages.catalog import codec_for
 from slurmpack.testing.governing import (
@@ -22,6 +21,10 @@ from slurmpack.wire.bitmaps import Bitmap, BitmapText
 from slurmpack.wire.conversions import DecimalFloat
 from slurmpack.wire.releases import ReleaseLike, as_release
 from slurmpack.wire.scopes import NO_SCOPE, Scope
+
+require("hypothesis", extra="testing", purpose="slurmpack.testing.messages")
+
+from hypothesis import strategies as st  # noqa: E402
 
 T = TypeVar("T")
 __all__ = ["messages"]

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 import construct
 
 from slurmpack.errors import DecodeError, EncodeError, LimitError, TruncatedError
-from slurmpack.plurals import counted
+from slurmpack.terminal import counted
 from slurmpack.wire import nodes
 from slurmpack.wire.meanings import Meaning
 from slurmpack.wire.scopes import number_of, split_path

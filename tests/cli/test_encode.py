@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.messages.catalog import all_types, codec_for
+from slurmpack.output.jsonl import dumps
 from slurmpack.protocol.queue import framed, version_payload
-from slurmpack.render.jsonl import dumps
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.testing.strategies import values_of
 from tests.recordings import UNKNOWN_VERSION, capture, each_capture

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from slurmpack.render.field_page import REGENERATE
-from slurmpack.render.field_reference import releases_text
+from slurmpack.output.field_page import REGENERATE
+from slurmpack.output.field_reference import releases_text
 from slurmpack.wire import V
 from slurmpack.wire.releases import between
 from tests.recordings import NEWEST, REPOSITORY, once_recorded
@@ -18,8 +18,10 @@ def lines_of(outcome):
 
 @once_recorded
 def test_the_committed_page_is_current(cli):
-    is_current = (REPOSITORY / "docs/fields.md").read_text() == cli("fields", "--markdown").out
-    assert is_current, f"docs/fields.md is stale; run: {REGENERATE}"
+    is_current = (REPOSITORY / "docs/reference/fields.md").read_text() == cli(
+        "fields", "--markdown"
+    ).out
+    assert is_current, f"docs/reference/fields.md is stale; run: {REGENERATE}"
 
 
 def test_every_link_on_the_page_has_its_heading(cli):

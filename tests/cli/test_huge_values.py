@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 import slurmpack
-from slurmpack.render import jsonl
+from slurmpack.output import jsonl
 from slurmpack.sources.archive.rows import Rows
 from tests.recordings import capture
 from tests.tables.support import archive_path, queue_of, queued

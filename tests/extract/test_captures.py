@@ -10,7 +10,7 @@ import pytest
 
 import slurmpack
 from slurmpack.extract.capture import rewriter
-from slurmpack.sources.users import job_of
+from slurmpack.sources.filters.users import job_of
 from tests.extract.sharing import outline
 from tests.recordings import busy, capture, each_capture
 from tests.sources.capture import building

@@ -157,7 +157,9 @@ def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, m
             ).status
             == 0
         )
-    query = (REPOSITORY / "docs" / "tables.md").read_text().split("```sql")[1].partition("```")[0]
+    query = (
+        (REPOSITORY / "docs/reference/tables.md").read_text().split("```sql")[1].partition("```")[0]
+    )
     printed = table(cli, "Account,CPUTimeRAW", *archives, "-DX")
     for account, cpu_hours, *_ in duckdb.sql(query).fetchall():
         seconds = sum(int(row["CPUTimeRAW"]) for row in printed if row["Account"] == account)

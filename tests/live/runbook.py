@@ -1,4 +1,4 @@
-"""The shell blocks of docs/queue-rescue.md, and a cluster in which they run as printed."""
+"""The shell blocks of the queue's runbook, and a cluster in which they run as printed."""
 
 import csv
 import re
@@ -28,7 +28,7 @@ mount -t tmpfs none /var/spool; mkdir /var/spool/slurmctld; mount --bind /srv/st
 
 def shell_blocks():
     """Each by its heading, in lower case and without a step's number."""
-    page = (REPOSITORY / "docs" / "queue-rescue.md").read_text()
+    page = (REPOSITORY / "docs/reference/queue-rescue.md").read_text()
     blocks = {}
     for section in re.split(r"^#+ (?:\d\. )?", page, flags=re.M):
         for block in re.findall(r"^```sh\n(.*?)^```$", section, re.M | re.S):

@@ -3,7 +3,7 @@
 import pytest
 
 import slurmpack
-from slurmpack.render.summaries import summarise
+from slurmpack.output.summaries import summarise
 from tests.live.cluster import run_in_cluster
 
 pytestmark = pytest.mark.live

@@ -43,7 +43,7 @@ scontrol -o show job >salvaged
 
 def recipe():
     """The manual's commands, for the job that this test submits."""
-    page = (REPOSITORY / "docs" / "state.md").read_text()
+    page = (REPOSITORY / "docs/reference/state.md").read_text()
     (commands,) = re.findall(r"^```sh\n(.*?)^```$", page, re.M | re.S)
     return commands.replace("JOB=7012", "JOB=$job")
 

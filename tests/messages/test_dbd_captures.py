@@ -7,10 +7,10 @@ from functools import cache
 import pytest
 
 import slurmpack
-from slurmpack.messages.states import JobState, exit_code_and_signal
+from slurmpack.messages.states import BaseState, exit_code_and_signal
 from slurmpack.messages.tres import MEM, parse_tres
-from slurmpack.render.summaries import summarise
-from slurmpack.render.units import duration
+from slurmpack.output.summaries import summarise
+from slurmpack.output.units import duration
 from slurmpack.wire.sentinels import known32
 from tests.recordings import capture, each_capture, expected_rows
 
@@ -161,7 +161,7 @@ def cpu_time(seconds, microseconds):
 
 def sacct_columns(rec):
     return {
-        "State": JobState(rec.state).name,
+        "State": BaseState(rec.state).name,
         "ExitCode": "{}:{}".format(*exit_code_and_signal(rec.exitcode) or (0, 0)),
         "End": date(rec.end),
         "Elapsed": duration(rec.elapsed),

@@ -8,9 +8,9 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import ConfigFile, ConfigKeyPair, DbdStepComplete, DbdStepStart
-from slurmpack.render.explain import explain
-from slurmpack.render.summaries import summarise
-from slurmpack.render.text import every_field
+from slurmpack.output.explain import explain
+from slurmpack.output.summaries import summarise
+from slurmpack.output.text import every_field
 from slurmpack.sources.record import Record
 from slurmpack.testing import build
 from slurmpack.wire import V

@@ -8,9 +8,9 @@ import pytest
 import slurmpack
 from slurmpack import messages as m
 from slurmpack.messages.catalog import all_types
+from slurmpack.output.summaries import summarise
+from slurmpack.output.text import every_field
 from slurmpack.protocol.job_credentials import grant_in
-from slurmpack.render.summaries import summarise
-from slurmpack.render.text import every_field
 from slurmpack.testing import build
 from slurmpack.wire import NO_VAL, NO_VAL64
 from slurmpack.wire.hostlist import expand_hostlist

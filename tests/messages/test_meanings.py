@@ -7,8 +7,8 @@ import pytest
 import slurmpack
 from slurmpack.messages import DbdGotJobs, DbdIdRc, DbdJobSuspend
 from slurmpack.messages.catalog import all_types
-from slurmpack.render.field_reference import records_in
-from slurmpack.render.text import every_field, one_line
+from slurmpack.output.field_reference import records_in
+from slurmpack.output.text import every_field, one_line
 from slurmpack.testing import build
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import layout

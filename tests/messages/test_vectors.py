@@ -23,7 +23,7 @@ def cases():
 
 @pytest.mark.parametrize("release", slurmpack.RELEASES)
 def test_every_release_is_recorded(release):
-    assert release in RECORDED, "see docs/adding-a-release.md"
+    assert release in RECORDED, "see docs/dev/adding-a-release.md"
     assert vectors(release)
 
 

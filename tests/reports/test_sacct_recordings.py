@@ -192,7 +192,7 @@ def is_usage(field):
 
 
 def is_documented(release, field, real, ours, job):
-    """The differences that docs/sacct.md lists. `job` is the real row of the job's last size."""
+    """The differences that the manual lists. `job` is the real row of the job's last size."""
     theirs, cell, is_step = real[field], ours[field], "." in real["JobIDRaw"]
     code = re.fullmatch(r"(\d+):0", theirs)
     was_resized = job["JobName"] == "shrunk"

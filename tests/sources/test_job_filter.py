@@ -7,7 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack.sources.filters import Filters, parse_jobs
-from slurmpack.sources.job_ids import job_ids_in
+from slurmpack.sources.filters.job_ids import job_ids_in
 from slurmpack.sources.traffic import new_jobs
 from slurmpack.testing import build
 from slurmpack.wire import NO_VAL, StepId

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from slurmpack.sources.times import parse_time
+from slurmpack.sources.filters.times import parse_time
 
 
 def utc(text):

@@ -13,7 +13,7 @@ import tarfile
 import pytest
 
 from slurmpack.cli.main import main
-from slurmpack.spool.edits import Repair
+from slurmpack.rescue.queues.edits import Repair
 from tests.queues import (
     bodies_of,
     frame,

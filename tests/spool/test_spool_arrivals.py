@@ -10,7 +10,7 @@ import slurmpack
 from slurmpack.messages import DbdJobComplete, DbdJobStart, DbdStepComplete, DbdStepStart
 from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import JOB_RESIZING
-from slurmpack.spool.job_rows import JOB_MESSAGES, job_id_of
+from slurmpack.reports.checks.job_rows import JOB_MESSAGES, job_id_of
 from slurmpack.wire.sentinels import NO_VAL
 from tests.queues import bodies_of, frame_of, real_frames
 from tests.recordings import busy, capture, each_capture, expected_rows

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.messages import DbdModifyJob, JobCond
+from slurmpack.protocol.kangaroo import kangaroo_twelve
 from slurmpack.protocol.queue import version_payload
-from slurmpack.spool.conversion import converted
-from slurmpack.spool.kangaroo import kangaroo_twelve
+from slurmpack.rescue.conversion import converted
 from slurmpack.testing.strategies import messages
 from slurmpack.wire.releases import RELEASES, as_release
 from slurmpack.wire.sentinels import INTERACTIVE_STEP, NO_VAL, NO_VAL64

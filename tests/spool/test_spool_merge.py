@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import slurmpack
-from slurmpack.spool.merging import merged, message_of
+from slurmpack.rescue.queues.merging import merged, message_of
 from tests.queues import bodies_of, frame_of, frames_of, real_frames
 from tests.recordings import CASES, busy, each_busy
 

@@ -154,6 +154,6 @@ def test_a_long_message_is_cut_short(shell):
 def test_the_manuals_cells_run(shell, monkeypatch):
     monkeypatch.chdir(REPOSITORY)
     cells = re.findall(
-        r"```ipython\n(.*?)```", (REPOSITORY / "docs/notebooks.md").read_text(), re.S
+        r"```ipython\n(.*?)```", (REPOSITORY / "docs/reference/notebooks.md").read_text(), re.S
     )
     assert [shell.run_cell(cell).success for cell in cells] == [True, True]

@@ -9,9 +9,9 @@ import re
 import slurmpack
 from slurmpack.columnar.text import unescaped
 from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.output.jsonl import plain
 from slurmpack.protocol.archive import Header
 from slurmpack.protocol.queue import framed, version_payload
-from slurmpack.render.jsonl import plain
 from slurmpack.wire.releases import as_release
 from tests.recordings import capture
 

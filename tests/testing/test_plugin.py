@@ -25,7 +25,8 @@ def test_an_unrelated_run_loads_next_to_nothing_and_keeps_its_own_fixtures(tmp_p
             assert slurm_release == "mine"
             loaded = {name for name in sys.modules if name.startswith(("slurmpack", "construct"))}
             assert loaded == {
-                "slurmpack", "slurmpack.errors", "slurmpack.testing", "slurmpack.testing.plugin"
+                "slurmpack", "slurmpack.errors", "slurmpack.loading",
+                "slurmpack.testing", "slurmpack.testing.plugin",
             }
     """
     assert "1 passed" in run_pytest(tmp_path, source)

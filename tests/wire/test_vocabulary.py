@@ -10,7 +10,7 @@ from hypothesis import given, settings
 import slurmpack
 from slurmpack import DecodeError, EncodeError
 from slurmpack.messages import RequestStepCompletion
-from slurmpack.render.jsonl import dumps
+from slurmpack.output.jsonl import dumps
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.testing import build
 from slurmpack.testing.strategies import values_of

@@ -22,7 +22,7 @@ from slurmpack.messages.numbers import type_name
 from slurmpack.protocol.payloads import DBD_NUMBERS
 from slurmpack.protocol.queue import FRAMING_BYTES, MAGIC
 from slurmpack.sources.queue import QueueFile
-from slurmpack.sources.queue_release import decodes_in_any_release
+from slurmpack.sources.queue.release import decodes_in_any_release
 from slurmpack.sources.record import Event, Record
 from slurmpack.sources.stream import Input
 from slurmpack.wire.nodes import ByteOrder

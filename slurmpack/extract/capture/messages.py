@@ -8,12 +8,12 @@ from dataclasses import replace
 from slurmpack.errors import EncodeError
 from slurmpack.extract import omissions
 from slurmpack.extract.bodies import Anonymizer
+from slurmpack.output.summaries import summarise
 from slurmpack.protocol import batches, rpc
 from slurmpack.protocol.batches import BATCHES, CODE_BYTES
 from slurmpack.protocol.frames import HEAD_BYTES, LENGTH_BYTES, framed, unpack_head
 from slurmpack.protocol.payloads import PERSIST_INITS, TYPE_BYTES, Payload, typed
 from slurmpack.protocol.versions import VERSIONS
-from slurmpack.render.summaries import summarise
 from slurmpack.sources.record import Record
 from slurmpack.sources.traffic.frames import Frame
 from slurmpack.terminal import printable

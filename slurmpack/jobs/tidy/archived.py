@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays
 from slurmpack.jobs.archived import TOTALS
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rules import JOB_UNSET, SET_ONLY_WITH, STEP_UNSET
 from slurmpack.jobs.tidy import columns
 from slurmpack.jobs.tidy.owners import PART_COLUMNS
@@ -20,6 +19,7 @@ from slurmpack.jobs.tidy.values import Columns, Values, mapped, masked, sized, t
 from slurmpack.messages import tres
 from slurmpack.messages.job_values import per_cpu_bit
 from slurmpack.messages.old_usage import OLD_USAGE
+from slurmpack.names import Names
 from slurmpack.wire.releases import Release, as_release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64
 from slurmpack.wire.step_ids import step_number_from_sql

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.schemas import METADATA
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.tidy.named_tres import TRES_MAP, tres_by_name
 from slurmpack.jobs.tidy.parts import SUSPENSIONS, Parts
 from slurmpack.jobs.tidy.reading import distinct_rows
@@ -19,6 +18,7 @@ from slurmpack.jobs.tidy.tres import repeated_tres_counts, tres_counts
 from slurmpack.jobs.tidy.values import Columns, Values, mapped, masked, sized, to_arrow, without
 from slurmpack.messages import tres
 from slurmpack.messages.states import exit_code_and_signal, job_state_name
+from slurmpack.names import Names
 from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.sentinels import NO_VAL
 from slurmpack.wire.step_ids import STEP_NAMES

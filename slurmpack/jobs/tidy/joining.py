@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Mask, Numbers
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rules import JOB_COPIES, STEP_COPIES
 from slurmpack.jobs.tidy.archived import archived_jobs, archived_steps, step_numbers
 from slurmpack.jobs.tidy.copies import winners
@@ -18,6 +17,7 @@ from slurmpack.jobs.tidy.owners import NOBODY, Candidates
 from slurmpack.jobs.tidy.parts import Parts
 from slurmpack.jobs.tidy.reading import joined, numbers_at
 from slurmpack.jobs.tidy.spill import KEY, Chunk, Range, Spill
+from slurmpack.names import Names
 
 BUDGET = 48 << 20
 _OWNER = "_owner"

@@ -16,12 +16,12 @@ from slurmpack.columnar.schemas import schema_of
 from slurmpack.jobs import assembly, ownership
 from slurmpack.jobs.context import Context
 from slurmpack.jobs.facts import PARTS, SHAPES, Fact
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.tidy import columns, reading
 from slurmpack.jobs.tidy.parts import Parts
 from slurmpack.jobs.tidy.spill import KEY, Chunk, Range
 from slurmpack.jobs.tidy.values import Columns
+from slurmpack.names import Names
 
 BUDGET, ROW_OVERHEAD = 48 << 20, 600
 _TIDY_ROWS_AT_ONCE = 8192

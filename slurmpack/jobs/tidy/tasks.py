@@ -14,11 +14,11 @@ from slurmpack.columnar.from_records import column
 from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs.context import CONTEXT_TYPES, Context
 from slurmpack.jobs.facts import MESSAGES, PARTS, SCRIPTS, SHAPES
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.tidy import joining, reading, replayed
 from slurmpack.jobs.tidy.archived import READ_COLUMNS
 from slurmpack.jobs.tidy.columns import JOBS, STEPS
 from slurmpack.jobs.tidy.spill import KEY, Chunk, Range, Spill, ranges, within
+from slurmpack.names import Names
 
 SCHEMAS = {"jobs": JOBS, "steps": STEPS}
 TidyRows = Iterator[tuple[str, pa.RecordBatch]]

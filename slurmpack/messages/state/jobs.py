@@ -14,11 +14,11 @@ class JobState(JobRecord):
 
     @property
     def is_pending(self) -> bool:
-        return self.job_state & states.JOB_STATE_BASE == states.JobState.PENDING
+        return self.job_state & states.JOB_STATE_BASE == states.BaseState.PENDING
 
     @property
     def has_ended(self) -> bool:
-        return self.job_state & states.JOB_STATE_BASE >= states.JobState.COMPLETED
+        return self.job_state & states.JOB_STATE_BASE >= states.BaseState.COMPLETED
 
     @property
     def last_event_time(self) -> int:

@@ -7,8 +7,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError
+from slurmpack.reports.checks.queue_effects import Harm, Severity
 from slurmpack.sources.record import Record
-from slurmpack.spool.effects import Harm, Severity
 
 
 class Finding(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages import tres
 from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.plurals import counted
-from slurmpack.render.units import cpu_time, local_time
+from slurmpack.output.units import cpu_time, local_time
 from slurmpack.reports.checks.findings import Finding, about
 from slurmpack.sources.record import Record
+from slurmpack.terminal import counted
 from slurmpack.wire.sentinels import known32, known64
 from slurmpack.wire.step_ids import STEP_NAMES, step_number_from_sql
 

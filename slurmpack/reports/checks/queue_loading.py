@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import Literal
 
 from slurmpack.messages import behaviour
-from slurmpack.plurals import counted
 from slurmpack.protocol.queue import FRAMING_BYTES, version_in
+from slurmpack.reports.checks import queue_limits as slurm
 from slurmpack.reports.checks.findings import Finding, about
+from slurmpack.reports.checks.job_rows import JOB_MESSAGES, has_index, job_id_of
+from slurmpack.reports.checks.queue_effects import Severity
 from slurmpack.sources.inference import attempt_payload
 from slurmpack.sources.queue import Part
-from slurmpack.sources.queue_framing import Gap, QueueFrame
+from slurmpack.sources.queue.framing import Gap, QueueFrame
 from slurmpack.sources.record import Record
-from slurmpack.spool import loader as slurm
-from slurmpack.spool.effects import Severity
-from slurmpack.spool.job_rows import JOB_MESSAGES, has_index, job_id_of
+from slurmpack.terminal import counted
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release
 

@@ -8,16 +8,16 @@ from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.messages import behaviour
 from slurmpack.reports.checks.findings import Finding, about, about_harm, damage
 from slurmpack.reports.checks.plausibility import Plausibility
+from slurmpack.reports.checks.queue_effects import Effects, Harm
 from slurmpack.reports.checks.queue_loading import QueueLoading
 from slurmpack.reports.checks.state_loading import CHECKED_FILES, StateLoading
-from slurmpack.sources.files import Source
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.queue import Part, QueueFile
 from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.stream import Input
-from slurmpack.spool.effects import Effects, Harm
+from slurmpack.sources.unwrap.files import Source
 from slurmpack.wire.releases import Release
 
 

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.messages import behaviour
-from slurmpack.messages.states import JOB_STATE_BASE, JobState
-from slurmpack.plurals import counted
+from slurmpack.messages.states import JOB_STATE_BASE, BaseState
+from slurmpack.output.units import local_time
 from slurmpack.protocol.state import TYPES
-from slurmpack.render.units import local_time
 from slurmpack.reports.checks.findings import Finding, about, damage
 from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.state.identity import identify, split_path
 from slurmpack.sources.state.rows import StateFile
 from slurmpack.sources.stream import Input
+from slurmpack.terminal import counted
 from slurmpack.wire.releases import Release, accepted_by
 
 _BACKUP = "job_state.old"
@@ -151,7 +151,7 @@ def _why_refused(job: Any, earlier_ids: set[int], loader: Release) -> str | None
     """slurmctld treats such a job as damage."""
     if job.job_id in earlier_ids and loader >= behaviour.REFUSES_JOB_SAVED_TWICE:
         return "is saved twice"
-    if job.job_state & JOB_STATE_BASE > max(JobState):
+    if job.job_state & JOB_STATE_BASE > max(BaseState):
         return f"has the unknown state {job.job_state & JOB_STATE_BASE}"
     if job.kill_on_node_fail > 1:
         return f"has kill_on_node_fail {job.kill_on_node_fail}, which must be 0 or 1"

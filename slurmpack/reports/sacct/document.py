@@ -15,7 +15,7 @@ from slurmpack.jobs.words import reason, sluid
 from slurmpack.messages.dbd.job_events import DbdStepStart
 from slurmpack.messages.states import job_state_name
 from slurmpack.messages.tres_texts import counts_in
-from slurmpack.render.jsonl import dumps
+from slurmpack.output.jsonl import dumps
 from slurmpack.reports.sacct import formats, spelling
 from slurmpack.reports.sacct.columns import DATA_PARSER, VERSION
 from slurmpack.reports.sacct.line import Line

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.messages import tres_texts
 from slurmpack.messages.tres_texts import KILO, MEGA, PLAIN
-from slurmpack.render.units import duration, local_time
+from slurmpack.output.units import duration, local_time
 from slurmpack.reports.sacct.spelling import NAMED_FREQUENCIES
 
 _MIB = 1 << 20

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from slurmpack.jobs.names import Names
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.timing import Window, job_timing, step_timing
 from slurmpack.messages import behaviour, tres
 from slurmpack.messages.states import exit_code_and_signal
 from slurmpack.messages.tres_texts import PLAIN, allocated_amount, count_in, counts_in
-from slurmpack.render.units import duration
+from slurmpack.names import Names
+from slurmpack.output.units import duration
 from slurmpack.reports.sacct import patterns, spelling
 from slurmpack.reports.sacct.formats import Placeholder, Style, scaled
 from slurmpack.wire.hostlist import nth_host

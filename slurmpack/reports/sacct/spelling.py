@@ -15,7 +15,7 @@ from slurmpack.messages.states import (
     JOB_RESIZING,
     JOB_REVOKED,
     JOB_STATE_BASE,
-    JobState,
+    BaseState,
 )
 from slurmpack.wire.step_ids import STEP_NAMES
 
@@ -36,7 +36,7 @@ NAMED_FREQUENCIES = {
 def state(number: int, cancelled_by: int | None) -> str:
     flag = next((f for f in (JOB_RESIZING, JOB_REQUEUE, JOB_REVOKED) if number & f), None)
     name = STATES.get(flag or number & JOB_STATE_BASE, ("?",))[0]
-    is_cancelled = number & JOB_STATE_BASE == JobState.CANCELLED and cancelled_by is not None
+    is_cancelled = number & JOB_STATE_BASE == BaseState.CANCELLED and cancelled_by is not None
     return f"{name} by {cancelled_by}" if is_cancelled else name
 
 

@@ -15,8 +15,8 @@ from slurmpack.reports.statistics.dimensions import (
 from slurmpack.reports.statistics.exchanges import Requests, is_reply, with_own_sizes
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Totals, add_reply
+from slurmpack.sources.filters.users import has_sender, job_of, owner_of
 from slurmpack.sources.record import Event, Record
-from slurmpack.sources.users import has_sender, job_of, owner_of
 
 Grouping = tuple[str, ...]
 Key = tuple[Any, ...]

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from slurmpack.sources.filters.users import has_sender, job_of, owner_of
 from slurmpack.sources.record import Record
-from slurmpack.sources.users import has_sender, job_of, owner_of
 
 DIMENSIONS = ("type", "client", "server", "release", "user", "owner", "job", "interval")
 PERSON_COLUMNS = {"user": ("uid", "assoc_id"), "owner": ("owner_uid", "owner_assoc_id")}

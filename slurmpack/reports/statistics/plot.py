@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from slurmpack.errors import OutputError
-from slurmpack.render import plots
-from slurmpack.render.table import EMPTY
+from slurmpack.output import plots
+from slurmpack.output.table import EMPTY
 from slurmpack.reports.statistics.counter import Grouping, Statistics
 from slurmpack.reports.statistics.report import Row, Table, series
 from slurmpack.reports.statistics.text import label

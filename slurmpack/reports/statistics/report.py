@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from slurmpack.render.summaries import summarise
+from slurmpack.output.summaries import summarise
+from slurmpack.reports.checks.staleness import is_stale
 from slurmpack.reports.statistics.counter import Grouping, Key, Statistics
 from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS, OwnerOfAssociation
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.totals import Replies, Totals
 from slurmpack.sources.record import FORMAT_VERSION, Record
-from slurmpack.spool.staleness import is_stale
 
 Row = dict[str, Any]
 OVERVIEW: tuple[Grouping, ...] = (

@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from slurmpack.plurals import counted
-from slurmpack.render.table import table_lines
-from slurmpack.render.text import one_line
-from slurmpack.render.units import byte_size, local_time
+from slurmpack.output.table import table_lines
+from slurmpack.output.text import one_line
+from slurmpack.output.units import byte_size, local_time
+from slurmpack.reports.checks.staleness import is_stale
 from slurmpack.reports.statistics import report
 from slurmpack.reports.statistics.counter import Statistics
 from slurmpack.reports.statistics.dimensions import PERSON_COLUMNS
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD, QueueSummary
 from slurmpack.reports.statistics.report import Row, Table
-from slurmpack.sources.users import WHY_HIDDEN
-from slurmpack.spool.staleness import is_stale
-from slurmpack.terminal import printable
+from slurmpack.sources.filters.users import WHY_HIDDEN
+from slurmpack.terminal import counted, printable
 
 _MOST_JOB_RANGES = 200
 _RUNAWAY_ADVICE = (

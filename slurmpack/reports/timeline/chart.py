@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from slurmpack.errors import OutputError
 from slurmpack.jobs import Job, JobIndex
 from slurmpack.messages.states import job_state_name
-from slurmpack.plurals import counted
-from slurmpack.render import plots
+from slurmpack.output import plots
 from slurmpack.reports.timeline.overview import (
     OPEN,
     SUSPENDED,
@@ -18,6 +17,7 @@ from slurmpack.reports.timeline.overview import (
     colour_of,
     draw_overview,
 )
+from slurmpack.terminal import counted
 from slurmpack.wire.step_ids import StepId
 
 if TYPE_CHECKING:

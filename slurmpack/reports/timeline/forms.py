@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from slurmpack.render.jsonl import json_line
-from slurmpack.render.summaries import summarise
-from slurmpack.render.table import EMPTY, table_lines
-from slurmpack.render.units import byte_size, cpu_time, local_time
+from slurmpack.output.jsonl import json_line
+from slurmpack.output.summaries import summarise
+from slurmpack.output.table import EMPTY, table_lines
+from slurmpack.output.units import byte_size, cpu_time, local_time
 from slurmpack.reports.timeline.entries import Entry
 from slurmpack.reports.timeline.hops import MEASURES, Hop, Journey
 from slurmpack.reports.timeline.hosts import HostNames

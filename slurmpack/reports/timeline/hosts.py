@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from slurmpack.errors import UnreadableInputError
 from slurmpack.reports.statistics.dimensions import host_of
-from slurmpack.sources.files import single_file
 from slurmpack.sources.record import Record
+from slurmpack.sources.unwrap.files import single_file
 
 _SENT_BY_THE_NODE_NAMED = (
     "MESSAGE_NODE_REGISTRATION_STATUS",

@@ -15,7 +15,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from slurmpack.errors import OutputError
-from slurmpack.render.jsonl import HUGE_BYTES
+from slurmpack.output.jsonl import HUGE_BYTES
 from slurmpack.reports.timeline import days
 from slurmpack.reports.timeline.clocks import Clock, estimated_clocks, given_clocks
 from slurmpack.reports.timeline.entries import Basis, Entry, Waiting

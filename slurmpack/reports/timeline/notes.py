@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from slurmpack.plurals import counted
 from slurmpack.protocol.state import QUEUE_FILE
 from slurmpack.reports.timeline.clocks import Clock
 from slurmpack.reports.timeline.merging import File, Timeline
 from slurmpack.sources.record import Note
 from slurmpack.sources.state.identity import split_path
+from slurmpack.terminal import counted
 
 _LISTED_NAMES = 3
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from slurmpack.render import plots
+from slurmpack.output import plots
 
 WAITING, SUSPENDED, OPEN = "waiting", "suspended", "end not seen"
 _COLOURS = {

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from slurmpack.render.table import table_lines
-from slurmpack.render.units import duration
+from slurmpack.output.table import table_lines
+from slurmpack.output.units import duration
 from slurmpack.reports.usage.totals import Row
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-from slurmpack.render.plots import saved_figure, short_label
+from slurmpack.output.plots import saved_figure, short_label
 from slurmpack.reports.usage.forms import HOUR
 from slurmpack.reports.usage.totals import Row, Usage
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
-from slurmpack.jobs.names import Names
 from slurmpack.messages import tres
-from slurmpack.render.plots import is_date
+from slurmpack.names import Names
+from slurmpack.output.plots import is_date
 from slurmpack.reports.usage import periods
 from slurmpack.reports.usage.allocations import Allocation
 from slurmpack.reports.usage.clipping import Clip, clipped, resources_of, time_held, times_seconds
@@ -18,7 +18,7 @@ from slurmpack.reports.usage.clipping import Clip, clipped, resources_of, time_h
 GROUPINGS = ("cluster", "account", "user", "partition", "qos", "wckey", "state")
 KEYS = (*periods.UNITS, *GROUPINGS)
 Row = dict[str, Any]
-"""A row of the JSON form. docs/report.md states its keys."""
+"""A row of the JSON form. docs/reference/report.md states its keys."""
 
 _Group = tuple[str | None, ...]
 _MIB = 1 << 20

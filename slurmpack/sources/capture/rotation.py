@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from slurmpack.errors import SlurmpackError
 from slurmpack.sources.capture.magic import is_capture_file
-from slurmpack.sources.files import Source, single_file
+from slurmpack.sources.unwrap.files import Source, single_file
 
 _NUMBERING = re.compile(r"[0-9]{0,9}(\.(gz|bz2|xz|zst))?\Z")
 

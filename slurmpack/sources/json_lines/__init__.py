@@ -1,4 +1,4 @@
-"""`decode`'s own JSON Lines, as an input. docs/formats.md states the form."""
+"""`decode`'s own JSON Lines, as an input. docs/reference/formats.md states the form."""
 
 from __future__ import annotations
 

@@ -8,13 +8,13 @@ from typing import Any, get_args
 from slurmpack.errors import DecodeError, EncodeError, SlurmpackError
 from slurmpack.messages.catalog import Channel, find, optional_codec
 from slurmpack.messages.rpc.credential import TOKEN_START
-from slurmpack.plurals import counted
 from slurmpack.protocol.sizes import restate_sizes, states_sizes
 from slurmpack.sources.json_lines.entries import entry_in, is_remark
 from slurmpack.sources.json_lines.keys import extra_in, file_in, key_in, step_id_in
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.sources.record import Event, Note, Record, RedactedRecord
 from slurmpack.sources.stream import Input
+from slurmpack.terminal import counted
 from slurmpack.wire import nodes
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.encoder import ENCODER_FAILURES

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from slurmpack import limits
-from slurmpack.sources.hexdump import pasted_text
 from slurmpack.sources.stamps import Stamp, Stamps
+from slurmpack.sources.unwrap.hexdump import pasted_text
 
 _MARK = "NET_RAW: "
 _ROW = re.compile(r"(.{1,300}?)\s+\[(\d{1,10})/(\d{1,10})\]\s+0x((?:[\da-fA-F]{2}\b ?){1,16})")

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from slurmpack.errors import DecodeError, TruncatedError, UnreadableInputError
-from slurmpack.plurals import counted
 from slurmpack.protocol import rpc
 from slurmpack.protocol.frames import LENGTH_BYTES, frame_size, framed
 from slurmpack.protocol.replies import is_reply, needs_reply
@@ -24,6 +23,7 @@ from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import LOCAL, REMOTE
+from slurmpack.terminal import counted
 
 _RECEIVED = re.compile(r"slurm_receive_\w+:( \[(?P<peer>.*)\])? read|.*\] unpacking RPC")
 _TRANSFER = re.compile(r"conn_g_(send|recv): (\[fd:\d+\]) (?:sending to|recv from) (\w+)")

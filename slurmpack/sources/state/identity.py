@@ -12,11 +12,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from slurmpack.messages.state import OLDEST_RELEASE
-from slurmpack.plurals import counted
 from slurmpack.protocol import state
 from slurmpack.protocol.state import CLUSTER_FILE, QUEUE_FILE, TYPES
 from slurmpack.sources.record import Note, Options
 from slurmpack.sources.stream import Input
+from slurmpack.terminal import counted
 
 OTHER = "other"
 USAGE = "usage"

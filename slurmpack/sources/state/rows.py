@@ -14,13 +14,13 @@ from slurmpack.errors import (
 )
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.state import OLDEST_RELEASE
-from slurmpack.plurals import counted
 from slurmpack.protocol import state
 from slurmpack.protocol.state import Header
 from slurmpack.protocol.versions import nearest_release
 from slurmpack.sources.inference import stated_release
 from slurmpack.sources.record import Event, Note, Record
 from slurmpack.sources.stream import CHUNK, Input
+from slurmpack.terminal import counted
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.reference import Span
 from slurmpack.wire.releases import Release

@@ -6,16 +6,16 @@ import dataclasses
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from errno import errorcode
 from typing import Any, NamedTuple
 
 from slurmpack.errors import DecodeError, TruncatedError, UnknownReleaseError, UnreadableInputError
 from slurmpack.protocol.stepd import codes, exchange
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.stepd.exchange import Exchange, Side
+from slurmpack.protocol.stepd.sockets import step_socket
 from slurmpack.sources.record import Event, Note, Problem, Record
 from slurmpack.sources.stepd_stream.opening import first_int, release_of_client
-from slurmpack.stepd.errors import errno_name
-from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import Release
 from slurmpack.wire.step_ids import StepId
@@ -267,5 +267,5 @@ def cause_of(request: Message | None, reply: Message | None) -> dict[str, Any]:
         cause["reply_seconds"] = round(answered - asked, 9)
     if reply.event.type == codes.COMPLETION.reply:
         cause["return_code"] = reply.event.body.rc
-        cause["error"] = errno_name(reply.event.body.errno)
+        cause["error"] = errorcode.get(reply.event.body.errno)
     return cause

@@ -6,6 +6,7 @@ from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import INT_SIZE
 from slurmpack.protocol.stepd.exchange import OTHER_SIDE, Side
+from slurmpack.protocol.stepd.sockets import step_socket
 from slurmpack.sources.record import Note
 from slurmpack.sources.stepd_stream.connection import Pair, Place, StepConnection
 from slurmpack.sources.stepd_stream.opening import (
@@ -16,7 +17,6 @@ from slurmpack.sources.stepd_stream.opening import (
     may_start_handshake,
 )
 from slurmpack.sources.strace.arguments import ShownBytes
-from slurmpack.stepd.sockets import step_socket
 from slurmpack.wire.releases import Release
 
 _LARGEST_CODE = 0xFFFF

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.errors import UnreadableInputError
-from slurmpack.plurals import counted
 from slurmpack.protocol.rpc import Credential, plugin_of
 from slurmpack.protocol.tokens import claims_in
 from slurmpack.sources.record import Note, Problem
+from slurmpack.terminal import counted
 
 if TYPE_CHECKING:
     from slurmpack.sources.munge import MungeKey

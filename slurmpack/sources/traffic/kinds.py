@@ -13,7 +13,7 @@ from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.protocol.dbd import PERSIST_RC
 from slurmpack.protocol.payloads import table_of
 from slurmpack.protocol.replies import is_reply
-from slurmpack.sources.users import OWNER_AND_JOB_FIELDS
+from slurmpack.sources.filters.users import OWNER_AND_JOB_FIELDS
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.meanings import M
 from slurmpack.wire.releases import Release

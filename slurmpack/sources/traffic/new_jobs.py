@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from slurmpack.sources.job_ids import is_job_id
+from slurmpack.sources.filters.job_ids import is_job_id
 from slurmpack.sources.record import Event, Record
 from slurmpack.wire.step_ids import StepId
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from slurmpack.protocol.job_credentials import grant_in
-from slurmpack.sources.job_ids import is_job_id, job_ids_in
+from slurmpack.sources.filters.job_ids import is_job_id, job_ids_in
 from slurmpack.sources.traffic.kinds import MessageKind
 from slurmpack.wire.sentinels import BATCH_STEP
 from slurmpack.wire.step_ids import StepId

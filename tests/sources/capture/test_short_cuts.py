@@ -7,11 +7,11 @@ import pytest
 
 from slurmpack.sources.capture import containers
 from slurmpack.sources.capture.reader import CaptureReader
+from slurmpack.sources.filters.users import job_of, owner_of
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Options, Record
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.headers import KnownHeaders
-from slurmpack.sources.users import job_of, owner_of
 from tests.recordings import busy, each_busy
 from tests.sources.capture.building import packets_in, pcap
 

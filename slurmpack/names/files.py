@@ -1,0 +1,165 @@
+"""The files of `--names`: listings by sacctmgr and getent, and slurmctld's state files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+
+from slurmpack.errors import DecodeError, SlurmpackError
+from slurmpack.messages.state import OLDEST_RELEASE
+from slurmpack.names import NAMING_FILES, Names
+from slurmpack.names.sacctmgr import Listing
+from slurmpack.sources.reading import Readers
+from slurmpack.sources.recognition import Recognised, recognised_inputs
+from slurmpack.sources.record import Note, Options, Problem, Record
+from slurmpack.sources.state.identity import identify
+from slurmpack.sources.unwrap.files import files_under, single_file
+from slurmpack.sources.unwrap.tarballs import is_tarball
+
+_LONGEST_HEADER = 4096
+# A listing that was copied from a terminal comes with its command, and the next prompt.
+_COMMAND = re.compile(r"[^|]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
+_NAME_AND_ID = r"(?P<name>[^:|\x00-\x1f]+):[^:]*:(?P<id>[0-9]{1,10})"
+_PASSWD = re.compile(rf"{_NAME_AND_ID}:[0-9]{{1,10}}:.*:[^:]*:[^:]*")
+_GROUP = re.compile(rf"{_NAME_AND_ID}:[^:|]*")
+# /etc/passwd itself can have comments, and lines that include NIS.
+_NOT_AN_ENTRY = re.compile(r"#|[-+][^|]*:")
+
+
+def read_names(
+    paths: Iterable[str], report: Callable[[Problem], object], into: Names | None = None
+) -> Names:
+    """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
+    names = into or Names()
+    for path in paths:
+        if not _holds_state(path):
+            _learn_listings(names, path, report)
+        elif not _learn_state(names, path, report, is_supplied=True):
+            raise SlurmpackError(
+                f"{path}: has no names: they are in the state files {', '.join(NAMING_FILES)}, "
+                f"from {OLDEST_RELEASE}"
+            )
+    return names
+
+
+def learn_from_folders(
+    names: Names, inputs: Iterable[object], report: Callable[[Problem], object]
+) -> None:
+    """From the state files under any of the inputs, for a reader that will itself skip them.
+
+    A tarball is left alone, because it would have to be unpacked twice.
+    """
+
+    def note_damage(problem: Problem) -> None:
+        if isinstance(problem, DecodeError):
+            report(Note(f"some names may be missing: {problem}"))
+
+    paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    for path in paths:
+        for file in files_under(path) if os.path.isdir(path) else [path]:
+            if isinstance(file, str) and os.path.basename(file) in NAMING_FILES:
+                _learn_state(names, file, note_damage, is_supplied=False)
+
+
+def is_listing(path: str) -> bool:
+    """Whether it is a file that starts like a listing. A pipe can't be read twice."""
+    if path == "-" or not os.path.isfile(path):
+        return False
+    try:
+        with single_file(path) as source:
+            start = source.peek(_LONGEST_HEADER).decode("utf-8-sig", "replace")
+    except SlurmpackError:  # Reading it as an input will say what is wrong.
+        return False
+    for _, line, following in _contents(start.splitlines()):
+        return bool(_getent_entry(line) or Listing.headed_by(line, following))
+    return False
+
+
+def _holds_state(path: str) -> bool:
+    """Whether it is a folder, a tarball or a state file."""
+    if path == "-" or not os.path.isfile(path):
+        return os.path.isdir(path)
+    with single_file(path) as source:
+        return is_tarball(source) or identify(source, Options()) is not None
+
+
+def _learn_state(
+    names: Names, path: str, report: Callable[[Problem], object], *, is_supplied: bool
+) -> bool:
+    """Returns whether it has names. A queue or saved jobs beside them are not read."""
+    options, has_names = Options(state_files=frozenset(NAMING_FILES)), False
+    readers = Readers(options)
+    for item in recognised_inputs([path], options):
+        if not isinstance(item, Recognised):
+            # Such as a file that only SlurmUser may read.
+            if not isinstance(item, Note) and any(name in str(item) for name in NAMING_FILES):
+                report(item)
+            continue
+        found = identify(item.source, options) if item.kind == "state" else None
+        for event in readers.read(*item) if found and found.type in NAMING_FILES else ():
+            if isinstance(event, Record):
+                names.learn(event, None, is_supplied=is_supplied)
+                has_names = True
+            else:
+                report(event)
+    return has_names
+
+
+def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]) -> None:
+    listings: list[Listing] = []
+    users: dict[int, str] = {}
+    groups: dict[int, str] = {}
+    for number, line, following in _contents(_lines(path)):
+        try:
+            if entry := _getent_entry(line):
+                # Of several names for one id, the system uses the first.
+                (users if entry.re is _PASSWD else groups).setdefault(
+                    int(entry["id"]), entry["name"]
+                )
+            elif listing := Listing.headed_by(line, following):
+                listing.check()
+                listings.append(listing)
+            elif listings:
+                listings[-1].learn(names, line)
+            elif users or groups:
+                raise ValueError("not a line of `getent passwd` or `getent group`")
+            else:
+                break
+        except ValueError as error:
+            raise SlurmpackError(f"{path}: line {number}: {error}") from None
+    if not (listings or users or groups):
+        raise SlurmpackError(
+            f"{path}: does not start with the header that `sacctmgr show` prints for tres, qos, "
+            "assoc or reservation, or with a line of `getent passwd` or `getent group`"
+        )
+    for uid, name in users.items():
+        names.name_uid(uid, name)
+    for gid, name in groups.items():
+        names.name_gid(gid, name)
+    for text in chain.from_iterable(listing.notes() for listing in listings):
+        report(Note(f"{path}: {text}"))
+
+
+def _getent_entry(line: str) -> re.Match[str] | None:
+    return _PASSWD.fullmatch(line.strip()) or _GROUP.fullmatch(line.strip())
+
+
+def _lines(path: str) -> Iterator[str]:
+    with single_file(path) as source:
+        for _, line in source.lines():
+            yield line.decode(errors="surrogateescape").rstrip()
+    if fault := source.any_fault():
+        raise fault
+
+
+def _contents(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
+    """The lines that belong to a listing, each with its number and the line after it."""
+    for number, (line, following) in enumerate(pairwise(chain(lines, [""])), start=1):
+        text = line.strip()
+        is_blank_or_rule = not text.strip("- ")
+        if is_blank_or_rule or _NOT_AN_ENTRY.match(text):
+            continue
+        if _getent_entry(text) or not _COMMAND.match(text):
+            yield number, line, following

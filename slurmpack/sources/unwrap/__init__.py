@@ -1,0 +1,1 @@
+"""What surrounds an input: folders, compression, tarballs and hex dumps."""
