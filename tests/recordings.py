@@ -20,6 +20,7 @@ _ROOT = Path(os.environ.get("SLURMPACK_RECORDINGS") or FIXTURES).resolve()
 _PACKED = "rest.tar.xz"
 _scratch = tempfile.TemporaryDirectory(prefix="slurmpack-recordings-")
 CASES = FIXTURES / "cases"
+FAULTS = FIXTURES / "faults"
 
 NEWEST = RELEASES[-1]
 UNKNOWN_VERSION = NEWEST.protocol_version + 256
@@ -39,6 +40,16 @@ def capture(name):
 def busy(name):
     """The folder of one recording under the busy workload. Don't write in it."""
     return _unpacked(_ROOT / "busy" / name)
+
+
+def lost(name):
+    """The folder of one outage whose queue was lost. Don't write in it."""
+    return _unpacked(_ROOT / "lost" / name)
+
+
+def each_lost():
+    names = sorted(path.name for path in _ROOT.glob("lost/*") if path.is_dir())
+    return pytest.mark.parametrize("name", names)
 
 
 @cache
