@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import os
-import socket
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnknownTypeError
 from slurmpack.messages import stepd as messages
@@ -16,21 +12,25 @@ from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Event, Exchange
 from slurmpack.protocol.stepd.sockets import SocketPath, step_socket
-from slurmpack.serving import RECEIVE_SIZE, Fault, next_fault, time_left
+from slurmpack.serving import Client, Fault, Server
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
-from slurmpack.stepd.listener import SocketListener
+from slurmpack.stepd.listener import bind_private
 from slurmpack.stepd.step import REFUSED, ImitatedStep
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
 
 
-class FakeStepd(ImitatedStep):
+class FakeStepd(ImitatedStep, Server):
     """Behaves like that release's slurmstepd, and records what it gets. `with` starts it.
 
     `usage` is its answer to a stat. It waits for the `children` ranks that follow `rank`, or for
     any rank if that is None. A client that stalls within a request is dropped after `timeout`.
     """
+
+    _usual_request = codes.COMPLETION.name
+    _error, _timeout_error = StepdError, StepdTimeoutError
+    _clients_take_every_reply = True
 
     def __init__(
         self,
@@ -48,38 +48,18 @@ class FakeStepd(ImitatedStep):
     ) -> None:
         named = step_socket(socket_path, as_release(release))
         step_id = named.step_id if named else None
-        super().__init__(as_release(release), step_id, usage, rank, children, byte_order)
+        ImitatedStep.__init__(self, as_release(release), step_id, usage, rank, children, byte_order)
+        Server.__init__(self, timeout, on_event)
         self.uid = self.uid if uid is None else uid
         self.pids = self.pids if pids is None else list(pids)
-        self.socket_path, self.timeout = os.fspath(socket_path), timeout
-        self.requests: list[Any] = []
-        """Every request's body, handshakes included, in the order received."""
-        self.errors: list[SlurmpackError] = []
-        """Why each dropped client was dropped."""
-        self._on_event = on_event
-        self._faults: list[Fault] = []
-        self._changed = threading.Condition()
-        self._listener: SocketListener | None = None
-
-    def __enter__(self) -> FakeStepd:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        self.socket_path = os.fspath(socket_path)
 
     def start(self) -> FakeStepd:
-        with self._changed:
-            self._listener = self._listener or SocketListener(self.socket_path, self._serve)
+        with self._lock:
+            if not self._listeners:
+                bound, remove = bind_private(self.socket_path)
+                self._listen(bound, self._converse, remove)
         return self
-
-    def close(self) -> None:
-        """Drop every client and remove the socket. What was recorded stays.
-
-        Called from `on_event`, it lets that one request have its reply.
-        """
-        listener, self._listener = self._listener, None
-        if listener:
-            listener.close()
 
     @property
     def completions(self) -> list[messages.RequestStepCompletion]:
@@ -99,99 +79,62 @@ class FakeStepd(ImitatedStep):
             seen = len(self.requests)
             return arrived >= count
 
-        with self._changed:
-            if not self._changed.wait_for(has_enough, timeout):
+        with self._lock:
+            if not self._lock.wait_for(has_enough, timeout):
                 got = f"{len(self.completions)} of {count} completions in {timeout:g} s"
                 raise StepdTimeoutError(f"{self.socket_path}: got {got}")
             return self.completions
 
-    def inject(
-        self,
-        on: str = codes.COMPLETION.name,
-        *,
-        errno: int | None = None,
-        delay: float = 0,
-        hang: bool = False,
-        short_reply: int | None = None,
-        close: bool = False,
-        times: int | None = 1,
-    ) -> None:
-        """Script a fault for the next `times` requests of the type `on`, or with None for all.
-
-        `errno` refuses the request. The others spoil only the reply, so the request still counts:
-        `short_reply` sends that many bytes and closes, and `close` sends none.
-        """
+    def _check_fault(self, fault: Fault) -> None:
         requests = codes.requests_by_name(self.release) | {codes.CONNECT.name: codes.CONNECT}
-        if on not in requests:
-            raise UnknownTypeError(f"a {self.release} slurmstepd has no request {on!r}")
-        if errno is not None and requests[on].reply not in _REFUSABLE:
-            raise ValueError(f"the reply to {on} has no errno")
-        short_reply = 0 if close and short_reply is None else short_reply
-        fault = Fault(
-            on=on, code=errno, delay=delay, hang=hang, short_reply=short_reply, times=times
-        )
-        with self._changed:
-            self._faults.append(fault)
+        if fault.on not in requests:
+            raise UnknownTypeError(f"a {self.release} slurmstepd has no request {fault.on!r}")
+        if fault.error is not None and requests[fault.on].reply not in _REFUSABLE:
+            raise ValueError(f"the reply to {fault.on} has no errno")
 
-    def _serve(self, client: socket.socket, stopping: threading.Event) -> None:
+    def _converse(self, client: Client) -> None:
         exchange = Exchange(self.release, byte_order=self._byte_order)
+        reader = _RequestReader(exchange)
         try:
-            while (request := self._receive(client, exchange)) is not None:
-                if not self._reply(client, exchange, request, stopping):
-                    break
-        except TimeoutError:
-            self._drop(StepdTimeoutError(f"a client stalled for {self.timeout:g} s"))
+            while (request := client.receive(reader)) and self._reply(client, exchange, request):
+                pass
         except DecodeError as error:
             error.source = self.socket_path
-            self._drop(error)
-        except SlurmpackError as error:
-            self._drop(error)
-        except OSError:
-            if not stopping.is_set():
-                self._drop(StepdError("a client left without taking its reply"))
+            raise
 
-    def _receive(self, client: socket.socket, exchange: Exchange) -> Event | None:
-        """None when the client has left. Between requests it may be silent for ever."""
-        deadline = None
-        while not (event := next(exchange.events(), None)):
-            if exchange.bytes_needed is None:
-                raise StepdError(f"FakeStepd does not imitate {exchange.pending_type}")
-            is_inside = exchange.pending_type or exchange.buffered("client")
-            if deadline is None and is_inside and self.timeout is not None:
-                deadline = time.monotonic() + self.timeout
-            client.settimeout(time_left(deadline))
-            if not (data := client.recv(RECEIVE_SIZE)):
-                exchange.end()
-                return next(exchange.events(), None)
-            exchange.feed("client", data)
-        return event
-
-    def _reply(
-        self, client: socket.socket, exchange: Exchange, request: Event, stopping: threading.Event
-    ) -> bool:
+    def _reply(self, client: Client, exchange: Exchange, request: Event) -> bool:
         """Returns whether to go on with this client."""
-        with self._changed:
-            fault = next_fault(self._faults, request.type)
-            if fault.code is None:
+        with client.turn():
+            fault = self._next_fault(request.type)
+            if (code := fault.code_in(self.release)) is None:
                 reply = self._answer(request.type, request.body)
             else:
-                reply = _refusal(request.type, fault.code)
-            self.requests.append(request.body)
-            self._report(request)
+                reply = _refusal(request.type, code)
+            self._report(request, request.body)
         if reply is None:
             raise StepdError(f"FakeStepd does not imitate {request.type}")
-        goes_on = fault.deliver(exchange.send(reply), client, stopping, self.timeout)
-        return goes_on and exchange.pending_type is None
+        return client.send(exchange.send(reply), fault) and exchange.pending_type is None
 
-    def _drop(self, error: SlurmpackError) -> None:
-        with self._changed:
-            self.errors.append(error)
-            self._report(error)
 
-    def _report(self, event: Event | SlurmpackError) -> None:
-        self._changed.notify_all()
-        if self._on_event:
-            self._on_event(event)
+class _RequestReader:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+
+    @property
+    def is_inside_frame(self) -> bool:
+        return bool(self._exchange.pending_type or self._exchange.buffered("client"))
+
+    def feed(self, data: bytes) -> None:
+        if data:
+            self._exchange.feed("client", data)
+        else:
+            self._exchange.end()
+
+    def next_message(self) -> Event | None:
+        event = next(self._exchange.events(), None)
+        if not event and self._exchange.bytes_needed is None:
+            raise StepdError(f"FakeStepd does not imitate {self._exchange.pending_type}")
+        return event
 
 
 _REFUSABLE = (codes.CONNECT.reply, codes.COMPLETION.reply)

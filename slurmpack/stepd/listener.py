@@ -5,32 +5,34 @@ from __future__ import annotations
 import os
 import socket
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 
-from slurmpack.serving import Listener, Serve, reason_of
+from slurmpack.serving import reason_of
 from slurmpack.stepd.errors import StepdError
 from slurmpack.stepd.sockets import short_address, try_to_connect
 
 
-class SocketListener(Listener):
-    def __init__(self, path: str, serve: Serve) -> None:
-        self._path = os.path.abspath(path)
-        bound = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        try:
-            _remove_if_dead(self._path)
-            with short_address(self._path) as address:
-                bound.bind(address)
-            self._identity = os.lstat(self._path)
-            os.chmod(self._path, 0o600)  # Nobody can connect until it listens.
-        except OSError as error:
-            bound.close()
-            raise StepdError(f"{path}: can't listen: {reason_of(error)}") from error
-        super().__init__(bound, serve)
+def bind_private(path: str) -> tuple[socket.socket, Callable[[], None]]:
+    """The socket, and a function that removes its file unless another has taken the name."""
+    absolute = os.path.abspath(path)
+    bound = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+    try:
+        _remove_if_dead(absolute)
+        with short_address(absolute) as address:
+            bound.bind(address)
+        identity = os.lstat(absolute)
+        os.chmod(absolute, 0o600)  # Nobody can connect until it listens.
+    except OSError as error:
+        bound.close()
+        raise StepdError(f"{path}: can't listen: {reason_of(error)}") from error
 
-    def _withdraw(self) -> None:
+    def remove() -> None:
         with suppress(OSError):
-            if os.path.samestat(os.lstat(self._path), self._identity):
-                os.unlink(self._path)
+            if os.path.samestat(os.lstat(absolute), identity):
+                os.unlink(absolute)
+
+    return bound, remove
 
 
 def _remove_if_dead(path: str) -> None:
