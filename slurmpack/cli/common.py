@@ -153,6 +153,7 @@ class Run:
     """One command's reading: problems go to standard error, and decide the exit status."""
 
     def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
         self.paths: list[str] = args.paths
         self.options = options_of(args)
         self.filters = filters_of(args)
@@ -175,7 +176,7 @@ class Run:
             self.report(note)
 
     def report(self, problem: Problem) -> None:
-        complain_of(problem)
+        complain_of(problem, self._args)
         self._count(problem)
 
     def _count(self, problem: Problem) -> None:

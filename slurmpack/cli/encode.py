@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from slurmpack.cli.common import add_force
 from slurmpack.cli.main import CLEAN, complain
 from slurmpack.errors import EncodeError
+from slurmpack.output.access import access_for
 from slurmpack.output.atomic import atomic_file, refuse_overwriting
 from slurmpack.output.containers import write_container
 from slurmpack.output.jsonl_reader import records_in
@@ -34,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     refuse_overwriting(args.output, inputs=[args.path], force=args.force)
-    with single_file(args.path) as source, atomic_file(args.output, source.mode) as output:
+    access = access_for(args.output, [args.path])
+    with single_file(args.path) as source, atomic_file(args.output, access) as output:
         write_container(_sound_records(source), output)
     return CLEAN
 

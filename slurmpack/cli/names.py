@@ -19,8 +19,11 @@ class _Reading(Protocol):
     def report(self, problem: Problem) -> None: ...
 
 
-def complain_of(problem: Problem) -> None:
-    complain(f"note: {problem}" if isinstance(problem, Note) else problem)
+def complain_of(problem: Problem, args: argparse.Namespace) -> None:
+    if not isinstance(problem, Note):
+        complain(problem)
+    elif not problem.is_minor or getattr(args, "verbose", False):
+        complain(f"note: {problem}")
 
 
 def add_names(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +54,7 @@ def flagged_names(args: argparse.Namespace, reading: _Reading | None = None) -> 
 
     def keep(problem: Problem) -> None:
         """For the exit status of a reading that is not made yet."""
-        complain_of(problem)
+        complain_of(problem, args)
         vars(args).setdefault("problems_of_names", []).append(problem)
 
     if "flagged_names" not in args:

@@ -99,7 +99,7 @@ class _Extraction:
         """Returns what there is to say once the output has its name."""
         request, is_alone = self._request, len(self._request.paths) == 1
         if not is_alone or os.path.isdir(request.paths[0]):
-            self._destination.begin(is_folder=True, mode=None)
+            self._destination.begin(is_folder=True)
         for path in oldest_first(request.paths):
             self._names.enter(str(path), is_alone)
             for item in recognised_inputs([path], self._options):
@@ -123,7 +123,7 @@ class _Extraction:
 
     def _take(self, item: Recognised) -> None:
         kind, source = item
-        self._destination.begin(is_folder=not source.named, mode=source.mode)
+        self._destination.begin(is_folder=not source.named)
         if kind == "capture":
             self._has_capture = True
             self.captures.extract(source)

@@ -53,7 +53,7 @@ class StoredFiles:
             return
         if not first:
             sample.file = self._header_of(sample)
-        name = self._destination.add(self._names.of_stored(source.name, sample), source.mode)
+        name = self._destination.add(self._names.of_stored(source.name, sample))
         with self._destination.opened(name) as output:
             if not first:
                 write_empty_container(sample, output)

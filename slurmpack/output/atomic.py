@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and never in place of an input."""
+"""Files and folders that appear whole or not at all, and never in place of an input."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from slurmpack.errors import OutputError
+from slurmpack.output.access import PRIVATE, Access
+from slurmpack.sources.unwrap.files import is_inside
 
-PRIVATE = 0o600
 _BUFFER_BYTES = 1 << 18
 
 
@@ -32,6 +33,11 @@ def refuse_overwriting(path: str, *, inputs: Iterable[str], force: bool) -> None
         raise OutputError(f"{path} is a folder: name a file")
     if os.path.isfile(path) and os.path.getsize(path) and not force:
         raise OutputError(f"{path} exists: use --force to replace it")
+
+
+def refuse_writing_inside(path: str, inputs: Iterable[str]) -> None:
+    if path != "-" and any(is_inside(path, folder) for folder in filter(os.path.isdir, inputs)):
+        raise OutputError(f"{path} is inside the input, which is never changed")
 
 
 class Claim:
@@ -65,17 +71,68 @@ def _identity(path: str) -> tuple[int, ...] | None:
 
 
 @contextmanager
-def atomic_file(path: str, mode: int | None, claim: Claim | None = None) -> Iterator[IO[bytes]]:
+def atomic_file(
+    path: str, access: Access | int | None, claim: Claim | None = None
+) -> Iterator[IO[bytes]]:
     """A seekable file that is synced and takes its name when the block ends without an error.
 
-    `mode` is the input's, or None for a private file. `-` is standard output. Give a `claim`
-    if the work began before this call.
+    `access` comes from `access_for`, or is None for a private file. `-` is standard output.
+    Give a `claim` if the work began before this call.
     """
-    try:
+    if isinstance(access, int):
+        access = Access(access & 0o777)
+    with _naming_failures(path):
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             yield from _copied_at_the_end(path)
         else:
-            yield from _renamed_at_the_end(claim or Claim(path), PRIVATE if mode is None else mode)
+            yield from _renamed_at_the_end(claim or Claim(path), access or PRIVATE)
+
+
+@contextmanager
+def atomic_folder(path: str, access: Access | None, *, inputs: Iterable[str]) -> Iterator[str]:
+    """A private folder to fill, which takes its name when the block ends without an error.
+
+    Everything in the folder is then synced and given `access`, so it must hold no links to inputs.
+    """
+    if path == "-":
+        raise OutputError("several files can't go to standard output: name a folder")
+    refuse_writing_inside(path, inputs)
+    real_path = os.path.realpath(path)
+    staging = _partial_name(real_path)
+    with _naming_failures(path):
+        if os.path.exists(path) and (not os.path.isdir(path) or os.listdir(path)):
+            # What is there would be taken for a part of the output.
+            raise OutputError(f"{path} exists: name a folder that is new or empty")
+        try:
+            os.mkdir(staging, 0o700)
+            yield staging
+            for folder, _, names in os.walk(staging, topdown=False):
+                for name in names:
+                    with open(os.path.join(folder, name), "rb") as file:
+                        _finish(file, access or PRIVATE)
+                (access or PRIVATE).apply(folder)
+                sync_folder(folder)
+            os.rename(staging, real_path)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    sync_folder(os.path.dirname(real_path))
+
+
+def _finish(file: IO[bytes], access: Access) -> None:
+    file.flush()
+    access.apply(file.fileno())
+    os.fsync(file.fileno())
+
+
+def _partial_name(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.partial")
+
+
+@contextmanager
+def _naming_failures(path: str) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -88,12 +145,11 @@ def start_syncing(file: IO[bytes]) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def link_whole_file(finished: str, path: str, mode: int) -> bool:
+def link_whole_file(finished: str, path: str, access: Access | int) -> bool:
     """Syncs a file and gives it a second name. False if it can't, as where there are no links."""
     try:
         with open(finished, "r+b") as file:
-            os.fchmod(file.fileno(), mode & 0o777)
-            os.fsync(file.fileno())
+            _finish(file, Access(access & 0o777) if isinstance(access, int) else access)
         os.link(finished, path)
     except OSError:
         return False
@@ -111,19 +167,16 @@ def _copied_at_the_end(path: str) -> Iterator[IO[bytes]]:
                 shutil.copyfileobj(spool, device)
 
 
-def _renamed_at_the_end(claim: Claim, mode: int) -> Iterator[IO[bytes]]:
+def _renamed_at_the_end(claim: Claim, access: Access) -> Iterator[IO[bytes]]:
     path = os.path.realpath(claim.path)
-    folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.partial")
+    folder, temporary = os.path.dirname(path), _partial_name(path)
     nameless = _nameless_file(folder)
     flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
     try:
-        descriptor = os.open(temporary, flags, PRIVATE) if nameless is None else nameless
+        descriptor = os.open(temporary, flags, PRIVATE.mode) if nameless is None else nameless
         with open(descriptor, "w+b", _BUFFER_BYTES) as file:
             yield file
-            file.flush()
-            os.fchmod(file.fileno(), mode & 0o777)
-            os.fsync(file.fileno())
+            _finish(file, access)
             if nameless is not None:
                 _give_name(nameless, temporary)
         claim.give_to(temporary, path)
@@ -138,7 +191,7 @@ def _nameless_file(folder: str) -> int | None:
     if not hasattr(os, "O_TMPFILE") or not os.path.isdir("/proc/self/fd"):
         return None
     try:
-        return os.open(folder, os.O_RDWR | os.O_TMPFILE, PRIVATE)
+        return os.open(folder, os.O_RDWR | os.O_TMPFILE, PRIVATE.mode)
     except OSError:
         return None
 

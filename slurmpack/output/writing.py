@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from slurmpack.errors import EncodeError, UnknownTypeError
 from slurmpack.messages.catalog import NUMBER_TABLES, codec_for, find
+from slurmpack.output.access import access_for
 from slurmpack.output.atomic import atomic_file
 from slurmpack.output.containers import write_container
 from slurmpack.protocol.payloads import number_for
@@ -32,7 +33,7 @@ def write(
     records = _records(messages, None if release is None else as_release(release), cluster)
     if isinstance(target, str | os.PathLike):
         path = os.path.abspath(target)
-        with atomic_file(path, os.stat(path).st_mode if os.path.isfile(path) else None) as output:
+        with atomic_file(path, access_for(path, [path], as_copy=True)) as output:
             write_container(records, output)
     else:
         write_container(records, whole := io.BytesIO())

@@ -71,7 +71,8 @@ class Problems:
 
             from slurmpack.terminal import printable
 
-            logging.getLogger("slurmpack").warning("%s", printable(str(problem)))
+            level = logging.INFO if problem.is_minor else logging.WARNING
+            logging.getLogger("slurmpack").log(level, "%s", printable(str(problem)))
         elif isinstance(problem, UnreadableInputError):
             self._unreadable.append(problem)
         elif self._on_damage:

@@ -124,6 +124,8 @@ class Note(NamedTuple):
     text: str
     source: str | None = None
     offset: int | None = None
+    is_minor: bool = False
+    """Whether it changes nothing for the user, and so is shown only with -v."""
 
     def __str__(self) -> str:
         place = (self.source, None if self.offset is None else f"offset {self.offset}")

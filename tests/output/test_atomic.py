@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from slurmpack.errors import OutputError
+from slurmpack.output.access import Access
 from slurmpack.output.atomic import atomic_file, refuse_overwriting
 
 
@@ -18,9 +19,9 @@ def path(request, tmp_path, monkeypatch):
     return tmp_path / "out"
 
 
-@pytest.mark.parametrize(("mode", "expected"), [(None, 0o600), (0o444, 0o444), (0o4755, 0o755)])
-def test_the_file_appears_at_the_end_with_the_mode(path, mode, expected):
-    with atomic_file(str(path), mode) as file:
+@pytest.mark.parametrize(("access", "expected"), [(None, 0o600), (Access(0o444), 0o444)])
+def test_the_file_appears_at_the_end_with_the_mode(path, access, expected):
+    with atomic_file(str(path), access) as file:
         file.write(b"data")
         file.flush()
         assert not path.exists()

@@ -74,7 +74,7 @@ class CaptureRewriter:
     def extract(self, source: Input) -> None:
         file = CaptureFile(source, self._is_anonymous, self._annotates)
         wanted = self._names.of_capture(source.name, file.is_pcapng)
-        file.name = self._destination.add(wanted, source.mode)
+        file.name = self._destination.add(wanted)
         self._files.append(file)
         self._arrived.append(file)
         self._left_out[omissions.METADATA] += self._is_anonymous
