@@ -2,7 +2,7 @@
 
 from slurmpack.wire.addresses import Address, AddressArray
 from slurmpack.wire.bitmaps import Bitmap, HexBitmap, RangeBitmap, SizedRangeBitmap
-from slurmpack.wire.declare import filler, formerly, gated, record, wire
+from slurmpack.wire.declare import filler, formerly, gated, inherited, record, wire
 from slurmpack.wire.meanings import Enum, Flags, M, Naming
 from slurmpack.wire.primitives import (
     I32,
@@ -52,5 +52,6 @@ __all__ = [
     "AddressArray", "Array", "BareStr", "Bitmap", "Bool", "Bytes", "Double", "Enum", "Flags",
     "Float", "HexBitmap", "List", "LongDouble", "M", "Maybe", "Mem", "Naming", "Packed",
     "RangeBitmap", "Sized", "SizedOrNone", "SizedRangeBitmap", "StepId", "StepNumber", "Str",
-    "Switch", "Time", "Until", "V", "When", "filler", "formerly", "gated", "host", "record", "wire",
+    "Switch", "Time", "Until", "V", "When", "filler", "formerly", "gated", "host", "inherited",
+    "record", "wire",
 ]  # fmt: skip

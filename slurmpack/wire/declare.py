@@ -28,8 +28,8 @@ else:
 
 __all__ = [
     "Kind", "WireType", "dataclass_transform", "declared", "fields_meaning", "filler", "fixed",
-    "formerly", "from_sent", "gated", "is_record", "largest_value", "layout", "line_numbers",
-    "meanings", "node_of", "record", "secret_fields", "sent_in", "varying", "wire",
+    "formerly", "from_sent", "gated", "inherited", "is_record", "largest_value", "layout",
+    "line_numbers", "meanings", "node_of", "record", "secret_fields", "sent_in", "varying", "wire",
 ]  # fmt: skip
 T = TypeVar("T")
 
@@ -88,6 +88,12 @@ def filler(data: bytes, *, since: Release | None = None, until: Release | None =
     return formerly("", fixed(nodes.Constant(data)), since=since, until=until)
 
 
+def inherited() -> object:
+    """Where the base class's fields go, if some of the subclass's own come before them."""
+    return _INHERITED
+
+
+_INHERITED = object()
 _LINES: dict[type, tuple[Line, ...]] = {}
 _ATTRIBUTES: dict[type, dict[str, Line]] = {}
 # Asked for once for each record that is read, and so worked out beforehand.
@@ -146,6 +152,9 @@ def _collect_lines(cls: type) -> tuple[list[Line], dict[str, Line]]:
         if not isinstance(vars(cls).get(name), Line) and "ClassVar" not in str(annotation):
             raise DeclarationError(cls, name, "is not declared with `wire` or `gated`")
     for name, line in list(vars(cls).items()):
+        if line is _INHERITED:
+            delattr(cls, name)
+            lines = lines[len(_LINES[base]) :] + list(_LINES[base])
         if not isinstance(line, Line):
             continue
         if line.name is None:

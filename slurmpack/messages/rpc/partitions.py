@@ -23,7 +23,7 @@ from slurmpack.wire import (
     wire,
 )
 
-_STATE = Enum({0: "INACTIVE", 1: "DOWN", 2: "DRAIN", 3: "UP"})
+PARTITION_STATE = Enum({0: "INACTIVE", 1: "DOWN", 2: "DRAIN", 3: "UP"})
 _SETTINGS = (
     "DEFAULT",
     "HIDDEN",
@@ -34,7 +34,7 @@ _SETTINGS = (
     "EXCLUSIVE_USER",
     "PDOI",
 )
-_FLAGS = Flags(
+PARTITION_FLAGS = Flags(
     {1 << bit: name for bit, name in enumerate(_SETTINGS)}
     | {1 << bit: f"{name}_CLR" for bit, name in enumerate(_SETTINGS, 8)}
     | {1 << 16: "EXCLUSIVE_TOPO", 1 << 17: "EXCLUSIVE_TOPO_CLR"}
@@ -77,13 +77,13 @@ class PartitionInfo:
     max_cpus_per_node: int = wire(U32)
     max_cpus_per_socket: int | None = gated(U32, since=V.v23_02)
     max_mem_per_cpu: int = wire(U64)
-    flags: int = wire(U32, before={V.v24_05: U16}, means=_FLAGS)
+    flags: int = wire(U32, before={V.v24_05: U16}, means=PARTITION_FLAGS)
     max_share: int = wire(U16)
     over_time_limit: int = wire(U16)
     preempt_mode: int = wire(U16)
     priority_job_factor: int = wire(U16)
     priority_tier: int = wire(U16)
-    state_up: int = wire(U16, means=_STATE)
+    state_up: int = wire(U16, means=PARTITION_STATE)
     cr_type: int = wire(U16)
     resume_timeout: int = wire(U16)
     suspend_timeout: int = wire(U16)
@@ -132,7 +132,7 @@ class RequestUpdatePartition:
     default_time: int = wire(U32)
     deny_accounts: str | None = wire(Str, means=M.account)
     deny_qos: str | None = wire(Str, means=M.qos)
-    flags: int = wire(U32, before={V.v24_05: U16}, means=_FLAGS)
+    flags: int = wire(U32, before={V.v24_05: U16}, means=PARTITION_FLAGS)
     job_defaults_str: str | None = wire(Str, means=M.plain)
     grace_time: int = wire(U32)
     max_cpus_per_node: int = wire(U32)
@@ -149,7 +149,7 @@ class RequestUpdatePartition:
     priority_job_factor: int = wire(U16)
     priority_tier: int = wire(U16)
     qos_char: str | None = wire(Str, means=M.qos)
-    state_up: int = wire(U16, means=_STATE)
+    state_up: int = wire(U16, means=PARTITION_STATE)
     topology_name: str | None = gated(Str, since=V.v25_05, means=M.name)
 
 
