@@ -13,6 +13,9 @@ from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release
 if TYPE_CHECKING:
     from slurmpack.messages.rpc.credential import JobCredentialArg
 
+SIGNATURE_OF_CRED_NONE = b"fake signature\0"
+"""What cred/none sends, and up to 23.02 compares."""
+
 
 @cache
 def _grant_codec(release: Release) -> Codec[JobCredentialArg]:

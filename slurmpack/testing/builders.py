@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import time
 from typing import Any, TypeVar, overload
 
+from slurmpack import messages
 from slurmpack.errors import EncodeError
-from slurmpack.messages.catalog import codec_for, optional_codec
+from slurmpack.messages.blank import MISSING, Filler, value_at
+from slurmpack.messages.catalog import codec_for, find, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.states import BaseState
+from slurmpack.protocol.job_credentials import SIGNATURE_OF_CRED_NONE
 from slurmpack.stepd.usage import TresIds, new_usage, with_usage
-from slurmpack.testing.governing import (
-    Demands,
-    choices_in,
-    demands_by_field,
-    reads_as_absent,
-    state_size,
-)
-from slurmpack.wire import INFINITE, NO_VAL, StepId, nodes
+from slurmpack.wire import BATCH_STEP, INFINITE, NO_VAL, NO_VAL16, Bitmap, nodes
 from slurmpack.wire.codec import Codec
+from slurmpack.wire.declare import is_record, layout
+from slurmpack.wire.governing import Demands, choices_in, reads_as_absent
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
-from slurmpack.wire.scopes import NO_SCOPE, Scope
+from slurmpack.wire.scopes import Scope, dependents
 
 T = TypeVar("T")
 
@@ -83,11 +83,12 @@ def build(type: type[T], release: ReleaseLike, /, **values: Any) -> T: ...
 @overload
 def build(type: str, release: ReleaseLike, /, **values: Any) -> Any: ...
 def build(type: Any, release: ReleaseLike, /, **values: Any) -> Any:
-    """A message that the release can carry. A value goes to each field of its name, at any depth.
+    """A message, or a record inside one. A value goes to each field of its name, at any depth.
 
     One for a field that only other releases send is left out, so a call serves every release.
+    A dict stands for a nested record, and counts follow their lists.
     """
-    codec = codec_for(type, as_release(release))
+    codec = _codec(type, as_release(release))
     _refuse_unknown(values, codec)
     failed = values.get("exit_code", 0) != 0
     defaults = {
@@ -96,96 +97,98 @@ def build(type: Any, release: ReleaseLike, /, **values: Any) -> Any:
         "range_last": values.get("range_first", 1),
         **dict.fromkeys(("version", "protocol_version"), codec.release.protocol_version),
         **_BY_TYPE.get(codec.name, {}),
+        **(_runnable(values) if codec.name == "REQUEST_BATCH_JOB_LAUNCH" else {}),
     }
-    message = _Builder(codec.release, values, defaults).record(codec.layout)
+    message = _Builder(codec.release, values, defaults).record(codec.layout, {})
     codec.encode(message)
     return message
+
+
+def _codec(type_: str | type, release: Release) -> Codec[Any]:
+    is_class_name = isinstance(type_, str) and not type_.isupper()
+    cls = getattr(messages, str(type_), type_) if is_class_name else type_
+    if not isinstance(cls, type) or find(cls) or not is_record(cls):
+        return codec_for(cls, release)
+    codec: Codec[Any] = Codec(cls, release, cls.__name__)
+    if any(dependents(codec.layout)):
+        reason = "its layout depends on the message around it, so give it there as a dict"
+        raise EncodeError(reason, type=codec.name)
+    return codec
+
+
+def _runnable(values: dict[str, Any]) -> dict[str, Any]:
+    """What a real slurmd with cred/none needs to run a script as this user, on one core."""
+    ones = "cpus_per_node cpu_count_reps cores_per_socket sockets_per_node sock_core_rep_count"
+    ones += " cpu_array cpu_array_reps job_mem_alloc_rep_count"
+    return {
+        **{name: [1] for name in ones.split()},
+        **{name: Bitmap(nbits=1, set=[0]) for name in ("job_core_bitmap", "step_core_bitmap")},
+        **dict.fromkeys(("job_hostlist", "step_hostlist"), values.get("nodes", "node1")),
+        **dict.fromkeys(("cpus_per_task", "tot_core_cnt", "job_nhosts", "sluid"), 1),
+        **dict.fromkeys(("std_in", "std_out"), os.devnull),
+        **dict.fromkeys(("cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"), NO_VAL),
+        "uid": os.geteuid(),
+        "gid": os.getegid(),
+        "gids": [os.getegid()],
+        "step_id": BATCH_STEP,
+        "job_core_spec": NO_VAL16,
+        "job_mem_alloc": [1024],
+        "ctime": int(time.time()),
+        "script": "#!/bin/sh\n",
+        "work_dir": "/",
+        "environment": [f"PATH={os.defpath}"],
+        "signature": SIGNATURE_OF_CRED_NONE,
+    }
 
 
 def _refuse_unknown(values: dict[str, Any], codec: Codec[Any]) -> None:
     unknown = set(values)
     for release in (codec.release, *RELEASES):
-        if unknown and (other := optional_codec(codec.name, release)):
-            records = (n for n in nodes.walk(other.layout) if isinstance(n, nodes.Struct))
-            unknown -= {part for n in records for f in n.fields for part in f.name.split(".")}
+        if unknown and (optional_codec(codec.cls, release) or not find(codec.cls)):
+            parts = nodes.walk(layout(codec.cls, release))
+            fields = (f for part in parts if isinstance(part, nodes.Struct) for f in part.fields)
+            unknown -= {name for field in fields for name in field.name.split(".")}
     if unknown:
         raise EncodeError("no release has such a field", type=codec.name, field=min(unknown))
 
 
-class _Builder:
+class _Builder(Filler):
     def __init__(self, release: Release, given: dict[str, Any], defaults: dict[str, Any]) -> None:
-        self._release, self._given, self._defaults = release, given, defaults
+        super().__init__(release)
+        self._given, self._defaults = given, defaults
 
-    def record(self, node: nodes.Struct, outer: Scope = NO_SCOPE, demands: Demands = ()) -> Any:
-        scope, by_field = Scope({}, outer), demands_by_field(node, demands)
-        for name, kind in ((field.name, field.node) for field in node.fields):
-            counted = (f.name for f in node.fields if nodes.length_of(f.node) == name)
-            given = next((self._given[other] for other in counted if other in self._given), None)
-            if given is not None and isinstance(kind, nodes.Int) and name not in self._given:
-                scope.values[name] = len(given)
-            else:
-                scope.values[name] = self._field(name, kind, scope, by_field[name])
-        return node.assemble(scope.values)
+    def supplied(self, path: str, node: nodes.Node) -> Any:
+        if "." in path and (member := value_at(path, self._given)) is not MISSING:
+            return member
+        value = self._given.get(path.rpartition(".")[2], MISSING)
+        # `step_id=3` means the number inside a StepId, and a dict means the StepId.
+        if isinstance(node, nodes.Struct):
+            return MISSING if isinstance(value, int) else value
+        is_number = isinstance(node, nodes.Int | nodes.Converted)
+        return MISSING if is_number and isinstance(value, dict) else value
 
-    def _field(self, path: str, node: nodes.Node, scope: Scope, demands: Demands) -> Any:
-        while isinstance(node, nodes.Choice):
-            node = scope.branch(node)
-        outer, _, name = path.rpartition(".")
-        if isinstance(whole := self._given.get(outer), StepId):
-            return getattr(whole, name)
-        # `step_id=3` means the number inside a StepId.
-        is_container = isinstance(node, nodes.Struct) and isinstance(self._given.get(name), int)
-        if name in self._given and not is_container:
-            return self._given[name]
-        default = self._defaults.get(name)
-        if isinstance(node, nodes.Text) and isinstance(default, str):
-            return default
-        if isinstance(node, nodes.Int):
-            number = default if isinstance(default, int) and default <= node.bounds[1] else 0
-            refusing = (choice for choice in choices_in(demands) if not choice.pick(number))
-            return next((choice.cases[0][0] for choice in refusing), number)
-        return self._blank(node, scope, demands)
-
-    def _blank(self, node: nodes.Node, scope: Scope, demands: Demands = ()) -> Any:
-        match node:
-            case nodes.Int():
-                return 0
-            case nodes.Text() | nodes.Constant():
-                return None
-            case nodes.Blob(length):
-                return bytes(scope.known_length(length) or 0)
-            case nodes.Counted(item, null, length):
-                count = scope.known_length(length)
-                if null is not None and count == null:
-                    return None
-                return [self._blank(item, scope) for _ in range(count or 0)]
-            case nodes.Sized(item):
-                state_size(node, value := self._blank(item, scope, demands), scope)
+    def usual(self, path: str, node: nodes.Node, demands: Demands) -> Any:
+        match node, self._defaults.get(path.rpartition(".")[2]):
+            case nodes.Int(), int(number):
+                is_allowed = all(choice.pick(number) for choice in choices_in(demands))
+                return number if is_allowed and number <= node.bounds[1] else MISSING
+            case (
+                (nodes.Text(), str() as value)
+                | (nodes.Blob(), bytes() as value)
+                | (nodes.Counted() | nodes.Choice(), list() as value)
+                | (nodes.Converted(), Bitmap() as value)
+            ):
                 return value
+        return MISSING
+
+    def unspecified(self, node: nodes.Node, scope: Scope, demands: Demands = ()) -> Any:
+        match node:
             case nodes.Flagged(item):
-                value = self._blank(item, scope, demands)
+                value = self.unspecified(item, scope, demands)
                 return None if reads_as_absent(node, value) else value
-            case nodes.Converted(base, conversion):
-                return _converted_blank(conversion, self._blank(base, scope))
             case nodes.Struct() if node.cls is JobacctInfo:
-                return self._usage(node)
-            case nodes.Struct():
-                return self.record(node, scope, demands)
-            case nodes.Choice():
-                return self._blank(scope.branch(node), scope, demands)
-        nodes.unknown_node(node)
-
-    def _usage(self, node: nodes.Struct) -> JobacctInfo:
-        usage = build_usage(self._release)
-        for field in node.fields:
-            if field.name in self._given:
-                setattr(usage, field.name, self._given[field.name])
-        return usage
-
-
-def _converted_blank(conversion: nodes.Conversion, wire: Any) -> Any:
-    """Not every conversion has a meaning for zeros."""
-    try:
-        return conversion.to_value(wire)
-    except (ValueError, TypeError):
-        return conversion.value_type() if conversion.value_type in (int, float) else None
+                usage = build_usage(self.release)
+                for name in self._given.keys() & {field.name for field in node.fields}:
+                    setattr(usage, name, self._given[name])
+                return usage
+        return super().unspecified(node, scope, demands)

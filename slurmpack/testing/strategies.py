@@ -8,7 +8,10 @@ from typing import Any, TypeVar, overload
 from slurmpack.loading import require
 from slurmpack.messages.archive._columns import DecimalText, IntegerText
 from slurmpack.messages.catalog import codec_for
-from slurmpack.testing.governing import (
+from slurmpack.wire import nodes
+from slurmpack.wire.bitmaps import Bitmap, BitmapText
+from slurmpack.wire.conversions import DecimalFloat
+from slurmpack.wire.governing import (
     Demands,
     choices_in,
     demands_by_field,
@@ -16,9 +19,6 @@ from slurmpack.testing.governing import (
     reads_as_absent,
     state_size,
 )
-from slurmpack.wire import nodes
-from slurmpack.wire.bitmaps import Bitmap, BitmapText
-from slurmpack.wire.conversions import DecimalFloat
 from slurmpack.wire.releases import ReleaseLike, as_release
 from slurmpack.wire.scopes import NO_SCOPE, Scope
 

@@ -2,7 +2,7 @@ import pytest
 
 import slurmpack
 from slurmpack import RELEASES, EncodeError
-from slurmpack.messages import DbdStepComplete
+from slurmpack.messages import DbdStepComplete, NodeInfo
 from slurmpack.messages.catalog import all_types
 from slurmpack.testing import build, build_usage
 from slurmpack.wire import BATCH_STEP
@@ -38,3 +38,29 @@ def test_defaults_follow_the_values_given():
 def test_a_mistake_is_an_error(values):
     with pytest.raises(EncodeError, match=next(iter(values))):
         build("DBD_STEP_COMPLETE", "22.05", **values)
+
+
+@pytest.mark.parametrize("release", RELEASES[-8:])
+def test_counts_follow_their_lists_and_records_nest(release):
+    nodes = [build(NodeInfo, release, name="n1"), build("NodeInfo", release, name="n2")]
+    listing = build("RESPONSE_NODE_INFO", release, node_array=[*nodes, {"name": "n3"}])
+    assert listing.record_count == 3
+    assert [node.name for node in listing.node_array] == ["n1", "n2", "n3"]
+    assert build("RESPONSE_NODE_INFO", release, node_array=[], record_count=0).node_array == []
+    launch = build(
+        "REQUEST_BATCH_JOB_LAUNCH",
+        release,
+        argv=["a", "b"],
+        cpus_per_node=[2, 4],
+        cpu_count_reps=[1, 1],
+        step_id={"job_id": 7},
+    )
+    assert (launch.argc, launch.envc, launch.num_cpu_groups) == (2, 1, 2)
+    assert str(launch.cred.arg.step_id) == "7.batch"
+
+
+def test_a_mistake_in_a_nested_record_is_an_error():
+    with pytest.raises(EncodeError, match="nmae"):
+        build("RESPONSE_NODE_INFO", "26.05", node_array=[{"nmae": "n1"}])
+    with pytest.raises(EncodeError, match="nmae"):
+        build(NodeInfo, "26.05", nmae="n1")
