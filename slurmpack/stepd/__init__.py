@@ -14,6 +14,7 @@ __all__ = [
     "StepdError",
     "StepdRefusedError",
     "StepdTimeoutError",
+    "find_step_of_pid",
     "find_step_sockets",
     "merge_usage",
     "new_usage",
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from slurmpack.protocol.stepd.exchange import Event, Exchange
     from slurmpack.protocol.stepd.sockets import StepSocket
     from slurmpack.stepd.async_client import AsyncStepdClient
-    from slurmpack.stepd.client import StepdClient
+    from slurmpack.stepd.client import StepdClient, find_step_of_pid
     from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError
     from slurmpack.stepd.fake import FakeStepd
     from slurmpack.stepd.merging import merge_usage
@@ -42,7 +43,7 @@ else:
             "protocol.stepd.exchange": "Event Exchange",
             "protocol.stepd.sockets": "StepSocket",
             "stepd.async_client": "AsyncStepdClient",
-            "stepd.client": "StepdClient",
+            "stepd.client": "StepdClient find_step_of_pid",
             "stepd.errors": "StepdError StepdRefusedError StepdTimeoutError",
             "stepd.fake": "FakeStepd",
             "stepd.merging": "merge_usage",

@@ -60,6 +60,27 @@ class AsyncStepdClient(Conversation):
     async def pids(self) -> list[int]:
         return await self._run(self._asking_pids())
 
+    async def has_pid(self, pid: int) -> bool:
+        return await self._run(self._asking_for_pid(pid))
+
+    async def signal(self, number: int, flags: int = 0) -> None:
+        await self._run(self._signalling(number, flags))
+
+    async def suspend(self) -> None:
+        await self._run(self._suspending())
+
+    async def resume(self) -> None:
+        await self._run(self._resuming())
+
+    async def terminate(self) -> None:
+        await self._run(self._terminating())
+
+    async def adopt(self, pid: int) -> None:
+        await self._run(self._adopting(pid))
+
+    async def request(self, message: object) -> Any:
+        return await self._run(self._requesting(message))
+
     @cached_property
     def _lock(self) -> asyncio.Lock:
         return asyncio.Lock()

@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.protocol.stepd.sockets import SocketPath, StepSocket
 from slurmpack.serving import RECEIVE_SIZE, RETRY_INTERVAL, time_left
-from slurmpack.stepd.conversation import Action, Actions, Conversation
-from slurmpack.stepd.sockets import try_to_connect
+from slurmpack.stepd.conversation import DEFAULT_TIMEOUT, Action, Actions, Conversation
+from slurmpack.stepd.errors import StepdError
+from slurmpack.stepd.sockets import find_step_sockets, try_to_connect
 from slurmpack.wire import StepId
 
 T = TypeVar("T")
@@ -67,6 +69,33 @@ class StepdClient(Conversation):
     def pids(self) -> list[int]:
         return self._run(self._asking_pids())
 
+    def has_pid(self, pid: int) -> bool:
+        """Whether the process belongs to the step."""
+        return self._run(self._asking_for_pid(pid))
+
+    def signal(self, number: int, flags: int = 0) -> None:
+        """Signal every process of the step. With flags 1, only a batch step's shell."""
+        self._run(self._signalling(number, flags))
+
+    def suspend(self) -> None:
+        """Stop the step's processes. slurmctld is not told."""
+        self._run(self._suspending())
+
+    def resume(self) -> None:
+        self._run(self._resuming())
+
+    def terminate(self) -> None:
+        """Kill the step's processes, even if they are suspended."""
+        self._run(self._terminating())
+
+    def adopt(self, pid: int) -> None:
+        """Add a process to an extern step, as pam_slurm_adopt does."""
+        self._run(self._adopting(pid))
+
+    def request(self, message: object) -> Any:
+        """Send any declared request, and return its reply, even if that is a refusal."""
+        return self._run(self._requesting(message))
+
     def _run(self, actions: Actions[T]) -> T:
         deadline, outcome = self._deadline(), None
         with self._reporting_failures():
@@ -94,3 +123,24 @@ class StepdClient(Conversation):
                 return self._socket.sendall(action)
             return self._socket.recv(RECEIVE_SIZE)
         return b""
+
+
+def find_step_of_pid(
+    spool_dir: SocketPath, pid: int, *, timeout: float | None = DEFAULT_TIMEOUT
+) -> StepSocket | None:
+    """The step on this node that the process belongs to.
+
+    If none has it, but a live one could not be asked, that step's error is raised.
+    """
+    failure = None
+    for step in find_step_sockets(spool_dir):
+        try:
+            with StepdClient(step, timeout=timeout) as stepd:
+                if stepd.has_pid(pid):
+                    return step
+        except StepdError as error:
+            if not isinstance(error.__cause__, ConnectionRefusedError | FileNotFoundError):
+                failure = error
+    if failure:
+        raise failure
+    return None

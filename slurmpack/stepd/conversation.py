@@ -15,14 +15,17 @@ from typing import Any, TypeVar
 from slurmpack.errors import DecodeError, EncodeError, UnknownReleaseError
 from slurmpack.messages import behaviour, stepd_names
 from slurmpack.messages import stepd as messages
-from slurmpack.messages.catalog import optional_codec
+from slurmpack.messages.blank import blank
+from slurmpack.messages.catalog import find, optional_codec
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Exchange
 from slurmpack.protocol.stepd.sockets import SocketPath, step_socket
+from slurmpack.rpcs import MungeError, munge_token
 from slurmpack.serving import reason_of
-from slurmpack.stepd.credentials import munge_token, packed_credential
+from slurmpack.stepd.credentials import packed_credential
 from slurmpack.stepd.errors import StepdError, StepdRefusedError, StepdTimeoutError, errno_text
-from slurmpack.wire import NO_VAL, StepId
+from slurmpack.wire import NO_VAL, NO_VAL16, StepId
 from slurmpack.wire.declare import sent_in
 from slurmpack.wire.nodes import ByteOrder
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
@@ -84,8 +87,8 @@ class Conversation:
     def _fetch_token(self, timeout: float | None) -> str:
         """Without MUNGE we still try, since a FakeStepd takes any credential."""
         try:
-            return munge_token(timeout)
-        except StepdError as error:
+            return munge_token(timeout=timeout)
+        except MungeError as error:
             self._munge_failure = f"; it had no credential, because {error}"
             return ""
 
@@ -154,10 +157,47 @@ class Conversation:
             send_to_stepmgr=send_to_stepmgr if names_step or send_to_stepmgr else None,
             jobacct=jobacct,
         )
+        yield from self._ordering("the completion", request)
+
+    def _ordering(self, what: str, request: object) -> Actions[None]:
         reply = yield from self._asking(request)
         if reply.rc:
-            text = f"{self.socket_path}: the completion was refused: rc {reply.rc}, "
-            raise StepdRefusedError(text + errno_text(reply.errno), reply.rc, reply.errno)
+            number = getattr(reply, "errno", None)
+            text = f"{self.socket_path}: {what} was refused: rc {reply.rc}"
+            text += "" if number is None else f", {errno_text(number, self.release)}"
+            raise StepdRefusedError(text, reply.rc, number)
+
+    def _signalling(self, number: int, flags: int) -> Actions[None]:
+        # A flag that the release lacks must be an error, so `blank` may not leave it out.
+        request = blank(messages.RequestSignalContainer, self.release, req_uid=os.getuid())
+        request.signal, request.flags = int(number), flags or request.flags
+        return self._ordering(f"signal {int(number)}", request)
+
+    def _suspending(self) -> Actions[None]:
+        request = blank(messages.RequestStepSuspend, self.release, job_core_spec=NO_VAL16)
+        return self._ordering("the suspension", request)
+
+    def _resuming(self) -> Actions[None]:
+        request = blank(messages.RequestStepResume, self.release, job_core_spec=NO_VAL16)
+        return self._ordering("the resumption", request)
+
+    def _terminating(self) -> Actions[None]:
+        return self._ordering("the termination", messages.RequestStepTerminate())
+
+    def _adopting(self, pid: int) -> Actions[None]:
+        if pid <= 0:  # To the kernel, 0 means the slurmstepd itself.
+            raise ValueError(f"{pid} is not a process id")
+        return self._ordering(f"the adoption of pid {pid}", messages.RequestAddExternPid(pid=pid))
+
+    def _asking_for_pid(self, pid: int) -> Actions[bool]:
+        return bool((yield from self._asking(messages.RequestPidInContainer(pid=pid))).rc)
+
+    def _requesting(self, request: object) -> Actions[Any]:
+        found = find(type(request))
+        known = found and codes.requests_by_name(self.release).get(found.name)
+        if known and known.reply == codes.OTHER_REPLY:
+            raise EncodeError("its reply has no schema, so its end can't be told", type=known.name)
+        return self._asking(request)
 
     def _step_number(self, step_id: int | StepId | None) -> int | None:
         if step_id is None:
@@ -203,7 +243,7 @@ class Conversation:
         if exchange.turn == "client":
             return kind(f"{self.socket_path}: can't connect: {reason}")
         hints = {
-            "RESPONSE_STEP_RC": "; the completion may have been counted, and was not sent again",
+            "RESPONSE_STEP_RC": "; the request may have been counted, and was not sent again",
             "RESPONSE_STEP_STAT": "; only root, SlurmUser and the job's owner may ask",
         }
         is_stall = kind is StepdTimeoutError and exchange.pending_type == "RESPONSE_STEP_STAT"

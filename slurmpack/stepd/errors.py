@@ -6,6 +6,8 @@ import errno as errno_names
 import os
 
 from slurmpack.errors import SlurmpackError
+from slurmpack.messages.numbers import names_by_number
+from slurmpack.wire.releases import Release
 
 
 class StepdError(SlurmpackError):
@@ -17,7 +19,7 @@ class StepdTimeoutError(StepdError, TimeoutError):
 
 
 class StepdRefusedError(StepdError):
-    """The slurmstepd said no. A refused handshake has no `errno`."""
+    """The slurmstepd said no. A refused handshake or adoption has no `errno`."""
 
     def __init__(self, text: str, rc: int, errno: int | None = None) -> None:
         super().__init__(text, rc, errno)
@@ -27,7 +29,9 @@ class StepdRefusedError(StepdError):
         return str(self.args[0])
 
 
-def errno_text(number: int) -> str:
+def errno_text(number: int, release: Release) -> str:
     """Such as `errno 1 (EPERM: Operation not permitted)`."""
-    name = errno_names.errorcode.get(number)
-    return f"errno {number} ({name}: {os.strerror(number)})" if name else f"errno {number}"
+    if name := errno_names.errorcode.get(number):
+        return f"errno {number} ({name}: {os.strerror(number)})"
+    name = names_by_number("error_codes", release).get(number) if number else None
+    return f"errno {number} ({name})" if name else f"errno {number}"

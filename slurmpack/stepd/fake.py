@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from slurmpack.errors import DecodeError, SlurmpackError, UnknownTypeError
 from slurmpack.messages import stepd as messages
@@ -13,12 +14,16 @@ from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.exchange import Event, Exchange
 from slurmpack.protocol.stepd.sockets import SocketPath, step_socket
 from slurmpack.serving import Client, Fault, Server
+from slurmpack.slurm_conf import environment_with
 from slurmpack.stepd.conversation import DEFAULT_TIMEOUT
 from slurmpack.stepd.errors import StepdError, StepdTimeoutError
 from slurmpack.stepd.listener import bind_private
 from slurmpack.stepd.step import REFUSED, ImitatedStep
 from slurmpack.wire.nodes import ByteOrder
-from slurmpack.wire.releases import RELEASES, ReleaseLike, as_release
+from slurmpack.wire.releases import BY_PROTOCOL_VERSION, RELEASES, ReleaseLike, as_release
+
+if TYPE_CHECKING:
+    from slurmpack.stepd.node import NodeAroundStep
 
 
 class FakeStepd(ImitatedStep, Server):
@@ -26,6 +31,7 @@ class FakeStepd(ImitatedStep, Server):
 
     `usage` is its answer to a stat. It waits for the `children` ranks that follow `rank`, or for
     any rank if that is None. A client that stalls within a request is dropped after `timeout`.
+    With no `release` it is the newest, and also lets in the commands of an older Slurm.
     """
 
     _usual_request = codes.COMPLETION.name
@@ -35,7 +41,7 @@ class FakeStepd(ImitatedStep, Server):
     def __init__(
         self,
         socket_path: SocketPath,
-        release: ReleaseLike = RELEASES[-1],
+        release: ReleaseLike | None = None,
         *,
         usage: JobacctInfo | None = None,
         uid: int | None = None,
@@ -46,9 +52,12 @@ class FakeStepd(ImitatedStep, Server):
         byte_order: ByteOrder = sys.byteorder,
         on_event: Callable[[Event | SlurmpackError], object] | None = None,
     ) -> None:
-        named = step_socket(socket_path, as_release(release))
+        own = RELEASES[-1] if release is None else as_release(release)
+        named = step_socket(socket_path, own)
         step_id = named.step_id if named else None
-        ImitatedStep.__init__(self, as_release(release), step_id, usage, rank, children, byte_order)
+        ImitatedStep.__init__(self, own, step_id, usage, rank, children, byte_order)
+        self._follows_older_clients = release is None
+        self._node: NodeAroundStep | None = None
         Server.__init__(self, timeout, on_event)
         self.uid = self.uid if uid is None else uid
         self.pids = self.pids if pids is None else list(pids)
@@ -60,6 +69,28 @@ class FakeStepd(ImitatedStep, Server):
                 bound, remove = bind_private(self.socket_path)
                 self._listen(bound, self._converse, remove)
         return self
+
+    def close(self) -> None:
+        node, self._node = self._node, None
+        if node:
+            node.close()
+        super().close()
+
+    @property
+    def slurm_conf(self) -> str:
+        """The path of a file with which the real `scontrol listpids` and `pidinfo` find this step."""
+        from slurmpack.stepd.node import NodeAroundStep  # It loads the declarations of RPCs.
+
+        with self._lock:
+            if not self._listeners:
+                raise StepdError(f"{self.socket_path}: not started: use `with`, or call start()")
+            self._node = self._node or NodeAroundStep(self.socket_path, self._report).start()
+            return self._node.slurm_conf
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """This process's, with SLURM_CONF set."""
+        return environment_with(self.slurm_conf)
 
     @property
     def completions(self) -> list[messages.RequestStepCompletion]:
@@ -92,6 +123,13 @@ class FakeStepd(ImitatedStep, Server):
         if fault.error is not None and requests[fault.on].reply not in _REFUSABLE:
             raise ValueError(f"the reply to {fault.on} has no errno")
 
+    def _greeting(self, request: messages.RequestConnect) -> int:
+        version = super()._greeting(request)
+        client = BY_PROTOCOL_VERSION.get(request.protocol_version)
+        if version == REFUSED and client and self._follows_older_clients:
+            return request.protocol_version
+        return version
+
     def _converse(self, client: Client) -> None:
         exchange = Exchange(self.release, byte_order=self._byte_order)
         reader = _RequestReader(exchange)
@@ -109,7 +147,7 @@ class FakeStepd(ImitatedStep, Server):
             if (code := fault.code_in(self.release)) is None:
                 reply = self._answer(request.type, request.body)
             else:
-                reply = _refusal(request.type, code)
+                reply = _refusal(exchange.pending_type, code)
             self._report(request, request.body)
         if reply is None:
             raise StepdError(f"FakeStepd does not imitate {request.type}")
@@ -137,10 +175,12 @@ class _RequestReader:
         return event
 
 
-_REFUSABLE = (codes.CONNECT.reply, codes.COMPLETION.reply)
+_REFUSABLE = (codes.CONNECT.reply, codes.COMPLETION.reply, "RESPONSE_STEP_BARE_RC")
 
 
-def _refusal(name: str, errno: int) -> object:
-    if name == codes.CONNECT.name:
+def _refusal(reply_type: str | None, errno: int) -> object:
+    if reply_type == codes.CONNECT.reply:
         return messages.ResponseConnect(protocol_version=REFUSED)
+    if reply_type != codes.COMPLETION.reply:
+        return messages.ResponseStepBareRc(rc=REFUSED)
     return messages.ResponseStepRc(rc=REFUSED, errno=errno)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
+import signal
 from typing import Any
 
 from slurmpack.messages import behaviour, stepd_names, tres
 from slurmpack.messages import stepd as messages
 from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.protocol.stepd import codes
 from slurmpack.protocol.stepd.bodies import usage_codec
 from slurmpack.stepd.merging import merge_usage
@@ -21,6 +23,10 @@ from slurmpack.wire.releases import Release, accepted_by
 from slurmpack.wire.step_ids import no_component
 
 REFUSED = -1
+# Slurm's own signal numbers. A notice, such as of the time limit, only goes to the job's output.
+_TERM_THEN_KILL, _ABORT = 991, 997
+_NOTICES = (992, 993, 994, 996, 998, 999)
+_FATAL = (signal.SIGTERM, signal.SIGKILL, _TERM_THEN_KILL, _ABORT)
 
 
 class ImitatedStep:
@@ -40,6 +46,11 @@ class ImitatedStep:
         self.step_id = step_id or StepId(job_id=1, step_id=0, step_het_comp=no_component(release))
         self.usage: JobacctInfo | None = usage or new_usage(release, tres_ids=tres.BUILT_IN_NAMES)
         self.uid, self.pids, self.state = os.getuid(), [os.getpid()], "running"
+        self.signals: list[int] = []
+        """Those that were accepted, in order. No real process gets them."""
+        self.adopted_pids: list[int] = []
+        """These are also in `pids`, but are no tasks."""
+        self.is_suspended = False
         self.waits_for_children = True
         self.step_rc = 0
         self.merged_usage = new_usage(release, tres_ids=self.usage.tres_ids)
@@ -60,10 +71,19 @@ class ImitatedStep:
             case messages.RequestConnect():
                 return messages.ResponseConnect(protocol_version=self._greeting(request))
             case messages.RequestStepCompletion():
-                problem = self._complete(request)
-                return messages.ResponseStepRc(rc=REFUSED if problem else 0, errno=problem)
+                return _outcome(self._complete(request))
+            case (
+                messages.RequestSignalContainer()
+                | messages.RequestStepSuspend()
+                | messages.RequestStepResume()
+                | messages.RequestStepTerminate()
+            ):
+                error = self._control(request)
+                return _outcome(numbers_by_name("error_codes", self.release)[error] if error else 0)
+            case messages.RequestAddExternPid(pid=pid):
+                return messages.ResponseStepBareRc(rc=self._adopt(pid))
             case messages.RequestStepStat():
-                return messages.ResponseStepStat(jobacct=self.usage, num_tasks=len(self.pids))
+                return messages.ResponseStepStat(jobacct=self.usage, num_tasks=len(self._tasks()))
             case messages.RequestJobUsage():
                 return messages.ResponseJobUsage(jobacct=self.usage)
             case messages.RequestState():
@@ -91,8 +111,45 @@ class ImitatedStep:
                 self.job_mem_limit, self.step_mem_limit = limit, min(self.step_mem_limit, limit)
                 return messages.ResponseStepBareRc(rc=0)
         if codes.requests_by_name(self.release)[name].reply == codes.COMPLETION.reply:
-            return messages.ResponseStepRc(rc=0, errno=0)
+            return _outcome(0)
         return None
+
+    def _control(self, request: object) -> str | None:
+        """Returns the name of the error. The tasks are taken to die of any fatal signal."""
+        if self.state in ("not running", "starting"):
+            is_renamed = "ESLURMD_STEP_NOTRUNNING" in numbers_by_name("error_codes", self.release)
+            return "ESLURMD_STEP_NOTRUNNING" if is_renamed else "ESLURMD_JOB_NOTRUNNING"
+        match request:
+            case messages.RequestStepSuspend():
+                if self.is_suspended:
+                    return "ESLURMD_STEP_SUSPENDED"
+                self.is_suspended = True
+            case messages.RequestStepResume():
+                if not self.is_suspended:
+                    return "ESLURMD_STEP_NOTSUSPENDED"
+                self.is_suspended = False
+            case messages.RequestStepTerminate():
+                self.is_suspended = False
+                self._deliver(signal.SIGKILL.value)
+            case messages.RequestSignalContainer(signal=number):
+                if self.is_suspended and number not in (signal.SIGKILL, _ABORT, *_NOTICES):
+                    return "ESLURMD_STEP_SUSPENDED"
+                self._deliver(number)
+        return None
+
+    def _deliver(self, number: int) -> None:
+        self.signals.append(number)
+        if number in _FATAL and self.state == "running":
+            has_cancelled = "cancelled" in stepd_names.state_names(self.release)
+            self.state = "cancelled" if has_cancelled else "ending"
+
+    def _adopt(self, pid: int) -> int:
+        if pid <= 0 or self.state in ("cancelled", "ending"):
+            return REFUSED
+        if pid not in self.pids:
+            self.pids.append(pid)
+            self.adopted_pids.append(pid)
+        return 0
 
     def _greeting(self, request: messages.RequestConnect) -> int:
         if request.protocol_version == 0:
@@ -129,10 +186,12 @@ class ImitatedStep:
 
     def _tasks(self) -> list[messages.StepdTaskInfo]:
         """Every node is taken to run as many tasks as this one."""
-        first = max(self.rank, 0) * len(self.pids)
+        adopted = set(self.adopted_pids)
+        pids = [pid for pid in self.pids if pid not in adopted]
+        first = max(self.rank, 0) * len(pids)
         return [
             messages.StepdTaskInfo(id=task, gtid=first + task, pid=pid, exited=False, estatus=-1)
-            for task, pid in enumerate(self.pids)
+            for task, pid in enumerate(pids)
         ]
 
     def _mem_limits(self) -> bytes:
@@ -149,3 +208,7 @@ class ImitatedStep:
             job_mem_limit=self.job_mem_limit,
             step_mem_limit=self.step_mem_limit,
         )
+
+
+def _outcome(error_number: int) -> messages.ResponseStepRc:
+    return messages.ResponseStepRc(rc=REFUSED if error_number else 0, errno=error_number)

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 from slurmpack.loading import lazy_names
 
-__all__ = ["FakeDbd", "FakeStepd", "build", "build_usage", "messages"]
+__all__ = ["FakeDbd", "FakeStepd", "build", "build_usage", "frame_rpc", "messages", "parse_rpc"]
 
 if TYPE_CHECKING:
     from slurmpack.dbd.fake import FakeDbd
+    from slurmpack.rpcs import frame_rpc, parse_rpc
     from slurmpack.stepd.fake import FakeStepd
     from slurmpack.testing.builders import build, build_usage
     from slurmpack.testing.strategies import messages
@@ -17,6 +18,7 @@ else:
         __name__,
         {
             "dbd.fake": "FakeDbd",
+            "rpcs": "frame_rpc parse_rpc",
             "stepd.fake": "FakeStepd",
             "testing.builders": "build build_usage",
             "testing.strategies": "messages",

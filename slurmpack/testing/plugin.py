@@ -33,9 +33,12 @@ def slurm_release(_slurmpack_release: str) -> str:
 
 
 @pytest.fixture
-def fake_stepd(request: pytest.FixtureRequest) -> Iterator[FakeStepd]:
+def fake_stepd(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[FakeStepd]:
     """A running FakeStepd for step 1.0: of `slurm_release` if the test uses that, or the newest.
 
+    SLURM_CONF is set for `scontrol listpids` and `pidinfo`, unless another fake needs it.
     `@pytest.mark.fake_stepd(release="22.05", children=7)` passes it arguments.
     """
     import tempfile
@@ -52,6 +55,8 @@ def fake_stepd(request: pytest.FixtureRequest) -> Iterator[FakeStepd]:
         tempfile.TemporaryDirectory(prefix="stepd-", dir="/tmp") as spool,
         FakeStepd(f"{spool}/node1_1.0", **options) as fake,
     ):
+        if not {"fake_slurm", "fake_slurmdbd"} & set(request.fixturenames):
+            _use_environment(fake.environment, monkeypatch)
         yield fake
 
 
@@ -71,9 +76,7 @@ def fake_slurmdbd(
         inputs += (each for arg in marker.args for each in (arg if type(arg) is list else [arg]))
         options.update(marker.kwargs)
     with FakeDbd(inputs, **options) as fake:
-        for name in os.environ.keys() - fake.environment.keys():
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("SLURM_CONF", fake.slurm_conf)
+        _use_environment(fake.environment, monkeypatch)
         yield fake
 
 
@@ -88,3 +91,10 @@ def fake_sacct(
     fake_slurmdbd.install_sacct(folder)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return fake_slurmdbd
+
+
+def _use_environment(environment: dict[str, str], monkeypatch: pytest.MonkeyPatch) -> None:
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items() - os.environ.items():
+        monkeypatch.setenv(name, value)
