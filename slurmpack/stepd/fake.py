@@ -78,7 +78,7 @@ class FakeStepd(ImitatedStep, Server):
 
     @property
     def slurm_conf(self) -> str:
-        """The path of a file with which the real `scontrol listpids` and `pidinfo` find this step."""
+        """The file with which the real `scontrol listpids` and `pidinfo` find this step."""
         from slurmpack.stepd.node import NodeAroundStep  # It loads the declarations of RPCs.
 
         with self._lock:
