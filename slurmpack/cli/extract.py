@@ -64,6 +64,7 @@ def _reveal(args: argparse.Namespace, reading: Run) -> int:
     from slurmpack.extract.mapping import revealed
     from slurmpack.output.atomic import atomic_file, refuse_overwriting
     from slurmpack.sources.unwrap.files import single_file
+    from slurmpack.sources.unwrap.text import decoded
 
     if not args.mapping or len(args.paths) > 1:
         raise SlurmpackError("--reveal needs --mapping and one text file")
@@ -77,7 +78,7 @@ def _reveal(args: argparse.Namespace, reading: Run) -> int:
             raise fault
     if b"\0" in data:
         raise SlurmpackError(f"{source.name}: not text; give --reveal what `decode` prints of it")
-    text = revealed(data.decode(errors="surrogateescape"), args.mapping)
+    text = revealed(decoded(data), args.mapping)
     with atomic_file(args.output, None) as output:
         output.write(text.encode(errors="surrogateescape"))
     return CLEAN

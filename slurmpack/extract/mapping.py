@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 
 from slurmpack.errors import UnreadableInputError
 from slurmpack.extract.pseudonyms import KEY_BYTES, PSEUDONYM, Pseudonyms
 from slurmpack.output.atomic import atomic_file
+from slurmpack.sources.unwrap.files import lines_of
 from slurmpack.terminal import printable
 
 _MARK, _VERSION = "slurmpack_mapping", 1
-_LONGEST_FIRST_LINE = 1000
 # Beyond this many, a pseudonym may be written twice, which does no harm.
 _MOST_REMEMBERED = 500_000
 
@@ -43,10 +43,9 @@ def remembered_in(path: str) -> Iterator[Pseudonyms]:
             for kind, pseudonym, original in _entries(path):
                 pseudonyms.restore(kind, pseudonym, original)
                 is_new(pseudonym)
-            with open(path, "rb") as earlier:
-                shutil.copyfileobj(earlier, output)
-                earlier.seek(-1, os.SEEK_END)
-                output.write(b"\n" * (earlier.read() != b"\n"))
+            output.writelines(
+                line.encode(errors="surrogateescape") + b"\n" for _, line in _lines(path)
+            )
         else:
             output.write(_line({_MARK: _VERSION, "key": pseudonyms.key.hex()}))
         pseudonyms.on_new = write
@@ -66,29 +65,30 @@ def _line(entry: dict[str, object]) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
 
-def _key_in(path: str) -> bytes:
+def _lines(path: str) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(lines_of(path), 1) if line.strip())
+
+
+def _parsed(line: str) -> object:
     try:
-        with open(path, "rb") as file:
-            first = json.loads(file.readline(_LONGEST_FIRST_LINE))
-        if first[_MARK] == _VERSION and len(key := bytes.fromhex(first["key"])) == KEY_BYTES:
-            return key
-    except OSError as error:
-        raise UnreadableInputError(f"{path}: {error.strerror}") from None
-    except (ValueError, TypeError, KeyError):
-        pass
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _key_in(path: str) -> bytes:
+    first = next((_parsed(line) for _, line in _lines(path)), None)
+    if isinstance(first, dict) and first.get(_MARK) == _VERSION:
+        with suppress(ValueError):
+            if len(key := bytes.fromhex(str(first.get("key")))) == KEY_BYTES:
+                return key
     raise UnreadableInputError(f"{path}: not a mapping file of `extract`")
 
 
 def _entries(path: str) -> Iterator[tuple[str, str, str]]:
-    with open(path, "rb") as file:
-        file.readline()
-        for number, line in enumerate(file, start=2):
-            try:
-                entry = json.loads(line)
-            except (ValueError, RecursionError):
-                entry = None
-            match entry:
-                case {"kind": str(kind), "pseudonym": str(pseudonym), "original": str(original)}:
-                    yield kind, pseudonym, original
-                case _ if line.strip():
-                    raise UnreadableInputError(f"{path}: line {number} of the mapping is damaged")
+    for number, line in islice(_lines(path), 1, None):
+        match _parsed(line):
+            case {"kind": str(kind), "pseudonym": str(pseudonym), "original": str(original)}:
+                yield kind, pseudonym, original
+            case _:
+                raise UnreadableInputError(f"{path}: line {number} of the mapping is damaged")

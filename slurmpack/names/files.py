@@ -15,8 +15,9 @@ from slurmpack.sources.reading import Readers
 from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.state.identity import identify
-from slurmpack.sources.unwrap.files import files_under, single_file
+from slurmpack.sources.unwrap.files import files_under, lines_of, single_file
 from slurmpack.sources.unwrap.tarballs import is_tarball
+from slurmpack.sources.unwrap.text import decoded
 
 _LONGEST_HEADER = 4096
 # A listing that was copied from a terminal comes with its command, and the next prompt.
@@ -69,7 +70,7 @@ def is_listing(path: str) -> bool:
         return False
     try:
         with single_file(path) as source:
-            start = source.peek(_LONGEST_HEADER).decode("utf-8-sig", "replace")
+            start = decoded(source.peek(_LONGEST_HEADER))
     except SlurmpackError:  # Reading it as an input will say what is wrong.
         return False
     for _, line, following in _contents(start.splitlines()):
@@ -111,7 +112,7 @@ def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]
     listings: list[Listing] = []
     users: dict[int, str] = {}
     groups: dict[int, str] = {}
-    for number, line, following in _contents(_lines(path)):
+    for number, line, following in _contents(map(str.rstrip, lines_of(path))):
         try:
             if entry := _getent_entry(line):
                 # Of several names for one id, the system uses the first.
@@ -144,14 +145,6 @@ def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]
 
 def _getent_entry(line: str) -> re.Match[str] | None:
     return _PASSWD.fullmatch(line.strip()) or _GROUP.fullmatch(line.strip())
-
-
-def _lines(path: str) -> Iterator[str]:
-    with single_file(path) as source:
-        for _, line in source.lines():
-            yield line.decode(errors="surrogateescape").rstrip()
-    if fault := source.any_fault():
-        raise fault
 
 
 def _contents(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:

@@ -4,32 +4,65 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from slurmpack.errors import EncodeError, SlurmpackError
 from slurmpack.messages.catalog import codec_for, find, is_name
 from slurmpack.messages.numbers import numbers_by_name
-from slurmpack.sources.json_lines.entries import entry_in, is_remark
+from slurmpack.sources.json_lines.entries import CHECK_KEY, ROUNDED, entry_in, is_remark
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.text import byte_lines
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import Release, as_release
 
 
 def records_in(source: Input) -> Iterator[Record | EncodeError]:
     """A record's `source` is its file and line."""
-    for number, (offset, line) in enumerate(source.lines(), start=1):
+    unchecked = _UncheckedIntegers()
+    for number, (offset, line) in enumerate(byte_lines(source), start=1):
         if is_remark(line):
             continue
         place = f"{source.name}: line {number}"
         try:
-            yield _record(entry_in(line), place, offset)
+            entry = entry_in(line)
+            if entry.get(CHECK_KEY) is None:
+                unchecked.add(line)
+            yield _record(entry, place, offset)
         except EncodeError as error:
             error.source = place
             yield error
         except SlurmpackError as error:
             yield EncodeError(str(error), source=place)
+    if unchecked.are_rounded:
+        raise EncodeError(f"the file's {ROUNDED}", source=source.name)
+
+
+class _UncheckedIntegers:
+    """Detects rounding in lines with no check key, by the zeros that end each printed double.
+
+    A few exact integers in a hundred look the same, so several must, and none may look exact.
+    """
+
+    _HUGE = re.compile(rb'": ?([0-9]{18,20})\b')
+    _ENOUGH = 4
+
+    def __init__(self) -> None:
+        self._like_doubles: set[int] = set()
+        self._has_exact = False
+
+    def add(self, line: bytes) -> None:
+        for value in () if self._has_exact else map(int, self._HUGE.findall(line)):
+            if value != Decimal(repr(float(value))):
+                self._has_exact = True
+            elif len(self._like_doubles) < self._ENOUGH:
+                self._like_doubles.add(value)
+
+    @property
+    def are_rounded(self) -> bool:
+        return not self._has_exact and len(self._like_doubles) == self._ENOUGH
 
 
 def _record(entry: dict[str, Any], place: str, offset: int) -> Record:

@@ -13,6 +13,7 @@ from slurmpack.sources.record import Options, Problem
 from slurmpack.sources.stamps import Stamp, Stamps
 from slurmpack.sources.stream import Input
 from slurmpack.sources.unwrap.hexdump import pasted_text
+from slurmpack.sources.unwrap.text import byte_lines
 
 if TYPE_CHECKING:
     from slurmpack.sources.capture.reader import CaptureReader
@@ -58,7 +59,7 @@ def _segment_runs(source: Input, findings: Findings) -> Iterator[list[Segment] |
     stamps, run = Stamps(), []
     run_size = 1 if source.outermost.size is None else _RUN
     is_relative: bool | None = None
-    for packet in _packets(source.lines()):
+    for packet in _packets(byte_lines(source)):
         if is_relative is None and packet.time:
             is_relative = bool(_RELATIVE_START.fullmatch(packet.time))
         stamp = stamps.parse(packet.time) if packet.time and not is_relative else Stamp()

@@ -46,6 +46,8 @@ class Record(Generic[Body]):
     """One message, and where it was found. Each of its JSON keys is an attribute."""
 
     format_version: ClassVar[int] = FORMAT_VERSION
+    integer_check: ClassVar[int] = 2**53 + 1
+    """The smallest integer that a double can't hold. In JSON, it shows whether a tool rounded."""
     type: str
     channel: Channel
     release: Release

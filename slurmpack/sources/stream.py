@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError
@@ -84,29 +84,6 @@ class Input:
         self._buffer, self._start = data + self._buffer[self._start :], 0
         self.position -= len(data)
 
-    def lines(self) -> Iterator[tuple[int, bytes]]:
-        """Each line's offset and text, without line ends or a byte-order mark."""
-        longest, offset, pending = limits.LINE_BYTES.value, self.position, bytearray()
-        line_end = b""
-        while chunk := self.read_some():
-            line_end = line_end or _line_end_in(chunk)
-            *ends, rest = chunk.split(line_end or b"\n")
-            for line in ends:
-                if pending:
-                    line = bytes(pending) + line
-                    pending.clear()
-                if len(line) > longest:
-                    rest = line
-                    break
-                yield offset, _bare(line)
-                offset += len(line) + 1
-            pending += rest
-            if len(pending) > longest:
-                self._fail(limits.LINE_BYTES.refusal(), offset)
-                return
-        if pending:
-            yield offset, _bare(bytes(pending))
-
     def any_fault(self) -> DecodeError | None:
         """Its own fault, or that of a layer beneath."""
         return self.fault or (self._parent.any_fault() if self._parent else None)
@@ -118,7 +95,7 @@ class Input:
             if self.depth:
                 self.outermost._check_expansion(len(chunk))
         except DecodeError as error:
-            self._fail(error, self._fetched)
+            self.fail(error, self._fetched)
         except OSError as error:
             self._fail_to_read(error)
         else:
@@ -131,18 +108,9 @@ class Input:
             limits.EXPANSION.check(self._unpacked // max(1, self._fetched))
 
     def _fail_to_read(self, error: OSError) -> None:
-        self._fail(DecodeError(f"can't be read further: {error.strerror}"), self._fetched)
+        self.fail(DecodeError(f"can't be read further: {error.strerror}"), self._fetched)
 
-    def _fail(self, error: DecodeError, offset: int) -> None:
+    def fail(self, error: DecodeError, offset: int) -> None:
         error.source = self.name
         error.offset = offset if error.offset is None else error.offset
         self.fault = error
-
-
-def _line_end_in(chunk: bytes) -> bytes:
-    """Empty while there is no telling."""
-    return b"\n" if b"\n" in chunk else b"\r" if b"\r" in chunk.rstrip(b"\r") else b""
-
-
-def _bare(line: bytes) -> bytes:
-    return line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r")

@@ -9,7 +9,7 @@ from functools import lru_cache
 from slurmpack.errors import UnreadableInputError
 from slurmpack.reports.statistics.dimensions import host_of
 from slurmpack.sources.record import Record
-from slurmpack.sources.unwrap.files import single_file
+from slurmpack.sources.unwrap.files import lines_of
 
 _SENT_BY_THE_NODE_NAMED = (
     "MESSAGE_NODE_REGISTRATION_STATUS",
@@ -42,17 +42,14 @@ def parse_host(text: str) -> tuple[HostAndPort, str]:
 
 def hosts_in(path: str) -> Iterator[tuple[HostAndPort, str]]:
     """From a file in the form of /etc/hosts."""
-    with single_file(path) as source:
-        for number, (_, line) in enumerate(source.lines(), 1):
-            if words := line.partition(b"#")[0].decode(errors="surrogateescape").split():
-                try:
-                    address, name, *_ = words
-                    yield (_address(address), None), name
-                except ValueError:
-                    reason = "expected an address and a name, as in /etc/hosts"
-                    raise UnreadableInputError(f"{path}: line {number}: {reason}") from None
-        if fault := source.any_fault():
-            raise UnreadableInputError(str(fault))
+    for number, line in enumerate(lines_of(path), 1):
+        if words := line.partition("#")[0].split():
+            try:
+                address, name, *_ = words
+                yield (_address(address), None), name
+            except ValueError:
+                reason = "expected an address and a name, as in /etc/hosts"
+                raise UnreadableInputError(f"{path}: line {number}: {reason}") from None
 
 
 class HostNames:

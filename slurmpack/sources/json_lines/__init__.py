@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # jq -S sorts the keys, and the JSON of `check` and `stats` has a format_version too.
 _FIRST_LINE = re.compile(
-    rb'(\xef\xbb\xbf)?\s*\{[ \t]*(?:"format_version": ?\d+, ?"type":'
+    rb'\s*\{[ \t]*(?:"format_version": ?\d+, ?"type":'
     rb'|(?=[^\n]*"format_version":)(?=[^\n]*"channel":)(?=[^\n]*"offset":)")'
 )
 

@@ -7,9 +7,14 @@ from typing import Any
 import orjson
 
 from slurmpack.errors import EncodeError
-from slurmpack.sources.record import FORMAT_VERSION
+from slurmpack.sources.record import FORMAT_VERSION, Record
 
 _REMARKS = (b"#", b"//", b"```")
+CHECK_KEY = "integer_check"
+ROUNDED = (
+    "integers above 2^53 were rounded, as jq 1.6 and JavaScript do: "
+    "edit the lines of `decode` with sed or Python instead"
+)
 
 
 def is_remark(line: bytes) -> bool:
@@ -29,6 +34,8 @@ def entry_in(line: bytes) -> dict[str, Any]:
         raise EncodeError(
             f"format_version is not the number {FORMAT_VERSION}: a later slurmpack may read it"
         )
+    if entry.get(CHECK_KEY) not in (None, Record.integer_check):
+        raise EncodeError(f"the line's {ROUNDED}")
     for key in ("type", "release"):
         if not isinstance(entry.get(key), str):
             raise EncodeError(f'the key "{key}" is missing, or is not text')

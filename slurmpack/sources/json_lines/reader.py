@@ -14,6 +14,7 @@ from slurmpack.sources.json_lines.keys import extra_in, file_in, key_in, step_id
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.sources.record import Event, Note, Record, RedactedRecord
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.text import byte_lines
 from slurmpack.terminal import counted
 from slurmpack.wire import nodes
 from slurmpack.wire.codec import Codec
@@ -29,7 +30,7 @@ class JsonLinesReader:
 
     def read(self, source: Input) -> Iterator[Event]:
         shortened = 0
-        for number, (offset, line) in enumerate(source.lines(), start=1):
+        for number, (offset, line) in enumerate(byte_lines(source), start=1):
             if is_remark(line):
                 continue
             try:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _ROW = rb"NET_RAW: .{1,300}\[\d+/\d+\]\s+0x[\da-fA-F]{2}"
 _FIRST_LINE = (
-    rb"(?:\xef\xbb\xbf)?(?:-- .*\n)?(?:\[\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[^]\n]{0,13}\] "
+    rb"(?:-- .*\n)?(?:\[\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[^]\n]{0,13}\] "
     rb"|[\w :.+-]{15,100} slurm\w{1,5}\[\d+\]: )"
 )
 

@@ -23,6 +23,7 @@ from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.connection import Connection
 from slurmpack.sources.traffic.findings import Findings
 from slurmpack.sources.traffic.frames import LOCAL, REMOTE
+from slurmpack.sources.unwrap.text import byte_lines
 from slurmpack.terminal import counted
 
 _RECEIVED = re.compile(r"slurm_receive_\w+:( \[(?P<peer>.*)\])? read|.*\] unpacking RPC")
@@ -76,7 +77,7 @@ class LogReader:
     def read(self, source: Input) -> Iterator[Event]:
         findings, reader = self._findings, BufferReader()
         findings.source, frames_before = source.name, findings.frames
-        for buffer in reader.buffers(source.lines()):
+        for buffer in reader.buffers(byte_lines(source)):
             findings.keys = buffer.stamp.keys
             self._take(buffer)
             if source.outermost.size is None:

@@ -17,7 +17,7 @@ _USUAL_CALLS = (
     rb"|set_robust_list|rseq|prctl|mmap)"
 )
 _EVIDENCE = (
-    rb"(?m)^(?:\xef\xbb\xbf)?(?:strace: Process \d+ attached|" + PREFIX + rb"(?:"
+    rb"(?m)^(?:strace: Process \d+ attached|" + PREFIX + rb"(?:"
     + _USUAL_CALLS + rb"\(.*(?:\) += [-\d?]|<unfinished \.\.\.>|(?:\\\w{1,3}){4}.{0,4}\Z)"
     rb"|<\.\.\. \w+ resumed>|\+\+\+ (?:exited with|killed by) |--- SIG\w+ ))"
 )  # fmt: skip

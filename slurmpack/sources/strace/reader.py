@@ -18,6 +18,7 @@ from slurmpack.sources.strace.tcp import TcpSockets
 from slurmpack.sources.strace.twins import Twins
 from slurmpack.sources.stream import Input
 from slurmpack.sources.traffic.findings import Findings
+from slurmpack.sources.unwrap.text import byte_lines
 
 COMMAND = "strace -f -ttt -yy -xx -s 65536 -e trace=%network,read,write,writev,close -o FILE -p PID"
 # With -f the other end follows within a few lines. With -ff it is in another file.
@@ -45,7 +46,7 @@ class TraceReader:
         reader, descriptors = CallReader(), Descriptors(source.name, self._release)
         self._findings.source = source.name
         pipes = InitPipes(source.name)
-        for call in reader.calls(source.lines()):
+        for call in reader.calls(byte_lines(source)):
             for sighting in chain(descriptors.follow(call), pipes.follow(call)):
                 self._twins.add(sighting)
             self._tcp.follow(call)

@@ -1,4 +1,4 @@
-"""gzip, bzip2, xz and zstd, and text saved as UTF-16.
+"""gzip, bzip2, xz and zstd, and text that starts with a byte-order mark.
 
 The standard library's file classes pass over a damaged later stream in silence, and zstandard's
 passes over a cut-off one, so this drives the decompressors itself.
@@ -6,13 +6,13 @@ passes over a cut-off one, so this drives the decompressors itself.
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from slurmpack.errors import DecodeError, TruncatedError
 from slurmpack.sources.stream import CHUNK, Input
+from slurmpack.sources.unwrap.text import as_utf8
 
 # Small feeds bound what a fault in the middle takes with it.
 _FEED = 1 << 13
@@ -64,7 +64,6 @@ _FORMATS: dict[str, tuple[bytes, Callable[[], Any], int]] = {
     "xz": (rb"\xfd7zXZ\x00", _xz, _FEED),
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _Zstd, _ZSTD_FEED),
 }
-_UTF16 = rb"\xff\xfe([\t-~]\x00){4}|\xfe\xff(\x00[\t-~]){4}"
 
 
 def unpacked(packed: Input) -> Iterator[bytes] | None:
@@ -73,10 +72,7 @@ def unpacked(packed: Input) -> Iterator[bytes] | None:
     for name, (magic, new_decompressor, feed) in _FORMATS.items():
         if re.match(magic, head):
             return _decompressed(packed, name, new_decompressor, feed)
-    if re.match(_UTF16, head):
-        text = codecs.iterdecode(iter(packed.read_some, b""), "utf-16", "replace")
-        return (part.encode() for part in text)
-    return None
+    return as_utf8(packed)
 
 
 def _decompressed(

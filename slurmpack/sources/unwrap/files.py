@@ -18,6 +18,7 @@ from slurmpack.sources.record import Note, Problem
 from slurmpack.sources.stream import CHUNK, Input
 from slurmpack.sources.unwrap.compression import unpacked
 from slurmpack.sources.unwrap.lookalikes import named_like
+from slurmpack.sources.unwrap.text import text_lines
 
 Source = str | os.PathLike[str] | IO[bytes]
 
@@ -60,6 +61,12 @@ def single_file(path: str) -> Iterator[Input]:
             source = Input(source.name, content, parent=source)
             limits.NESTING.check(source.depth)
         yield source
+
+
+def lines_of(path: str) -> Iterator[str]:
+    """The lines of a text file, however it was saved or compressed."""
+    with single_file(path) as source:
+        yield from text_lines(source)
 
 
 def files_under(folder: str) -> Iterator[str | Problem]:

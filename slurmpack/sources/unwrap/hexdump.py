@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from slurmpack import limits
 from slurmpack.errors import DecodeError
 from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.text import byte_lines, decoded
 
 _LOOK_AHEAD = 4096
 _COLOURS_AND_NULS = re.compile(rb"\x1b\[?[0-9;]*([mK]|$)|\0+$")
@@ -23,8 +24,8 @@ _PROMPT = re.compile(r"(\S*|\[.*\]|\(.*\) \S*|PS .*) ?[$#%>]( .*)?|(```|~~~|\{co
 
 def pasted_text(line: bytes) -> str:
     """Without what a terminal, a ticket or a quoting mail has added."""
-    text = _COLOURS_AND_NULS.sub(b"", line).decode("utf-8", "replace")
-    return text.replace("\xa0", " ").lstrip("\ufeff \t>").rstrip()
+    text = decoded(_COLOURS_AND_NULS.sub(b"", line))
+    return text.replace("\xa0", " ").lstrip(" \t>").rstrip()
 
 
 def _addressed(line: str, is_first: bool) -> re.Match[str] | None:
@@ -53,7 +54,7 @@ def is_hex_dump(source: Input) -> bool:
 def dumped_bytes(dump: Input) -> Iterator[bytes]:
     """Text before and after the dump is passed over. Text inside it is an error."""
     parser, stray = _Parser(), None
-    for number, (_, raw_line) in enumerate(dump.lines(), start=1):
+    for number, (_, raw_line) in enumerate(byte_lines(dump), start=1):
         line = pasted_text(raw_line)
         try:
             if line == "*" or _is_data(line):
