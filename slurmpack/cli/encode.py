@@ -1,6 +1,6 @@
 """Turn decode's JSON Lines back into the queue, archive or state file that they came from.
 
-If any line is refused, nothing is written.
+Nothing is written if a line is refused, or if `check` would find an error in the result.
 
 example:
   slurmpack decode dbd.messages --format jsonl --show-secrets > queue.jsonl
@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterator
+from itertools import chain
 
 from slurmpack.cli.common import add_force
 from slurmpack.cli.main import CLEAN, complain
@@ -19,6 +20,7 @@ from slurmpack.output.access import access_for
 from slurmpack.output.atomic import atomic_file, refuse_overwriting
 from slurmpack.output.containers import write_container
 from slurmpack.output.jsonl_reader import records_in
+from slurmpack.reports.checks.own_output import require_sound
 from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
 from slurmpack.sources.unwrap.files import single_file
@@ -37,7 +39,12 @@ def run(args: argparse.Namespace) -> int:
     refuse_overwriting(args.output, inputs=[args.path], force=args.force)
     access = access_for(args.output, [args.path])
     with single_file(args.path) as source, atomic_file(args.output, access) as output:
-        write_container(_sound_records(source), output)
+        records = _sound_records(source)
+        first = next(records)
+        write_container(chain([first], records), output)
+        # A lone message is no file that Slurm loads, and its body was checked as it was encoded.
+        if (first.file or {}).get("kind") != "message":
+            require_sound(output, args.output, release=first.release)
     return CLEAN
 
 
@@ -54,4 +61,4 @@ def _sound_records(source: Input) -> Iterator[Record]:
     if refused:
         raise EncodeError(f"{counted(refused, 'line')} refused, so nothing was written")
     if not sound:
-        complain(f"note: {source.name} has no records, so the output is an empty queue")
+        raise EncodeError(f"{source.name} has no records, so nothing was written")

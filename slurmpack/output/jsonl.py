@@ -23,6 +23,10 @@ HUGE_BYTES = 16 << 20
 _CHARACTERS_AT_ONCE = 1 << 18
 # DEL, the C1 controls, line separators and direction marks: JSON allows them bare.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+# To find a number of 16 digits or more. A regular expression would take longer than the line did.
+_AS_SHAPES = bytes.maketrans(b"123456789,[-", b"000000000:::")
+_LARGE_INTEGER = b":" + b"0" * 16
+_CHECKED_END = f',"integer_check":{Record.integer_check}}}\n'.encode()
 
 
 def json_line(record: Record, show_secrets: bool = False) -> bytes:
@@ -52,7 +56,8 @@ def json_line(record: Record, show_secrets: bool = False) -> bytes:
     elif not show_secrets and _may_hold_secrets(codec_of(record)):
         body = plain(body, show_secrets=False)
     entry["body"] = body
-    return dumps(entry, len(record.raw))
+    line = dumps(entry, len(record.raw))
+    return line[:-2] + _CHECKED_END if _LARGE_INTEGER in line.translate(_AS_SHAPES) else line
 
 
 def dumps(value: Any, size: int = 0) -> bytes:

@@ -1,5 +1,7 @@
 import gzip
 import json
+import re
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +13,7 @@ from slurmpack.output.jsonl import dumps
 from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.sources.json_lines.values import from_json
 from slurmpack.testing.strategies import values_of
-from tests.recordings import UNKNOWN_VERSION, capture, each_capture
+from tests.recordings import UNKNOWN_VERSION, busy, capture, each_capture
 
 EVERYTHING = ("--format", "jsonl", "--show-secrets")
 
@@ -39,19 +41,28 @@ def test_decode_then_encode_gives_the_same_file(cli, out, name):
     assert out.read_bytes() == queue.read_bytes()
 
 
-def test_byte_order_unknown_types_and_an_unknown_version_survive(cli, queue, out):
+def test_byte_order_and_an_unknown_version_survive(cli, queue, out):
     known = b"\x05\xa2" + next(slurmpack.read(queue)).raw
-    payloads = (version_payload(UNKNOWN_VERSION), known, b"\x27\x0f?")
-    data = b"".join(framed(payload, "big") for payload in payloads)
+    data = framed(version_payload(UNKNOWN_VERSION), "big") + framed(known, "big")
     lines = cli("decode", "-", "--release=22.05", *EVERYTHING, stdin=data).out
     assert cli("encode", "-", "-o", out, stdin=lines.encode()).status == 0
     assert out.read_bytes() == data
 
-    hidden = cli("decode", "-", "--release=22.05", "--format=jsonl", stdin=data).out
-    outcome = cli("encode", "-", "-o", out, "--force", stdin=hidden.encode())
-    assert outcome.status == 2
-    assert "line 2: UNKNOWN_9999 (release 22.05): field raw: the value is hidden" in outcome.err
-    assert out.read_bytes() == data
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--show-secrets"], "`check` would refuse"),
+        ([], "line 50: UNKNOWN_9999 (release 22.05): field raw: the value is hidden"),
+    ],
+)
+def test_a_queue_that_slurm_would_refuse_leaves_the_old_file(cli, queue, out, flags, complaint):
+    data = queue.read_bytes() + framed(b"\x27\x0f?", "little")
+    lines = cli("decode", "-", "--format=jsonl", *flags, stdin=data).out
+    out.write_bytes(b"old")
+    outcome = cli("encode", "-", "-o", out, "--force", stdin=lines.encode())
+    assert (outcome.status, out.read_bytes()) == (2, b"old")
+    assert complaint in outcome.err
 
 
 @pytest.mark.parametrize("kind", all_types(), ids=lambda kind: kind.name)
@@ -129,3 +140,49 @@ def test_the_input_is_never_the_output(cli, lines, tmp_path, out):
     out.symlink_to(source)
     outcome = cli("encode", source, "-o", out, "--force")
     assert (outcome.status, source.read_text()) == (2, lines)
+
+
+@pytest.mark.parametrize("text", [b"", b"\n# nothing passed\n"])
+def test_empty_input_leaves_the_old_file(cli, out, text):
+    out.write_bytes(b"old")
+    outcome = cli("encode", "-", "-o", out, "--force", stdin=text)
+    assert (outcome.status, out.read_bytes()) == (2, b"old")
+    assert "has no records" in outcome.err
+
+
+def as_jq_prints(lines):
+    """jq 1.6 prints the shortest digits that give the same double, and fills up with zeros."""
+
+    def rounded(digits):
+        return int(Decimal(repr(float(digits))))
+
+    return "".join(json.dumps(json.loads(line, parse_int=rounded)) + "\n" for line in lines)
+
+
+@pytest.mark.parametrize("has_check_key", [True, False])
+def test_rounded_integers_are_refused(cli, out, has_check_key):
+    saved = busy("26.05") / "state/job_state"
+    text = cli("decode", saved, *EVERYTHING).out
+    if not has_check_key:
+        text, count = re.subn(r',"integer_check":\d+', "", text)
+        assert count
+    # Rounded, NO_VAL64 is out of range. These lines would all still encode.
+    lines = [line for line in text.splitlines() if str(2**64 - 2) not in line]
+    outcome = cli("encode", "-", "-o", out, stdin=as_jq_prints(lines).encode())
+    assert (outcome.status, out.exists()) == (2, False)
+    assert "were rounded" in outcome.err
+    assert cli("encode", "-", "-o", out, stdin=text.encode()).status == 0
+    assert out.read_bytes() == saved.read_bytes()
+
+
+def test_other_commands_report_rounded_lines_too(cli):
+    lines = cli("decode", busy("26.05") / "state/job_state", *EVERYTHING).out.splitlines()
+    outcome = cli("decode", "-", stdin=as_jq_prints(lines).encode())
+    assert (outcome.status, "were rounded" in outcome.err) == (1, True)
+
+
+def test_lines_with_only_small_integers_may_pass_through_jq(cli, out):
+    archive = next((capture("22.05") / "archive").glob("*_event_table_*"))
+    lines = cli("decode", archive, *EVERYTHING).out.splitlines()
+    assert cli("encode", "-", "-o", out, stdin=as_jq_prints(lines).encode()).status == 0
+    assert out.read_bytes() == archive.read_bytes()
