@@ -36,7 +36,7 @@ _LISTED_NAMES = 3
 _LOOKS_AT_TEXT = 1 << 9, 1 << 16
 _FOREIGN = {
     rb"\0\0\0\x07VER[0-9]{3}\0": "another of slurmctld's state files",
-    rb'(\xef\xbb\xbf)?\s*\{\s*"format_version"': "slurmpack's JSON, but not `decode`'s lines",
+    rb'\s*\{\s*"format_version"': "slurmpack's JSON, but not `decode`'s lines",
     rb"PK\x03\x04": "a zip file: unpack it first",
     rb"[-\d :.]{8,30} (\w+ +(In|Out) +)?IP6? ": "tcpdump's text, which needs -x to hold the bytes",
     rb"PAR1": "a Parquet file",
