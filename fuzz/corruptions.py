@@ -20,7 +20,7 @@ from pathlib import Path
 
 from slurmpack.cli.main import build_parser, main
 from slurmpack.messages.catalog import all_types
-from slurmpack.protocol.state import TYPES as STATE_TYPES
+from slurmpack.protocol.state import TOP_FILES as STATE_TYPES
 from tests.recordings import busy, busy_names, capture, capture_names
 
 COMMANDS = (["decode"], ["decode", "--format=jsonl"], ["check"], ["sacct"])

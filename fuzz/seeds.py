@@ -22,7 +22,7 @@ from slurmpack.protocol import dbd
 from slurmpack.protocol.queue import framed, version_payload
 from slurmpack.protocol.replies import is_reply
 from slurmpack.protocol.rpc import Rpc, munge_credential
-from slurmpack.protocol.state import TYPES as STATE_TYPES
+from slurmpack.protocol.state import TOP_FILES as STATE_TYPES
 from tests.recordings import CASES, FIXTURES, busy, busy_names, capture, capture_names
 
 

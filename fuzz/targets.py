@@ -21,7 +21,7 @@ from slurmpack.output.jsonl import json_line
 from slurmpack.output.text import every_field
 from slurmpack.protocol.dbd import Connection, Handshake
 from slurmpack.protocol.payloads import Payload, payload_of
-from slurmpack.protocol.state import TYPES as STATE_TYPES
+from slurmpack.protocol.state import TOP_FILES as STATE_TYPES
 from slurmpack.sources.munge import MungeKey
 from slurmpack.sources.record import Record
 from slurmpack.stepd import Exchange

@@ -107,9 +107,11 @@ def _write_archive(first: Record, records: Iterable[Record], output: IO[bytes]) 
 def _write_state_file(first: Record, records: Iterable[Record], output: IO[bytes]) -> None:
     """`records` starts with `first`, which gives the header."""
     header, count, highest_job_id = _state_header_of(first), 0, 0
-    start = output.tell()
+    start, highest_node_index = output.tell(), -1
     output.write(header.packed())
     for record in records:
+        if count and state.has_one_row(first.type):
+            raise _refusal(record, f"a {first.type} file holds one row; pick one with `decode`")
         if record.type != first.type:
             reason = f"one state file holds one type, and this one's is {first.type}"
             raise _refusal(record, f"{reason}; pick one with `decode --type`")
@@ -118,7 +120,13 @@ def _write_state_file(first: Record, records: Iterable[Record], output: IO[bytes
         output.write(record.raw)
         count += 1
         highest_job_id = max(highest_job_id, getattr(record.body, "job_id", 0) & _LOCAL_JOB_ID)
+        if record.type == "node_state":
+            highest_node_index = max(highest_node_index, record.body.index or 0)
+        # Reservations that are made later get the ids that follow this one.
+        if record.type == "resv_state" and "top_suffix" not in (first.file or {}):
+            header = header._replace(top_suffix=max(header.top_suffix or 0, record.body.resv_id))
     output.write(header.ending)
+    header = header.with_room_for(highest_node_index)
     if "job_id_sequence" not in (first.file or {}):
         header = header._replace(job_id_sequence=highest_job_id + 1)
     end = output.tell()
@@ -134,7 +142,10 @@ def _state_header_of(record: Record) -> state.Header:
     for name, value in values.items():
         if not state.fits(name, value):
             raise _refusal(record, "needs a whole number that the header can hold", f"file.{name}")
-    return state.Header(record.type, record.release, **values)
+    settings = given.get("settings")
+    if isinstance(settings, dict) and (codec := state.settings_codec(record.type, record.release)):
+        settings = from_json(settings, codec.layout, "file.settings")
+    return state.Header(record.type, record.release, **values, settings=settings)
 
 
 def _header_of(record: Record) -> Header:

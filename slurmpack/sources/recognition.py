@@ -106,9 +106,9 @@ def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | 
         yield twin
     elif lookalikes.is_emptied_archive(source):
         yield UnreadableInputError(f"{source.name}: named like an archive, but empty")
-    elif (kind := _binary_kind(source)) and (source.peek(1) or not identity.is_named_so(source)):
+    elif not _goes_by_name(source) and (kind := _binary_kind(source)):
         yield Recognised(kind, source)
-    elif tarballs.is_tarball(source):
+    elif not _goes_by_name(source) and tarballs.is_tarball(source):
         yield from _unwrap_each(tarballs.members(source), options)
     elif found := identity.identify(source, options):
         if found.is_read(source, options):
@@ -137,6 +137,11 @@ def _unwrap(source: Input, options: Options) -> Iterator[Recognised | Problem | 
         return
     if source.fault:
         yield _fault_of(source, source.fault)
+
+
+def _goes_by_name(source: Input) -> bool:
+    """In a folder, slurmctld takes a state file for what its name says, whatever it holds."""
+    return not (source.named and source.peek(1)) and identity.is_named_so(source)
 
 
 def _fault_of(source: Input, fault: DecodeError) -> Problem:

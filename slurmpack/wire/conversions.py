@@ -1,4 +1,4 @@
-"""Numbers whose wire form differs from their value."""
+"""Numbers and texts whose wire form differs from their value."""
 
 from __future__ import annotations
 
@@ -59,6 +59,25 @@ class Boolean(Conversion):
 
     def to_wire(self, value: int) -> int:
         return value
+
+
+class PlainText(Conversion):
+    """Bytes that are text and nothing else, so that none is NUL."""
+
+    value_type = str
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def to_value(self, wire: bytes) -> str:
+        if 0 in wire:
+            raise ValueError("the text holds a NUL")
+        return wire.decode("utf-8", "surrogateescape")
+
+    def to_wire(self, value: str) -> bytes:
+        if not isinstance(value, str) or "\0" in value:
+            raise TypeError("needs a string with no NUL")
+        return value.encode("utf-8", "surrogateescape")
 
 
 class Scaled(Conversion):

@@ -171,6 +171,11 @@ class DecoderWriter(FunctionWriter):
         return value
 
     def _bytes(self, length: nodes.Length) -> str:
+        if isinstance(length, nodes.Until):
+            self.flush()
+            self.line(f"{(value := self.variable())} = data[pos:data.index({length.end!r}, pos)]")
+            self.line(f"pos += len({value}) + {len(length.end)}")
+            return value
         size, value = self._length(length), self.variable()
         self.line(f"if pos + {size} > len(data): raise ValueError")
         self.line(f"{value} = data[pos:pos + {size}]")

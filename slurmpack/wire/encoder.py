@@ -65,7 +65,11 @@ class _EncoderWriter(FunctionWriter):
             self._require(f"{actual} == {stated}")
 
     def _bytes(self, length: nodes.Length, data: str) -> None:
-        self._length(length, f"len({data})")
+        if isinstance(length, nodes.Until):
+            self._require(f"{length.end!r} not in {data}")
+            data = f"{data} + {length.end!r}"
+        else:
+            self._length(length, f"len({data})")
         self.flush()
         self.line(f"add({data})")
 

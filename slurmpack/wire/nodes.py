@@ -50,7 +50,7 @@ class Rest(enum.Enum):
 
 @dataclass(frozen=True)
 class Until:
-    """For a list with no count: its items go on until these bytes, which no item starts with."""
+    """For a list or bytes with no count: they go on until `end`, which no item starts with."""
 
     end: bytes
 
@@ -286,7 +286,7 @@ def smallest_size(node: Node) -> int:
     match node:
         case Int(size):
             return size
-        case Counted(length=Until(end)):
+        case Counted(length=Until(end)) | Blob(Until(end)):
             return len(end)
         case Text() | Blob() | Counted() | Sized():
             return node.length.size if isinstance(node.length, Int) else 0

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from slurmpack.wire import nodes
-from slurmpack.wire.conversions import Boolean, DecimalFloat, Scaled
+from slurmpack.wire.conversions import Boolean, DecimalFloat, PlainText, Scaled
 from slurmpack.wire.declare import Kind, WireType, fixed, node_of, varying
 from slurmpack.wire.decoder import DECODER_FAILURES, decoder_for
 from slurmpack.wire.releases import RELEASES, Release
@@ -33,6 +33,8 @@ Time: WireType[int] = fixed(nodes.Int(8, signed=True, is_time=True))
 Str: WireType[str | None] = fixed(nodes.Text())
 BareStr: WireType[str | None] = fixed(nodes.Text(has_nul=False))
 Mem: WireType[bytes] = fixed(nodes.Blob())
+CStr: WireType[str] = converted(fixed(nodes.Blob(Until(b"\0"))), PlainText("text to a NUL"))
+RestStr: WireType[str] = converted(fixed(nodes.Blob(REST)), PlainText("text to the end"))
 Nothing: WireType[None] = fixed(nodes.NOTHING)
 Bool: WireType[bool] = converted(U8, Boolean())
 Float: WireType[float] = converted(U32, Scaled("float", "f"))

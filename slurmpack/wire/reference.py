@@ -151,6 +151,26 @@ class _Blob(_Part):
         return obj
 
 
+class _TerminatedBlob(_Part):
+    def __init__(self, end: bytes) -> None:
+        super().__init__()
+        self.end = end
+
+    def _parse(self, stream: IO[bytes], context: Context, path: str) -> Any:
+        start, data = stream.tell(), bytearray()
+        while not data.endswith(self.end):
+            if not (byte := stream.read(1)):
+                _require_bytes(stream, len(self.end), f"the closing {self.end.hex()}", start)
+            data += byte
+        return bytes(data.removesuffix(self.end))
+
+    def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
+        if not isinstance(obj, bytes | bytearray) or self.end in obj:
+            raise BuildError(f"needs bytes without {self.end.hex()}, which ends them")
+        stream.write(obj + self.end)
+        return obj
+
+
 class _Text(_Blob):
     def __init__(self, node: nodes.Text) -> None:
         super().__init__(node.length)
@@ -484,6 +504,8 @@ def construct_for(node: nodes.Node) -> Any:
             return _Int(node)
         case nodes.Text():
             return _Text(node)
+        case nodes.Blob(nodes.Until(end)):
+            return _TerminatedBlob(end)
         case nodes.Blob(length):
             return _Blob(length)
         case nodes.Constant(data):

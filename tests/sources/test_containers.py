@@ -81,8 +81,8 @@ def test_a_state_folder_gives_its_queue_and_counts_the_rest(cli, tmp_path, queue
     for path in (tmp_path / "state", tmp_path / "state.tgz"):
         outcome = cli("decode", path)
         assert outcome[:2] == clean[:2]
-        assert "skipped 3 state files" in outcome.err
-        assert "skipped 2 unrelated files" in outcome.err
+        assert "skipped 4 state files" in outcome.err
+        assert "skipped 1 unrelated file" in outcome.err
 
 
 @pytest.mark.parametrize("content", [JOB_STATE, ASSOC_USAGE])

@@ -3,11 +3,23 @@
 import shutil
 
 import slurmpack
-from tests.recordings import busy
+from tests.recordings import busy, lost
 
 
 def state_folder(name):
     return busy(name) / "state"
+
+
+def whole_folder(name):
+    """With `.old` files, scripts, a reservation and a trigger."""
+    return lost(name) / "state"
+
+
+def copied_whole_folder(name, tmp_path):
+    folder = shutil.copytree(whole_folder(name), tmp_path / "state", copy_function=shutil.copyfile)
+    for path in (folder, *folder.rglob("*/")):
+        path.chmod(0o755)
+    return folder
 
 
 def copied_folder(name, tmp_path):

@@ -87,7 +87,7 @@ def test_a_missing_job_state_points_to_its_backup(cli, tmp_path):
 def test_for_release_follows_the_upgrade_window(name, loader, can_read, cli):
     findings, outcome = findings_on_state(cli, state_folder(name), "--for-release", loader)
     assert ("can read" in outcome.err) == can_read
-    assert [check for _, check in findings] == ([] if can_read else ["upgrade-window"] * 5)
+    assert [check for _, check in findings] == ([] if can_read else ["upgrade-window"] * 11)
 
 
 @pytest.mark.parametrize(

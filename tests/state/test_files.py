@@ -9,25 +9,45 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import JobState, LastTres
-from slurmpack.protocol.state import MARKER, TYPES
-from tests.recordings import NEWEST, UNKNOWN_VERSION, busy, each_busy, expected_rows
-from tests.state.support import copied_folder, read_with_errors, saved_jobs, state_folder
+from slurmpack.protocol.state import MARKER, TOP_FILES, TYPES, fields_of, parse_header
+from tests.recordings import NEWEST, UNKNOWN_VERSION, busy, each_busy, each_lost, expected_rows
+from tests.state.support import (
+    copied_folder,
+    read_with_errors,
+    saved_jobs,
+    state_folder,
+    whole_folder,
+)
 
 
 def types_in(text):
     return {json.loads(line)["type"] for line in text.splitlines()}
 
 
-@each_busy()
-def test_every_file_encodes_to_the_same_bytes(name, cli, tmp_path):
-    for type_ in TYPES:
-        original, copy = state_folder(name) / type_, tmp_path / type_
+def assert_same_bytes_again(folder, cli, tmp_path):
+    for original in folder.rglob("*"):
+        if (type_ := original.name.removesuffix(".old")) not in TYPES:
+            continue
+        copy, data = tmp_path / type_, original.read_bytes()
+        if not (records := list(slurmpack.read(original))):
+            assert parse_header(type_, io.BytesIO(data).read).packed() == data
+            continue
         decoded = cli("decode", original, "--format", "jsonl", "--show-secrets")
         assert (decoded.status, decoded.err, types_in(decoded.out)) == (0, "", {type_})
-        assert cli("encode", "-", "-o", copy, stdin=decoded.out.encode()).status == 0
-        assert copy.read_bytes() == original.read_bytes()
-        slurmpack.write(written := io.BytesIO(), slurmpack.read(original))
-        assert written.getvalue() == original.read_bytes()
+        assert cli("encode", "-", "-o", copy, "--force", stdin=decoded.out.encode()).status == 0
+        assert copy.read_bytes() == data
+        slurmpack.write(written := io.BytesIO(), records)
+        assert written.getvalue() == data
+
+
+@each_busy()
+def test_every_file_encodes_to_the_same_bytes(name, cli, tmp_path):
+    assert_same_bytes_again(state_folder(name), cli, tmp_path)
+
+
+@each_lost()
+def test_so_do_copies_and_scripts(name, cli, tmp_path):
+    assert_same_bytes_again(whole_folder(name), cli, tmp_path)
 
 
 @each_busy()
@@ -91,20 +111,19 @@ def test_copies_are_read_only_when_named(cli, tmp_path):
     assert len(list(slurmpack.read(folder / "job_state.old"))) == len(saved_jobs("26.05"))
 
 
-@pytest.mark.parametrize("type_", TYPES)
+@pytest.mark.parametrize("type_", TOP_FILES)
 def test_a_file_without_its_name_is_known_by_content(type_, cli):
-    data = gzip.compress((state_folder("22.05") / type_).read_bytes())
+    data = gzip.compress((whole_folder("24.05") / type_).read_bytes())
     outcome = cli("decode", "-", "--format", "jsonl", stdin=data)
-    if type_.endswith("_usage"):
+    if type_.endswith("_usage") or not fields_of(type_):
         assert outcome.status == 2
-        assert "say which with --type" in outcome.err
+        assert "--type" in outcome.err
         outcome = cli("decode", "-", "--format", "jsonl", "--type", type_, stdin=data)
     assert (outcome.status, types_in(outcome.out)) == (0, {type_})
 
 
-@pytest.mark.parametrize("file", ["node_state", "part_state", "fed_mgr_state", "last_config_lite"])
-def test_other_state_files_are_not_mistaken(file, cli):
-    path = state_folder("26.05") / file
+def test_other_state_files_are_not_mistaken(cli, tmp_path):
+    (path := tmp_path / "front_end_state").write_bytes(MARKER + bytes([38, 0, *range(8), 0, 0]))
     for outcome in (cli("decode", path), cli("decode", "-", stdin=path.read_bytes())):
         assert (outcome.status, outcome.out) == (2, "")
         assert "another of slurmctld's state files" in outcome.err
@@ -133,12 +152,12 @@ def test_a_file_of_a_later_release_needs_a_release_to_be_named(cli):
 
 
 @pytest.mark.parametrize("name", ["22.05", "26.05"])
-@pytest.mark.parametrize("type_", TYPES)
+@pytest.mark.parametrize("type_", [type_ for type_ in TYPES if fields_of(type_)])
 def test_a_cut_file_gives_the_rows_before_the_cut(name, type_, tmp_path):
-    data, path = (state_folder(name) / type_).read_bytes(), tmp_path / type_
-    whole = list(slurmpack.read(state_folder(name) / type_))
+    data, path = (whole_folder(name) / type_).read_bytes(), tmp_path / type_
+    whole = list(slurmpack.read(whole_folder(name) / type_))
     starts = [record.offset for record in whole]
-    for size in sorted({1, 9, starts[0] + 1, starts[2] - 1, starts[2] + 5, len(data) - 1}):
+    for size in sorted({1, 9, starts[0] + 1, starts[-1] - 1, starts[-1] + 5, len(data) - 1}):
         path.write_bytes(data[:size])
         records, (error,) = read_with_errors(path)
         kept = [record for record in whole if record.offset + len(record.raw) <= size]
@@ -215,11 +234,11 @@ def test_explain_labels_the_bytes_of_a_job(cli):
 def test_export_has_a_table_for_each_file_asked_for(cli, tmp_path):
     parquet = pytest.importorskip("pyarrow.parquet")
     outcome = cli(
-        "export", state_folder("22.05"), "--type", ",".join(TYPES), "-o", tmp_path / "out"
+        "export", whole_folder("24.05"), "--type", ",".join(TYPES), "-o", tmp_path / "out"
     )
     assert outcome.status == 0
     jobs = parquet.read_table(tmp_path / "out" / "job_state.parquet").to_pylist()
-    expected = [record.body for record in saved_jobs("22.05")]
+    expected = [record.body for record in slurmpack.read(whole_folder("24.05") / "job_state")]
     assert [(job["step_id"]["job_id"], job["name"]) for job in jobs] == [
         (job.job_id, job.name) for job in expected
     ]

@@ -6,6 +6,7 @@ from slurmpack.wire.releases import V
 
 if TYPE_CHECKING:
     from slurmpack.messages.state.accounting import *
+    from slurmpack.messages.state.batch_files import *
     from slurmpack.messages.state.controller import *
     from slurmpack.messages.state.jobs import *
     from slurmpack.messages.state.nodes import *

@@ -18,6 +18,7 @@ from slurmpack.wire import (
     List,
     M,
     Maybe,
+    RestStr,
     StepId,
     Str,
     Time,
@@ -100,6 +101,22 @@ class FedMgrState:
     federation: FederationRec | None = wire(Maybe(FederationRec))
     fed_job_list: list[FedJobInfo] | None = wire(List(FedJobInfo))
     remote_dep_job_list: list[RemoteDepJob] | None = wire(List(RemoteDepJob))
+
+
+@message("clustername", channel="state", since=OLDEST_RELEASE)
+class SavedClusterName:
+    """The cluster's name and, from 24.11, `|` and its id. _create_clustername_file."""
+
+    text: str = wire(RestStr, means=M.cluster)
+
+    @property
+    def cluster_name(self) -> str:
+        return self.text.partition("|")[0]
+
+    @property
+    def cluster_id(self) -> int | None:
+        digits = self.text.partition("|")[2].strip()
+        return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 6 else None
 
 
 @message("last_config_lite", channel="state", since=OLDEST_RELEASE)

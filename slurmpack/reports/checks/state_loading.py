@@ -95,7 +95,7 @@ class StateLoading:
 
     def _window_finding(self, checked: _Checked) -> Finding | None:
         header, loader = checked.file.header, self._for_release
-        if not header or not loader or header.release in accepted_by(loader):
+        if not header or not header.written or not loader or header.release in accepted_by(loader):
             return None
         remedy = "" if header.release > loader else "; upgrade through a release in between"
         text = (

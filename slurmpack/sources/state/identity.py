@@ -6,6 +6,7 @@ and a `job_state` that has lost its start must still be reported.
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.protocol import state
-from slurmpack.protocol.state import CLUSTER_FILE, QUEUE_FILE, TYPES
+from slurmpack.protocol.state import BATCH_FILES, QUEUE_FILE, TYPES
 from slurmpack.sources.record import Note, Options
 from slurmpack.sources.stream import Input
 from slurmpack.terminal import counted
@@ -24,16 +25,16 @@ USAGE = "usage"
 
 _ON_REQUEST = " (`decode --type NAME` reads these)"
 _TOO_OLD = f" (from before {OLDEST_RELEASE})"
-_OTHER_NAMES = re.compile(
-    "(node|part|resv|trigger|fed_mgr|front_end|certmgr|burst_buffer_[a-z]+)_state"
-    "|last_config_lite|priority_last_decay_ran|heartbeat"
+_OTHER_NAMES = re.compile("(front_end|certmgr|burst_buffer_[a-z]+)_state|heartbeat")
+_BATCH_PATH = re.compile(
+    r"(?P<folder>(.*[/:])?)hash\.[0-9]/job\.(?P<job_id>[0-9]{1,10})/[^/]+", re.DOTALL
 )
 _NAME = re.compile(r"(?P<stem>.*?)(?P<copy>\.old|\.new)?(\.(gz|bz2|xz|zst))*", re.DOTALL)
 
 
 class Identity(NamedTuple):
     type: str
-    """One of TYPES, or CLUSTER_FILE, USAGE or OTHER."""
+    """One of TYPES, or USAGE or OTHER."""
     name: str
     """The file's own, without its folder."""
     copy: str = ""
@@ -56,6 +57,14 @@ def split_path(source_name: str) -> tuple[str, str]:
     return source_name[:start], source_name[start:]
 
 
+def place_of(source_name: str) -> tuple[str, int | None]:
+    """The state folder that a file belongs to, and the job whose `batch_folder` holds the file."""
+    found = _BATCH_PATH.fullmatch(source_name)
+    if not found and split_path(source_name)[1].startswith(BATCH_FILES):
+        found = _BATCH_PATH.fullmatch(os.path.abspath(source_name))
+    return (found["folder"], int(found["job_id"])) if found else (split_path(source_name)[0], None)
+
+
 def _name_parts(source: Input) -> tuple[str, str, str]:
     """The whole name, and without any ending of a compressed file: its stem, and .old or .new."""
     parts = _NAME.fullmatch(split_path(source.name)[1])
@@ -65,7 +74,8 @@ def _name_parts(source: Input) -> tuple[str, str, str]:
 
 def is_named_so(source: Input) -> bool:
     """Whether it has the very name of a state file that slurmpack reads."""
-    return _name_parts(source)[1] in (*TYPES, CLUSTER_FILE)
+    stem = _name_parts(source)[1]
+    return stem in TYPES and (stem not in BATCH_FILES or place_of(source.name)[1] is not None)
 
 
 def twin_of_queue(source: Input) -> Identity | None:
@@ -92,17 +102,17 @@ def identify(source: Input, options: Options) -> Identity | None:
     version = state.stated_version(source.peek(state.SIGNATURE_BYTES))
     is_too_old = version is not None and version < OLDEST_RELEASE.protocol_version
     if is_named_so(source):
-        return Identity(stem, name, copy, is_too_old)
+        return Identity(stem, name, copy, is_too_old and bool(state.fields_of(stem)))
     if _OTHER_NAMES.fullmatch(stem):
         return Identity(OTHER, name, copy)
+    asked = [options.message_type] if options.message_type else list(options.state_files)
+    named_type = asked[0] if source.named and len(asked) == 1 and asked[0] in TYPES else None
     if version is None:
-        return None
+        has_no_header = named_type and not state.fields_of(named_type)
+        return Identity(named_type, name, copy) if named_type and has_no_header else None
     has_marker = source.peek(len(state.MARKER)) == state.MARKER
-    possible = [type_ for type_ in TYPES if bool(state.marker_of(type_)) == has_marker]
-    hinted = [type_ for type_ in possible if type_ in stem]
-    if source.named and not hinted:
-        asked = [options.message_type] if options.message_type else options.state_files
-        hinted = [type_ for type_ in possible if [type_] == list(asked)]
+    possible = [t for t in TYPES if state.fields_of(t) and bool(state.marker_of(t)) == has_marker]
+    hinted = [t for t in possible if t in stem] or [t for t in possible if t == named_type]
     found = hinted[0] if hinted else _by_content(source, possible, options)
     return Identity(found, name, copy, is_too_old)
 
@@ -119,16 +129,17 @@ def refusal(found: Identity) -> str:
     if found.type == USAGE:
         return "either assoc_usage or qos_usage, which look alike: say which with --type"
     text = "not a queue, archive, packet capture or trace; it looks like another of slurmctld's"
-    return f"{text} state files, of which slurmpack reads {', '.join(TYPES)}"
+    return f"{text} state files: if it is one of {', '.join(TYPES)}, say which with --type"
 
 
 def notes_on(skipped: Iterable[Identity], folder: object, options: Options) -> Iterator[Note]:
     """Names each state file of a folder that was not read."""
     groups: dict[str, dict[str, None]] = {_ON_REQUEST: {}, _TOO_OLD: {}, "": {}}
-    is_any_asked_for = bool(options.state_files.intersection(TYPES))
+    is_any_asked_for, count = bool(options.state_files.intersection(TYPES)), 0
     for found in skipped:
+        count += 1
         is_on_offer = found.is_readable and not found.copy and not is_any_asked_for
         groups[_ON_REQUEST if is_on_offer else _TOO_OLD * found.is_too_old][found.name] = None
-    if count := sum(map(len, groups.values())):
+    if count:
         lists = "; ".join(", ".join(names) + why for why, names in groups.items() if names)
         yield Note(f"skipped {counted(count, 'state file')}: {lists}", str(folder))

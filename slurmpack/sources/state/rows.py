@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from slurmpack import limits
 from slurmpack.errors import (
     DecodeError,
     TruncatedError,
+    UnknownReleaseError,
     UnreadableInputError,
 )
 from slurmpack.messages.catalog import codec_for
@@ -19,13 +21,35 @@ from slurmpack.protocol.state import Header
 from slurmpack.protocol.versions import nearest_release
 from slurmpack.sources.inference import stated_release
 from slurmpack.sources.record import Event, Note, Record
+from slurmpack.sources.state.identity import place_of
 from slurmpack.sources.stream import CHUNK, Input
 from slurmpack.terminal import counted
 from slurmpack.wire.codec import Codec
 from slurmpack.wire.reference import Span
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import RELEASES, Release, as_release
+from slurmpack.wire.step_ids import StepId
 
-_NOUNS = {"job_state": "job", "assoc_mgr_state": "list"}
+_NOUNS = {
+    "job_state": "job",
+    "node_state": "node",
+    "part_state": "partition",
+    "resv_state": "reservation",
+    "trigger_state": "trigger",
+    "assoc_mgr_state": "list",
+}
+_NEVER_EMPTY = {
+    "job_state": ("job_id",),
+    "node_state": ("name",),
+    "part_state": ("name",),
+    "resv_state": ("name",),
+    "trigger_state": ("trig_id",),
+    "last_tres": ("id", "type"),
+    "assoc_mgr_state": ("has_known_type",),
+    "assoc_usage": ("id",),
+    "qos_usage": ("id",),
+    "clustername": ("text",),
+}
+_FIELDS = {"job_id": "step_id.job_id", "has_known_type": "msg_type"}
 _ZEROS = bytes(32)
 """No row starts with so many. They are what a crash leaves in place of blocks never written."""
 _KEPT_AFTER_FAULT = 256
@@ -46,9 +70,8 @@ class StateFile:
     def __iter__(self) -> Iterator[Event]:
         source, start = self._source, 0
         try:
-            header = self.header = state.parse_header(self.type, source.read, self._release_of)
-            if remark := self._release_and_remark(header.protocol_version)[1]:
-                yield Note(remark, source.name)
+            header = yield from self._read_header()
+            step_id = _job_of_batch_file(source.name) if self.type in state.BATCH_FILES else None
             codec, file = codec_for(self.type, header.release), header.file
             while self._has_another_row(header):
                 start = source.position
@@ -63,6 +86,7 @@ class StateFile:
                     offset=start,
                     body=body,
                     raw=raw,
+                    step_id=step_id,
                     file=file,
                 )
             start = source.position
@@ -74,6 +98,23 @@ class StateFile:
         else:
             if not self.rows:
                 yield Note(f"the file has no {self.noun}s", source.name)
+
+    def _read_header(self) -> Generator[Note, None, Header]:
+        source = self._source
+        if state.fields_of(self.type):
+            header = state.parse_header(self.type, source.peek, self._release_of)
+            if remark := self._release_and_remark(header.protocol_version or 0)[1]:
+                yield Note(remark, source.name)
+        else:
+            release = self._named_release or _release_of_folder(place_of(source.name)[0])
+            if not release:
+                text = f"the file states no release, and is the same in all: read as {RELEASES[-1]}"
+                yield Note(text, source.name, is_minor=True)
+            release = max(release or RELEASES[-1], OLDEST_RELEASE)
+            header = state.parse_header(self.type, source.peek, unstated=release)
+        source.read(len(header.packed()))
+        self.header = header
+        return header
 
     def _release_of(self, version: int) -> Release:
         return self._release_and_remark(version)[0]
@@ -132,6 +173,8 @@ class StateFile:
         end = self._source.peek(len(header.ending) + 1)
         if len(end) < len(header.ending):
             raise TruncatedError("cut off after the last row", field="return_code")
+        if end and not header.ending:
+            raise DecodeError("the file should end here")
         if end != header.ending:
             raise DecodeError("the file should end here, with a 0", field="return_code")
         self._source.read(len(end))
@@ -158,11 +201,30 @@ class StateFile:
         return f"{place}after {before}; {counted(self.unread_bytes, 'byte')} left unread"
 
 
+def _job_of_batch_file(source_name: str) -> StepId | None:
+    job_id = place_of(source_name)[1]
+    if job_id is None:
+        return None
+    return StepId(sluid=None, job_id=job_id, step_id=None, step_het_comp=None)
+
+
+def _release_of_folder(folder: str) -> Release | None:
+    """For a file with no header: the release that a neighbour on disk states."""
+    for name in ("last_config_lite", "job_state", "node_state"):
+        with suppress(OSError, UnknownReleaseError):
+            if os.path.isfile(folder + name):
+                with open(folder + name, "rb") as file:
+                    return as_release(state.stated_version(file.read(state.SIGNATURE_BYTES)) or 0)
+    return None
+
+
 def starts_with_a_row(source: Input, type_: str, named_release: Release | None) -> bool:
     """Whether the input, read as that type, gives a row. Nothing is consumed."""
     start = Input(source.name, [source.peek(1 << 24)])
-    events = StateFile(start, type_, named_release)
-    return isinstance(next((e for e in events if not isinstance(e, Note)), None), Record)
+    events = (e for e in StateFile(start, type_, named_release) if not isinstance(e, Note))
+    first = next(events, None)
+    # A lone row is too short to go by, unless the file also ends with it.
+    return isinstance(first, Record) and not (state.has_one_row(type_) and next(events, None))
 
 
 def _fault_in(data: bytes, codec: Codec[Any]) -> DecodeError:
@@ -187,14 +249,11 @@ def _job_id_in(data: bytes, codec: Codec[Any]) -> int | None:
 
 def _implausibility(type_: str, row: Any, following: bytes) -> DecodeError | None:
     """Zeros and shifted bytes can fit a layout."""
-    if type_ == "job_state":
-        is_sound = {"step_id.job_id": row.job_id}
-        # Slurm sets these TRES, which come near the end, for every job.
-        if row.tres_req_str is None and following and not following[:12].strip(b"\0"):
-            return DecodeError("zeros in place of the rest of the job")
-    elif type_ == "assoc_mgr_state":
-        is_sound = {"msg_type": row.has_known_type}
-    else:
-        is_sound = {"id": row.id, "type": type_ != "last_tres" or row.type}
-    field = next((name for name, is_so in is_sound.items() if not is_so), None)
-    return DecodeError("Slurm never saves such a value", field=field) if field else None
+    # Slurm sets these TRES, which come near the end, for every job.
+    has_lost_its_end = type_ == "job_state" and row.tres_req_str is None
+    if has_lost_its_end and following and not following[:12].strip(b"\0"):
+        return DecodeError("zeros in place of the rest of the job")
+    for name in _NEVER_EMPTY.get(type_, ()):
+        if not getattr(row, name):
+            return DecodeError("Slurm never saves such a value", field=_FIELDS.get(name, name))
+    return None
