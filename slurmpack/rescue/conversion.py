@@ -1,9 +1,13 @@
-"""One message in another release, with the defaults and translations that Slurm applies."""
+"""One record in another release, with the defaults and translations that Slurm applies.
+
+`carry` does what follows from the layouts, for messages and for the rows of state files alike.
+The meanings that changed are here for messages, and in `state/translation.py` for rows.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,7 +15,7 @@ from slurmpack.errors import EncodeError
 from slurmpack.messages import behaviour
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.dbd.cluster_events import DbdNodeState, ReservationRec
-from slurmpack.messages.dbd.job_events import DbdJobStart, DbdStepStart
+from slurmpack.messages.dbd.job_events import DbdJobStart
 from slurmpack.messages.dbd.jobs import DbdModifyJob, JobCond, SelectedStep
 from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
 from slurmpack.messages.jobacctinfo import JobacctInfo
@@ -19,20 +23,34 @@ from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.states import BaseState
 from slurmpack.protocol.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.protocol.payloads import payload_of
-from slurmpack.reports.checks.job_rows import has_index
+from slurmpack.reports.checks.job_rows import Row, has_index
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
+from slurmpack.wire.codec import Codec
 from slurmpack.wire.declare import largest_value, sent_in
 from slurmpack.wire.releases import Release
-from slurmpack.wire.sentinels import BATCH_STEP, INFINITE, NO_VAL, NO_VAL64, known64
+from slurmpack.wire.sentinels import BATCH_STEP, INFINITE, NO_VAL, NO_VAL16, NO_VAL64, known64
 from slurmpack.wire.step_ids import STEPS_RENUMBERED, StepId
 
 OLDEST_CONVERTIBLE = min(sent_in(JobacctInfo, "tres_ids"))
 """Older usage is in other fields and units, which no conversion translates."""
 
 # Slurm leaves every other field that an older release didn't send zero or NULL.
-_DEFAULTS = {(StepId, "step_het_comp"): NO_VAL, (DbdStepStart, "state"): int(BaseState.RUNNING)}
+_DEFAULTS = {
+    ("StepId", "step_het_comp"): NO_VAL,
+    ("DbdStepStart", "state"): int(BaseState.RUNNING),
+    ("JobState", "resv_port_cnt"): NO_VAL16,
+    ("JobDetails", "resv_port_cnt"): NO_VAL16,
+    ("JobDetails", "oom_kill_step"): NO_VAL16,
+    ("SelectJobinfo", "plugin_id"): 109,  # cons_tres. slurmctld puts its own plugin in its place.
+    ("SavedNode", "suspend_time"): NO_VAL,
+    ("SavedPartition", "max_cpus_per_socket"): INFINITE,
+    ("SavedReservation", "resv_watts"): NO_VAL,
+}
 _NODE_UPDATE = 3
+_INDEXES_PER_SECOND = 1000 << 10
+_Carrier = Callable[[Any, list[str]], Any]
+"""Returns a value as the new layout holds it, and lists the path of whatever that loses."""
 
 
 class ConvertedMessage(NamedTuple):
@@ -51,13 +69,14 @@ def converted(record: Record, target: Release) -> ConvertedMessage:
         if codec is None or record.body is None:
             raise _NoEquivalentError(f"there is no layout for it in {target}")
         number = numbers_by_name("dbd_types", target)[record.type].to_bytes(2, "big")
-        adapted = _adapted(record.body, source, target)
-        loses_index = target < behaviour.CONTROLLER_CHOOSES_INDEX <= source
-        body = _with_usable_index(adapted) if loses_index else adapted
-        if body is record.body and _has_same_layout(record.type, source, target):
-            return ConvertedMessage(number + record.raw, ())
-        body = carried(body, codec.layout)
-        lost = dict.fromkeys(f"field {path}" for path in _differences(adapted, body, ""))
+        own_codec = codec_for(record.type, source)
+        # A copy, since the conversion changes it.
+        body = _adapted(own_codec.decode(record.raw), source, target)
+        paths = carry(body, own_codec, codec)
+        if is_unusable_index(getattr(body, "db_index", None), source, target):
+            body.db_index = 0
+            paths.append("db_index")
+        lost = dict.fromkeys(f"field {path}" for path in paths)
         return ConvertedMessage(number + codec.encode(body), tuple(lost))
     except EncodeError as error:
         return ConvertedMessage(None, (f"the whole message (field {error.field}: {error.reason})",))
@@ -67,14 +86,14 @@ def converted(record: Record, target: Release) -> ConvertedMessage:
 
 def job_start_in(job: DbdJobStart, source: Release, target: Release) -> bytes:
     """The payload of a start that was made for the queue, and so can't lose anything of it."""
-    job = _adapted_job_start(job, source, target)
-    return payload_of(carried(job, codec_for(DbdJobStart, target).layout), target).build()
+    return made_payload(_adapted_job_start(job, source, target), target)
 
 
-@cache
-def _has_same_layout(type_: str, *releases: Release) -> bool:
-    codecs = (optional_codec(type_, release) for release in releases)
-    return len({codec and codec.layout for codec in codecs}) == 1
+def made_payload(body: Any, target: Release) -> bytes:
+    """For a message that was never sent, and so may have any release's fields, or None in any."""
+    body = dataclasses.replace(body)
+    carry(body, None, codec_for(type(body), target))
+    return payload_of(body, target).build()
 
 
 def _adapted(body: Any, source: Release, target: Release) -> Any:
@@ -133,66 +152,149 @@ def _renumbered(step: SelectedStep, numbers: dict[Any, int]) -> SelectedStep:
     return dataclasses.replace(step, step_id=dataclasses.replace(step.step_id, step_id=number))
 
 
-def _with_usable_index(body: Any) -> Any:
+def made_index(row: Row) -> int:
+    """For a job that has no `db_index`, shaped like those that slurmdbd makes up: cluster 1, a
+    millisecond and a serial number. It follows from the row, so a queue and `job_state` agree.
+    """
+    second = (row.submit_time & 0xFFFFFFFF) * _INDEXES_PER_SECOND
+    return SMALLEST_SLUID + second + row.job_id % _INDEXES_PER_SECOND
+
+
+def is_unusable_index(db_index: int | None, source: Release, target: Release) -> bool:
     """From 24.11 slurmctld makes up `db_index`. An older slurmdbd would take it for a row that
     it has, and store nothing. Given 0, it finds the job by its id and submit time.
     """
-    index = known64(getattr(body, "db_index", None))
-    if index and index >= SMALLEST_SLUID:
-        return dataclasses.replace(body, db_index=0)
-    return body
+    is_made_up = (known64(db_index) or 0) >= SMALLEST_SLUID
+    return is_made_up and target < behaviour.CONTROLLER_CHOOSES_INDEX <= source
 
 
-def carried(value: Any, node: nodes.Node, name: str = "") -> Any:
-    """The value as `node` holds it. None, for a field that wasn't sent, becomes the default."""
-    match node:
+def carry(body: Any, source: Codec[Any] | None, target: Codec[Any]) -> list[str]:
+    """Changes a record to fit `target`. Returns the paths of the fields whose values are lost.
+
+    A field that `source` lacks gets its default, unless the caller has given it a value.
+    """
+    lost: list[str] = []
+    if carrier := _record_carrier(source, target):
+        carrier(body, lost)
+    return lost
+
+
+def carried(_: object, layout: nodes.Struct) -> Any:
+    """A record of nothing but defaults."""
+    return _struct_carrier(None, layout, "")(None, [])
+
+
+@cache
+def _record_carrier(source: Codec[Any] | None, target: Codec[Any]) -> _Carrier | None:
+    return _carrier(source and source.layout, target.layout, "")
+
+
+def _carrier(old: nodes.Node | None, new: nodes.Node, path: str) -> _Carrier | None:
+    """None where there is nothing to do, so that a row costs only as much as its layouts differ."""
+    if old == new:
+        return None
+    match new:
         case nodes.Int():
-            value, highest = value or 0, node.bounds[1]
-            if value <= highest:
-                return value
-            return value & highest if name == "flags" else highest - 1
-        case nodes.Text() | nodes.Constant() | nodes.Choice():
-            return value
+            return _number_carrier(new.bounds[1], path)
+        case nodes.Text() | nodes.Constant():
+            return None
         case nodes.Blob():
-            return value or b""
-        case nodes.Counted(item, null):
-            if value is None:
-                return [] if null is None else None
-            return value if isinstance(item, nodes.Int) else [carried(v, item) for v in value]
-        case nodes.Flagged(item) | nodes.Sized(item):
-            return None if value is None else carried(value, item)
+            return lambda value, lost: value or b""
         case nodes.Converted(base, conversion):
-            return (
-                conversion.to_value(0) if value is None and isinstance(base, nodes.Int) else value
-            )
+            zero = conversion.to_value(0) if isinstance(base, nodes.Int) else None
+            return lambda value, lost: zero if value is None else value
+        case nodes.Counted():
+            return _list_carrier(_content(old), new, path)
+        case nodes.Flagged() | nodes.Sized() | nodes.Choice():
+            inner = _carrier(_content(old), _content(new) or nodes.NOTHING, path)
+            return inner and (lambda value, lost: None if value is None else inner(value, lost))
         case nodes.Struct():
-            members = {
-                field.name: carried(_member(value, field.name), field.node, field.name)
-                for field in node.fields
-                if field.name
-            }
-            return node.assemble(members)
-    nodes.unknown_node(node)
+            return _struct_carrier(_content(old), new, path)
+    nodes.unknown_node(new)
 
 
-def _member(value: Any, path: str) -> Any:
-    for name in path.split("."):
-        member = getattr(value, name, None)
-        value = _DEFAULTS.get((type(value), name)) if member is None else member
-    return value
+def _content(node: nodes.Node | None) -> nodes.Node | None:
+    """What an optional field holds when it is there."""
+    while isinstance(node, nodes.Flagged | nodes.Sized | nodes.Choice):
+        kinds = [each for each in nodes.children(node) if not isinstance(each, nodes.Constant)]
+        node = kinds[0] if len(kinds) == 1 else None
+    return node
 
 
-def _differences(old: Any, new: Any, path: str) -> Iterator[str]:
-    """The fields of `old` that said something, and that `new` doesn't hold."""
-    if old is new or old is None:
-        return
-    if dataclasses.is_dataclass(old):
-        for name in old.__dataclass_fields__:
-            was, now = getattr(old, name), getattr(new, name, None)
-            if now is not None or was != _DEFAULTS.get((type(old), name)):
-                yield from _differences(was, now, f"{path}.{name}" if path else name)
-    elif isinstance(old, list) and new is not None:
-        for was, now in zip(old, new, strict=True):
-            yield from _differences(was, now, path)
-    elif old != new and (new is not None or (old and old not in (NO_VAL, NO_VAL64))):
+def _number_carrier(highest: int, path: str) -> _Carrier:
+    def carrier(value: int | None, lost: list[str]) -> int:
+        if not value or value <= highest:
+            return value or 0
+        lost.append(path)
+        return value & highest if path.rpartition(".")[2] == "flags" else highest - 1
+
+    return carrier
+
+
+def _list_carrier(old: nodes.Node | None, new: nodes.Counted, path: str) -> _Carrier:
+    old_item = old.item if isinstance(old, nodes.Counted) else None
+    each = None if isinstance(new.item, nodes.Int) else _carrier(old_item, new.item, path)
+
+    def carrier(items: list[Any] | None, lost: list[str]) -> list[Any] | None:
+        if items is None:
+            return [] if new.null is None else None
+        return [each(item, lost) for item in items] if each else items
+
+    return carrier
+
+
+def _struct_carrier(old: nodes.Node | None, new: nodes.Struct, path: str) -> _Carrier:
+    had = _members(old) if isinstance(old, nodes.Struct) else {}
+    has, prefix = _members(new), path and f"{path}."
+    defaults = {
+        field.name: _DEFAULTS.get((new.cls.__name__, field.name))
+        for field in dataclasses.fields(new.cls)
+    }
+    dropped = [(name, defaults[name]) for name in had or defaults if name not in has]
+    carriers = {name: _carrier(had.get(name), node, prefix + name) for name, node in has.items()}
+    changed = [(name, defaults[name], each) for name, each in carriers.items() if each]
+    added_lists = [
+        (name, node.length)
+        for name, node in has.items()
+        if name not in had and isinstance(node, nodes.Counted) and node.length in has
+        if isinstance(node.item, nodes.Flagged)
+    ]
+    from_nothing = _struct_carrier(None, new, path) if had else None
+
+    def carrier(record: Any, lost: list[str]) -> Any:
+        if record is None:
+            return (from_nothing or carrier)(new.cls(**dict.fromkeys(defaults)), lost)
+        for name, default in dropped:
+            if (value := getattr(record, name)) and value != default:
+                lost.extend(_stated_in(value, prefix + name))
+            setattr(record, name, None)
+        for name, default, member_carrier in changed:
+            value = getattr(record, name)
+            setattr(record, name, member_carrier(default if value is None else value, lost))
+        for name, count in added_lists:
+            setattr(record, name, getattr(record, name) or [None] * getattr(record, str(count)))
+        return record
+
+    return carrier
+
+
+def _members(node: nodes.Struct) -> dict[str, nodes.Node]:
+    """By attribute. A nested record whose fields are sent loose is put together again."""
+    members = {f.name: f.node for f in node.fields if f.name and "." not in f.name}
+    for attribute, cls in node.loose:
+        parts = [f for f in node.fields if f.name.startswith(f"{attribute}.")]
+        fields = (nodes.Field(f.name.partition(".")[2], f.node) for f in parts)
+        members[attribute] = nodes.Struct(cls, tuple(fields))
+    return members
+
+
+def _stated_in(value: Any, path: str) -> Iterator[str]:
+    """The paths of the fields that say something."""
+    if dataclasses.is_dataclass(value):
+        for name in value.__dataclass_fields__:
+            if (member := getattr(value, name)) != _DEFAULTS.get((type(value).__name__, name)):
+                yield from _stated_in(member, f"{path}.{name}")
+    elif isinstance(value, list):
+        yield from [path] if any(item is not None for item in value) else ()
+    elif value and value not in (NO_VAL, NO_VAL64):
         yield path
