@@ -80,6 +80,24 @@ def access_for(output: str, inputs: Iterable[str], *, as_copy: bool = False) -> 
     return Access(mode, group, _only(owners) if as_copy else -1)
 
 
+def access_of(original: str, *, copied_to: str | None = None) -> Access:
+    """For one entry of a folder that is copied whole: the original's owner, group and mode.
+
+    Give `copied_to` for the folder itself, which also stands in for the folders above the original.
+    """
+    status = os.stat(original)
+    mode = status.st_mode & (_OWNER if _ACLS[0] in _acls_of(original) else 0o777)
+    if copied_to:
+        passed = set(PurePath(os.path.realpath(copied_to)).parents)
+        for folder in set(PurePath(os.path.realpath(original)).parents) - passed:
+            above = os.stat(folder)
+            if not above.st_mode & _SEARCH & _GROUP or _ACLS[0] in _acls_of(str(folder)):
+                mode &= _OWNER
+            elif not above.st_mode & _SEARCH & _OTHERS:
+                mode &= ~_OTHERS if above.st_gid == status.st_gid else _OWNER
+    return Access(mode, status.st_gid, status.st_uid)
+
+
 def _barriers(output: str, inputs: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
     """Each input file, and each folder above one that a reader of `output` need not pass too."""
     passed = set(PurePath(os.path.realpath(output)).parents)

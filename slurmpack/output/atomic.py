@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -89,16 +89,23 @@ def atomic_file(
 
 
 @contextmanager
-def atomic_folder(path: str, access: Access | None, *, inputs: Iterable[str]) -> Iterator[str]:
+def atomic_folder(
+    path: str, access: Access | Callable[[str], Access] | None, *, inputs: Iterable[str]
+) -> Iterator[str]:
     """A private folder to fill, which takes its name when the block ends without an error.
 
     Everything in the folder is then synced and given `access`, so it must hold no links to inputs.
+    A function gives each entry its own access, from its path in the folder. The folder's is "".
     """
     if path == "-":
         raise OutputError("several files can't go to standard output: name a folder")
     refuse_writing_inside(path, inputs)
     real_path = os.path.realpath(path)
     staging = _partial_name(real_path)
+
+    def access_of(entry: str) -> Access:
+        return access(entry[len(staging) + 1 :]) if callable(access) else access or PRIVATE
+
     with _naming_failures(path):
         if os.path.exists(path) and (not os.path.isdir(path) or os.listdir(path)):
             # What is there would be taken for a part of the output.
@@ -109,8 +116,8 @@ def atomic_folder(path: str, access: Access | None, *, inputs: Iterable[str]) ->
             for folder, _, names in os.walk(staging, topdown=False):
                 for name in names:
                     with open(os.path.join(folder, name), "rb") as file:
-                        _finish(file, access or PRIVATE)
-                (access or PRIVATE).apply(folder)
+                        _finish(file, access_of(file.name))
+                access_of(folder).apply(folder)
                 sync_folder(folder)
             os.rename(staging, real_path)
         finally:
