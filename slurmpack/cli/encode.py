@@ -10,6 +10,7 @@ example:
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator
 from itertools import chain
 
@@ -20,6 +21,7 @@ from slurmpack.output.access import access_for
 from slurmpack.output.atomic import atomic_file, refuse_overwriting
 from slurmpack.output.containers import write_container
 from slurmpack.output.jsonl_reader import records_in
+from slurmpack.protocol import state
 from slurmpack.reports.checks.own_output import require_sound
 from slurmpack.sources.record import Record
 from slurmpack.sources.stream import Input
@@ -42,10 +44,18 @@ def run(args: argparse.Namespace) -> int:
         records = _sound_records(source)
         first = next(records)
         write_container(chain([first], records), output)
-        # A lone message is no file that Slurm loads, and its body was checked as it was encoded.
-        if (first.file or {}).get("kind") != "message":
-            require_sound(output, args.output, release=first.release)
+        if name := _name_to_check(first, args.output):
+            require_sound(output, name, release=first.release)
     return CLEAN
+
+
+def _name_to_check(first: Record, path: str) -> str | None:
+    """None for a lone message or a job's script, which have nothing beyond the encoded body."""
+    if (first.file or {}).get("kind") == "message" or first.type in state.BATCH_FILES:
+        return None
+    # Some state files can be told apart only by name.
+    is_misleading = first.channel == "state" and os.path.basename(path) not in state.TYPES
+    return first.type if is_misleading else path
 
 
 def _sound_records(source: Input) -> Iterator[Record]:

@@ -186,3 +186,13 @@ def test_lines_with_only_small_integers_may_pass_through_jq(cli, out):
     lines = cli("decode", archive, *EVERYTHING).out.splitlines()
     assert cli("encode", "-", "-o", out, stdin=as_jq_prints(lines).encode()).status == 0
     assert out.read_bytes() == archive.read_bytes()
+
+
+@pytest.mark.parametrize("type_", ["assoc_usage", "clustername", "job_state"])
+def test_a_state_file_can_have_any_name_but_anothers(cli, out, type_):
+    saved = busy("22.05") / "state" / type_
+    lines = cli("decode", saved, *EVERYTHING).out.encode()
+    assert cli("encode", "-", "-o", out, stdin=lines) == (0, "", "")
+    assert out.read_bytes() == saved.read_bytes()
+    wrong = out.with_name("node_state")
+    assert (cli("encode", "-", "-o", wrong, stdin=lines).status, wrong.exists()) == (2, False)
