@@ -18,9 +18,6 @@ from slurmpack.sources.json_lines.values import from_json
 from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 
-_LOCAL_JOB_ID = (1 << 26) - 1
-"""In a federation, the bits above these name the cluster."""
-
 
 def write_container(records: Iterable[Record], output: IO[bytes]) -> None:
     """The first record decides the kind and the release. No records are an empty queue."""
@@ -119,7 +116,8 @@ def _write_state_file(first: Record, records: Iterable[Record], output: IO[bytes
             raise _refusal(record, "a state file's row needs a body", "body")
         output.write(record.raw)
         count += 1
-        highest_job_id = max(highest_job_id, getattr(record.body, "job_id", 0) & _LOCAL_JOB_ID)
+        if record.type == "job_state":
+            highest_job_id = max(highest_job_id, record.body.job_id & state.LOCAL_JOB_ID)
         if record.type == "node_state":
             highest_node_index = max(highest_node_index, record.body.index or 0)
         # Reservations that are made later get the ids that follow this one.

@@ -24,6 +24,8 @@ CLUSTER_FILE = "clustername"
 QUEUE_FILE = "dbd.messages"
 MARKER = b"\0\0\0\x11PROTOCOL_VERSION\0"
 SIGNATURE_BYTES = len(MARKER) + 2
+LOCAL_JOB_ID = (1 << 26) - 1
+"""In a federation, the bits above these name the cluster."""
 
 _CODES = {
     "protocol_version": "H",
