@@ -67,7 +67,7 @@ def recognised_inputs(
     for source in oldest_first(sources):
         skipped: list[str] = []
         state_files: list[identity.Identity] = []
-        is_fruitful = False
+        is_fruitful = has_state = False
         for item in _unwrap_each(files.opened(source, oldest_first), options):
             if isinstance(item, str):
                 skipped.append(item)
@@ -75,6 +75,7 @@ def recognised_inputs(
                 state_files.append(item)
             else:
                 is_fruitful = True
+                has_state |= isinstance(item, Recognised) and item.kind == "state"
                 yield item
         yield from identity.notes_on(state_files, source, options)
         names = ", ".join(skipped[:_LISTED_NAMES]) + ", ..." * (len(skipped) > _LISTED_NAMES)
@@ -84,7 +85,8 @@ def recognised_inputs(
             seen = f" (it has {names})" if skipped else ""
             yield UnreadableInputError(f"{source}: holds nothing that slurmpack reads{seen}")
         elif skipped:
-            yield Note(f"skipped {counted(len(skipped), 'unrelated file')}: {names}")
+            text = f"skipped {counted(len(skipped), 'unrelated file')}: {names}"
+            yield Note(text, is_minor=has_state or bool(state_files))
 
 
 def _unwrap_each(

@@ -79,8 +79,8 @@ def test_a_state_folder_gives_its_queue_and_counts_the_rest(cli, tmp_path, queue
     (tmp_path / "state" / "loop").symlink_to(tmp_path / "state")
     (tmp_path / "state.tgz").write_bytes(gzip.compress(tarball(members)))
     for path in (tmp_path / "state", tmp_path / "state.tgz"):
-        outcome = cli("decode", path)
-        assert outcome[:2] == clean[:2]
+        assert cli("decode", path) == (*clean[:2], "")
+        outcome = cli("decode", path, "-v")
         assert "skipped 4 state files" in outcome.err
         assert "skipped 1 unrelated file" in outcome.err
 

@@ -82,8 +82,9 @@ def test_a_folder_gives_the_queue_unless_a_type_is_spelled_out(cli):
     folder = state_folder("26.05")
     queue = cli("decode", folder / "dbd.messages", "--format", "jsonl").out
     plain = cli("decode", folder, "--format", "jsonl")
-    assert (plain.status, plain.out) == (0, queue)
-    assert all(file.name in plain.err for file in folder.iterdir() if file.name != "dbd.messages")
+    assert plain == (0, queue, "")
+    notes = cli("decode", folder, "--format", "jsonl", "-v").err
+    assert all(file.name in notes for file in folder.iterdir() if file.name != "dbd.messages")
     assert cli("decode", folder, "--format", "jsonl", "--type", "*").out == queue
     assert "job_state" not in cli("stats", folder).out
     assert {record.channel for record in slurmpack.read(folder, types=["*job*"])} == {"dbd"}
@@ -106,6 +107,7 @@ def test_copies_are_read_only_when_named(cli, tmp_path):
     for path in (folder, tarball):
         outcome = cli("decode", path, "--type", "job_state")
         assert (outcome.status, len(outcome.out.splitlines())) == (0, len(saved_jobs("26.05")))
+        outcome = cli("decode", path, "--type", "job_state", "-v")
         assert "job_state.new" in outcome.err
         assert "job_state.old" in outcome.err
     assert len(list(slurmpack.read(folder / "job_state.old"))) == len(saved_jobs("26.05"))

@@ -142,4 +142,5 @@ def notes_on(skipped: Iterable[Identity], folder: object, options: Options) -> I
         groups[_ON_REQUEST if is_on_offer else _TOO_OLD * found.is_too_old][found.name] = None
     if count:
         lists = "; ".join(", ".join(names) + why for why, names in groups.items() if names)
-        yield Note(f"skipped {counted(count, 'state file')}: {lists}", str(folder))
+        text = f"skipped {counted(count, 'state file')}: {lists}"
+        yield Note(text, str(folder), is_minor=not groups[_TOO_OLD])
