@@ -1,195 +1,241 @@
-"""What slurmctld would make of each state file: whether it starts, and which jobs it keeps."""
+"""Whether slurmctld would start on each state file and folder, and what it would lose."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
-from slurmpack.errors import DecodeError, TruncatedError
-from slurmpack.messages import behaviour
-from slurmpack.messages.states import JOB_STATE_BASE, BaseState
+from slurmpack.errors import TruncatedError
+from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.output.units import local_time
-from slurmpack.protocol.state import TYPES
-from slurmpack.reports.checks.findings import Finding, about, damage
-from slurmpack.sources.record import Note, Options, Problem, Record
-from slurmpack.sources.state.identity import identify, split_path
-from slurmpack.sources.state.rows import StateFile
+from slurmpack.protocol import state
+from slurmpack.protocol.versions import nearest_release
+from slurmpack.reports.checks.findings import Finding
+from slurmpack.reports.checks.state_files import CheckedFile, Stop
+from slurmpack.reports.checks.state_folders import Folder
+from slurmpack.reports.checks.state_loaders import (
+    LOADERS,
+    Forecast,
+    releases_between,
+    without_file,
+)
+from slurmpack.sources.record import Note, Options, Problem
+from slurmpack.sources.state import identity
 from slurmpack.sources.stream import Input
 from slurmpack.terminal import counted
-from slurmpack.wire.releases import Release, accepted_by
+from slurmpack.wire.releases import RELEASES, Release, accepted_by
 
-_BACKUP = "job_state.old"
-CHECKED_FILES = frozenset((*TYPES, _BACKUP))
+CHECKED_FILES = frozenset(
+    (*state.TYPES, *(f"{name}.old" for name in state.TOP_FILES), identity.OLDER_FILES)
+)
 """For `Options.state_files`."""
-# slurmctld reads these two only if it can't ask slurmdbd.
-_ONLY_IN_AN_OUTAGE = ("last_tres", "assoc_mgr_state")
-
-
-class _Checked(NamedTuple):
-    source: str
-    file: StateFile
-    error: DecodeError | None
-    refused: tuple[int, int] | None
-    """Of the first whole job that slurmctld refuses: how many come before it, and its offset."""
-
-    @property
-    def folder(self) -> str:
-        return split_path(self.source)[0]
+_FEDERATION_LISTS = ("fed_job_list", "remote_dep_job_list")
 
 
 class StateLoading:
-    """Takes each state file in turn. The loader is `for_release`, or else the file's own."""
+    """Takes each state file in turn. The loader is `for_release`, or else the folder's own."""
 
     def __init__(self, options: Options, for_release: Release | None) -> None:
         self._options, self._for_release = options, for_release
-        self._checked: list[_Checked] = []
-        self._backups: dict[str, _Checked] = {}
+        self._folders: dict[str, Folder] = {}
+        self._lone_files: list[CheckedFile] = []
 
     def read(self, source: Input) -> Iterator[Finding | Problem]:
-        found = identify(source, self._options)
+        found = identity.identify(source, self._options)
         assert found
-        file, error = StateFile(source, found.type, self._options.release), None
-        # A backup is only there to be offered in place of a file that is damaged.
-        is_backup = bool(found.copy) and not source.named
-        job_ids: set[int] = set()
-        refused = None
-        for event in file:
-            if isinstance(event, DecodeError):
-                error = event
-            if is_backup:
-                continue
-            if isinstance(event, DecodeError):
-                yield _damage(event, file)
-            elif not isinstance(event, Record):
-                yield event
-            elif event.type == "job_state":
-                job_id, loader = event.body.job_id, self._for_release or event.release
-                if reason := _why_refused(event.body, job_ids, loader):
-                    refused = refused or (file.rows - 1, event.offset)
-                    yield about(
-                        event, "error", "refused-job", f"job {job_id} {reason}", job_id=job_id
-                    )
-                job_ids.add(job_id)
-                yield from _old_step_findings(event, loader)
-        checked = _Checked(source.name, file, error, refused)
-        if is_backup:
-            self._backups[checked.folder] = checked
+        checked = CheckedFile(source, found.type, self._options.release)
+        if source.named or not identity.is_named_so(source):
+            if source.named or not (found.copy or found.is_too_old):
+                self._lone_files += [checked] * (found.type in LOADERS)
+                yield from checked.read(self._for_release)
+            return
+        path, job_id = identity.place_of(source.name)
+        folder = self._folders.get(path) or self._folders.setdefault(path, Folder(path))
+        if found.is_too_old:
+            if not found.copy:
+                version = state.stated_version(source.peek(state.SIGNATURE_BYTES))
+                folder.too_old[found.type] = nearest_release(version or 0)
+        elif found.copy:
+            # A backup is only there to stand in for a file that is damaged or missing.
+            is_needed = found.type not in folder.files or not folder.files[found.type].is_sound
+            folder.backups[found.type] = checked if is_needed else None
+            for _ in checked.read(self._for_release) if is_needed else ():
+                pass
         else:
-            self._checked.append(checked)
+            if found.type in state.BATCH_FILES and job_id is not None:
+                folder.batch_files[found.type].add(job_id)
+            else:
+                folder.files[found.type] = checked
+            yield from checked.read(self._for_release)
 
     def findings(self) -> Iterator[Finding | Note]:
         """Once all input is read."""
-        loadable: dict[str, list[str]] = {}
-        for checked in self._checked:
-            if finding := self._window_finding(checked) or self._forecast(checked):
+        for checked in self._lone_files:
+            header = checked.file.header
+            loader = self._for_release or (header and header.release) or self._options.release
+            if finding := _about_file(checked, loader, None, with_remedy=True):
                 yield finding
-            elif checked.file.header:
-                loadable.setdefault(checked.folder, []).append(_contents(checked))
-        for folder, files in loadable.items() if self._for_release else ():
-            yield Note(f"slurmctld {self._for_release} can read {', '.join(files)}", folder or None)
-        saved = {checked.folder for checked in self._checked if checked.file.type == "job_state"}
-        for folder, backup in self._backups.items():
-            if folder not in saved:
-                text = f"there is no job_state{_offer(backup)}"
-                yield Finding("warning", "loader", backup.source, None, text)
+            elif self._for_release and header:
+                yield Note(f"slurmctld {loader} can read {_contents(checked)}", checked.source)
+        for folder in self._folders.values():
+            yield from self._about_folder(folder)
 
-    def _window_finding(self, checked: _Checked) -> Finding | None:
-        header, loader = checked.file.header, self._for_release
-        if not header or not header.written or not loader or header.release in accepted_by(loader):
-            return None
-        remedy = "" if header.release > loader else "; upgrade through a release in between"
-        text = (
-            f"slurmctld {loader} reads the state of {', '.join(accepted_by(loader))}, and this is "
-            f"of {header.release}: it would not start{_when(header.type)}, or with -i would lose "
-            f"all that the file holds{remedy}"
+    def _about_folder(self, folder: Folder) -> Iterator[Finding | Note]:
+        loader = self._for_release or folder.release or self._options.release
+        if loader:
+            yield from folder.findings(loader)
+        loadable, is_remedy_told = [], False
+        for type_ in LOADERS:
+            checked, with_remedy = folder.files.get(type_), not is_remedy_told
+            found: Finding | Note | None
+            if release := folder.too_old.get(type_):
+                found = _outside_window(folder.path + type_, type_, release, loader, with_remedy)
+            elif not checked:
+                found = _about_missing(folder, type_, loader)
+            elif not (found := _about_file(checked, loader, folder, with_remedy)):
+                loadable += [_contents(checked)] if checked.file.header else []
+            if found:
+                is_remedy_told |= isinstance(found, Finding) and found.check == "upgrade-window"
+                yield found
+        if folder.too_old:
+            text = f"only the release is checked, being too old, of {', '.join(folder.too_old)}"
+            yield Note(text, folder.path or None)
+        if self._for_release and loadable and not is_remedy_told:
+            yield Note(f"slurmctld {loader} can read {', '.join(loadable)}", folder.path or None)
+
+
+def _about_file(
+    checked: CheckedFile, loader: Release | None, folder: Folder | None, with_remedy: bool
+) -> Finding | None:
+    type_, header = checked.type, checked.file.header
+    if header and header.protocol_version and loader and header.release not in accepted_by(loader):
+        return _outside_window(checked.source, type_, header.release, loader, with_remedy)
+    if not (stop := _stop_in(checked)):
+        return None
+    if checked.is_empty and type_ != state.CLUSTER_FILE:
+        forecast = _without(type_, loader, folder)
+        forecast = forecast._replace(
+            text=f"takes an empty file for a missing one, and {forecast.text}"
         )
-        details = {"type": header.type, "release": header.release, "for_release": loader, "kept": 0}
-        return Finding("error", "upgrade-window", checked.source, None, text, details)
-
-    def _forecast(self, checked: _Checked) -> Finding | None:
-        file, error = checked.file, checked.error
-        # slurmctld doesn't look at what follows a whole list of TRES.
-        is_ignored = file.type == "last_tres" and error and error.field == "return_code"
-        if checked.refused:
-            kept, stops_at = checked.refused
-        elif error and (not is_ignored or isinstance(error, TruncatedError)):
-            # The TRES are one list, which is loaded whole or not at all.
-            kept, stops_at = 0 if file.type == "last_tres" else file.rows, error.record_offset or 0
-        else:
-            return None
-        loader = self._for_release or (file.header and file.header.release) or self._usual_release()
-        who = f"slurmctld {loader}" if loader else "slurmctld"
-        if not file.header and not file.unread_bytes:
-            text = f"{who} takes an empty file for a missing one"
-            if file.type == "job_state":
-                text += f", and {_without_job_state(loader)}"
-        else:
-            text = (
-                f"{who} would not start{_when(file.type)}; with -i it would load "
-                f"{counted(kept, file.noun)} and lose the rest for good"
-            )
-        if file.type == "job_state" and (backup := self._backups.get(checked.folder)):
-            text += _offer(backup)
-        details = {"type": file.type, "for_release": loader, "kept": kept, "stops_at": stops_at}
-        return Finding("error", "loader", checked.source, None, text, details)
-
-    def _usual_release(self) -> Release | None:
-        """For a file that has lost its header: that of the others, if they agree."""
-        releases = {checked.file.header.release for checked in self._checked if checked.file.header}
-        return releases.pop() if len(releases) == 1 else None
+    else:
+        forecast = _on_damage(checked, stop)
+    return _loader_finding(checked.source, type_, "", forecast, stop, loader, folder)
 
 
-def _damage(error: DecodeError, file: StateFile) -> Finding:
-    finding = damage(error, file.unread_bytes)
-    if file.type != "job_state":
-        return finding
-    jobs: dict[str, Any] = {"job_id": file.damaged_job_id, "last_whole_job_id": file.last_job_id}
-    return finding._replace(details={**finding.details, **jobs})
+def _about_missing(folder: Folder, type_: str, loader: Release | None) -> Finding | Note | None:
+    has_backup, path = type_ in folder.backups, folder.path + type_
+    # Only some clusters have this file. One that is there but can't be opened has been reported.
+    is_usual = folder.is_whole and type_ != "priority_last_decay_ran"
+    if not (is_usual or has_backup) or os.path.lexists(path):
+        return None
+    if loader and folder.too_old and loader == max(folder.too_old.values()):
+        return None
+    forecast = _without(type_, loader, folder)
+    if not forecast.loses:
+        return Note(f"there is no {type_}: {_who(loader)} {forecast.text}", folder.path or None)
+    backup, lead = folder.backups.get(type_), f"there is no {type_}: "
+    source = backup.source if backup else path
+    finding = _loader_finding(source, type_, lead, forecast, Stop(0, 0), loader, folder)
+    is_mild = forecast.starts and (LOADERS[type_].when or (loader and folder.loaded(type_, loader)))
+    return finding._replace(severity="warning") if is_mild else finding
 
 
-def _why_refused(job: Any, earlier_ids: set[int], loader: Release) -> str | None:
-    """slurmctld treats such a job as damage."""
-    if job.job_id in earlier_ids and loader >= behaviour.REFUSES_JOB_SAVED_TWICE:
-        return "is saved twice"
-    if job.job_state & JOB_STATE_BASE > max(BaseState):
-        return f"has the unknown state {job.job_state & JOB_STATE_BASE}"
-    if job.kill_on_node_fail > 1:
-        return f"has kill_on_node_fail {job.kill_on_node_fail}, which must be 0 or 1"
-    return "has no partition" if job.partition is None else None
+def _without(type_: str, loader: Release | None, folder: Folder | None) -> Forecast:
+    """Of a file that is named alone, nothing is known of its backup."""
+    if not loader:
+        old, new = (without_file(type_, RELEASES[n]) for n in (0, -1))
+        return old if old == new else new._replace(text=f"{new.text}; an older one {old.text}")
+    if not folder:
+        return without_file(type_, loader)
+    backup = folder.loaded(type_, loader)
+    if backup and (stop := _stop_in(backup)):
+        forecast = _on_damage(backup, stop)
+        return forecast._replace(text=f"turns to {type_}.old, and so {forecast.text}")
+    return without_file(
+        type_, loader, has_backup=bool(backup), has_cluster_id=folder.has_cluster_id
+    )
 
 
-def _old_step_findings(record: Record, loader: Release) -> Iterator[Finding]:
-    """A job can outlast an upgrade, and keeps the slurmstepd that it started with."""
-    job, oldest = record.body, accepted_by(loader)[0]
-    is_running = not (job.is_pending or job.has_ended)
-    if is_running and record.release >= oldest and job.start_protocol_ver < oldest.protocol_version:
-        text = (
-            f"job {job.job_id} runs under a release before {oldest}, "
-            f"whose slurmstepd can't talk to slurmctld {loader}: let it end first"
+def _stop_in(checked: CheckedFile) -> Stop | None:
+    file, error = checked.file, checked.error
+    if checked.refused or not error:
+        return checked.refused
+    # slurmctld doesn't look at what follows a lone row, or a whole list of TRES.
+    if file.header and file.rows == file.header.row_count and not isinstance(error, TruncatedError):
+        return None
+    # The TRES are one list, which is loaded whole or not at all.
+    return Stop(0 if checked.type == "last_tres" else file.rows, error.record_offset or 0)
+
+
+def _on_damage(checked: CheckedFile, stop: Stop) -> Forecast:
+    type_, file = checked.type, checked.file
+    loader, kept = (
+        LOADERS[type_],
+        f"load {counted(stop.kept, file.noun)} and lose the rest for good",
+    )
+    field = (checked.error and checked.error.field) or ""
+    if type_ == state.CLUSTER_FILE:
+        return Forecast("would not start, even with -i; it makes a missing file anew", False)
+    if loader.forgives_rows and file.header:
+        return Forecast(f"would start, {kept}", True)
+    if field.startswith(_FEDERATION_LISTS):
+        return Forecast(f"would start, and lose {loader.loss}", True)
+    if type_ == "part_state":
+        return Forecast(f"would start, but not{loader.when}, which read this file", True)
+    if state.has_one_row(type_):
+        kept = f"lose {loader.loss or 'nothing'}"
+    return Forecast(f"would not start{loader.when}; with -i it would {kept}", False)
+
+
+def _loader_finding(
+    source: str,
+    type_: str,
+    lead: str,
+    forecast: Forecast,
+    stop: Stop,
+    loader: Release | None,
+    folder: Folder | None,
+) -> Finding:
+    text = f"{lead}{_who(loader)} {forecast.text}"
+    if backup := folder and folder.backups.get(type_):
+        text += _offer(backup)
+    details = {"type": type_, "for_release": loader, "kept": stop.kept, "stops_at": stop.offset}
+    return Finding("error", "loader", source, None, text, details | {"starts": forecast.starts})
+
+
+def _outside_window(
+    source: str, type_: str, release: Release, loader: Release | None, with_remedy: bool
+) -> Finding | None:
+    if not loader or release in accepted_by(loader):
+        return None
+    through = releases_between(release, loader) if release < loader else []
+    text = (
+        f"slurmctld {loader} reads the state of {', '.join(accepted_by(loader))}, and this is of "
+        f"{release}: it would not start{LOADERS[type_].when}, or with -i would lose the file"
+    )
+    if with_remedy:
+        ways = [f"upgrade through {', then '.join(through)}"] * bool(through)
+        ways += [f"run `slurmpack state convert --to-release {loader}`"] * (
+            min(release, loader) >= OLDEST_RELEASE
         )
-        yield about(record, "warning", "upgrade-window", text, job_id=job.job_id)
+        text += f"; {', or '.join(ways)}" * bool(ways)
+    details = {"type": type_, "release": release, "for_release": loader, "kept": 0}
+    return Finding("error", "upgrade-window", source, None, text, details | {"through": through})
 
 
-def _when(type_: str) -> str:
-    return " while slurmdbd is down" if type_ in _ONLY_IN_AN_OUTAGE else ""
+def _who(loader: Release | None) -> str:
+    return f"slurmctld {loader}" if loader else "slurmctld"
 
 
-def _without_job_state(loader: Release | None) -> str:
-    fallback = f"loads {_BACKUP} if there is one, or else starts with no jobs"
-    refusal = "does not start without -i, and then has no jobs"
-    if loader is None:
-        return f"up to 24.11 {fallback}; a later one {refusal}"
-    return fallback if loader < behaviour.NEEDS_JOB_STATE_TO_START else refusal
+def _offer(backup: CheckedFile) -> str:
+    file, name = backup.file, f"{backup.type}.old"
+    rows = counted(file.rows, file.noun)
+    if not backup.is_sound or not file.header:
+        return f"; {name} is damaged too" + f", after {rows}" * bool(backup.error)
+    when = f" as of {local_time(file.header.written)}" if file.header.written else ""
+    return f"; {name} is whole" + f", with {rows}" * (not state.has_one_row(backup.type)) + when
 
 
-def _offer(backup: _Checked) -> str:
-    file = backup.file
-    if backup.error or not file.header:
-        return f"; {_BACKUP} is damaged too, after {counted(file.rows, 'job')}"
-    written = local_time(file.header.written)
-    return f"; {_BACKUP} is whole, with {counted(file.rows, 'job')} as of {written}"
-
-
-def _contents(checked: _Checked) -> str:
-    name, file = split_path(checked.source)[1], checked.file
-    return f"{name} ({counted(file.rows, 'job')})" if file.type == "job_state" else name
+def _contents(checked: CheckedFile) -> str:
+    name, rows = identity.split_path(checked.source)[1], checked.file.rows
+    return f"{name} ({counted(rows, 'job')})" if checked.type == "job_state" else name

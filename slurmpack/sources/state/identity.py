@@ -23,6 +23,9 @@ OTHER = "other"
 USAGE = "usage"
 """`assoc_usage` or `qos_usage`, under a name that doesn't say which."""
 
+OLDER_FILES = "older"
+"""In `Options.state_files`: also hand over the files that are too old to be decoded."""
+
 _ON_REQUEST = " (`decode --type NAME` reads these)"
 _TOO_OLD = f" (from before {OLDEST_RELEASE})"
 _OTHER_NAMES = re.compile("(front_end|certmgr|burst_buffer_[a-z]+)_state|heartbeat")
@@ -47,7 +50,7 @@ class Identity(NamedTuple):
 
     def is_read(self, source: Input, options: Options) -> bool:
         if self.type + self.copy in options.state_files:
-            return source.named or not self.is_too_old
+            return source.named or not self.is_too_old or OLDER_FILES in options.state_files
         return source.named and self.type in TYPES
 
 
