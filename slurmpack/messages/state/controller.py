@@ -66,6 +66,15 @@ class SavedTrigger:
     program: str | None = wire(Str, means=M.path)
     state: int = wire(U8, means=Enum({0: "pending", 1: "pulled", 2: "completed"}))
 
+    @property
+    def watches_job(self) -> bool:
+        """If so, `orig_res_id` is the job's id."""
+        return self.res_type == 1
+
+    @property
+    def is_completed(self) -> bool:
+        return self.state == 2
+
 
 @record
 class FedJobInfo:

@@ -14,7 +14,6 @@ from slurmpack.sources.state.sense import why_refused, why_senseless
 from slurmpack.sources.stream import Input
 from slurmpack.wire.releases import Release, accepted_by
 
-_JOB_TRIGGER, _COMPLETED_TRIGGER = 1, 2
 _BITS_BELOW_CLUSTER_ID = 52
 _MOST_LAUNCHES = 5
 
@@ -119,7 +118,7 @@ class CheckedFile:
 
 
 def _awaits_job(trigger: Any) -> bool:
-    return bool(trigger.res_type == _JOB_TRIGGER and trigger.state != _COMPLETED_TRIGGER)
+    return bool(trigger.watches_job and not trigger.is_completed)
 
 
 def _old_step_findings(record: Record, loader: Release) -> Iterator[Finding]:

@@ -175,6 +175,9 @@ def _on_damage(checked: CheckedFile, stop: Stop) -> Forecast:
     )
     field = (checked.error and checked.error.field) or ""
     if type_ == state.CLUSTER_FILE:
+        # slurmctld reads up to the first NUL, and asks slurmdbd for an id that it lacks.
+        if checked.error and (checked.error.raw or b"").partition(b"\0")[0].endswith(b"|"):
+            return Forecast("would start, and make the file anew", True)
         return Forecast("would not start, even with -i; it makes a missing file anew", False)
     if loader.forgives_rows and file.header:
         return Forecast(f"would start, {kept}", True)
