@@ -29,7 +29,7 @@ runs that against the server, and exits with its status. Otherwise it serves unt
 
 examples:
   slurmpack dbd serve archives/ state/ -- sacct -a -S 2026-09-01
-  slurmpack dbd serve --port 6820 --queue jobs.queue
+  slurmpack dbd serve --test-cluster --port 6820 --queue jobs.jsonl
 """
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _WORD_FLAG = "--command-word"
@@ -60,7 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--port", type=_port, default=0, metavar="N", help="default: any that is free")
     add("--auth", choices=("munge", "none"), help="the clients'; default: munge where it runs")
     add("--cluster", metavar="NAME", help="the clients' ClusterName; default: the input's")
-    add("--queue", metavar="FILE", help="a new file that keeps what a slurmctld sends")
+    add(
+        "--test-cluster", action="store_true", help="be a test cluster's slurmdbd: accept slurmctld"
+    )
+    add("--queue", metavar="FILE", help="with --test-cluster, a new file for what slurmctld sends")
     add("--show-secrets", action="store_true", help="serve job scripts and environments")
     add(_WORD_FLAG, dest="command_words", action="append", default=[], help=argparse.SUPPRESS)
 
@@ -86,6 +89,7 @@ class _Server(FakeDbd):
 
     def __init__(self, reading: Run, **options: Any) -> None:
         self._reading = reading
+        self._shown: set[str] = set()
         super().__init__(reading.paths, **options)
         if others := ", ".join(self._other_clusters):
             text = f"clients ask about cluster {self.cluster}; for {others}, use --cluster or -M"
@@ -94,14 +98,17 @@ class _Server(FakeDbd):
     def _problems(self, _on_damage: Callable[[DecodeError], object] | None) -> Problems:
         return _Printed(self._reading)
 
-    def _report(self, event: Any) -> None:
-        if isinstance(event, SlurmpackError):
+    def _report(self, event: Any, body: Any = None) -> None:
+        if isinstance(event, SlurmpackError) and str(event) not in self._shown:
+            self._shown.add(str(event))
             complain(event)
 
 
 def run(args: argparse.Namespace) -> int:
     reading = Run(args)
-    flags = ("names", "release", "cluster", "port", "auth", "show_secrets", "queue")
+    if args.queue and not args.test_cluster:
+        reading.report(Note(f"{args.queue} is not made: only --test-cluster accepts a slurmctld"))
+    flags = ("names", "release", "cluster", "port", "auth", "show_secrets", "test_cluster", "queue")
     server = _Server(reading, **{flag: getattr(args, flag) for flag in flags})
     if reading.status == UNUSABLE:
         return UNUSABLE

@@ -92,9 +92,17 @@ class Answers:
     def associations(self, cond: AssocCond) -> Iterator[AssocRec]:
         for cluster in self._clusters(cond.cluster_list):
             tree, rows = self._directory.tree(cluster), self._association_usage(cluster, cond)
+            is_raw = is_on(cond, "with_raw_qos")
+            if is_raw and tree.root.get("is_bare") and not self._directory.has_test_defaults:
+                comment = f"the input lacks the settings of {cluster}: add its assoc_mgr_state"
+                raise Refusal("ESLURM_NOT_SUPPORTED", comment)
             for each in self._selected_associations(cluster, cond):
+                if is_raw and each.get("is_bare") and not self._directory.has_test_defaults:
+                    continue  # Only jobs name it, so `sacctmgr dump` must not bring it back.
                 counted = [each] if is_on(cond, "with_ng_usage") else tree.members(each)
                 used = [self._used(row, each["id"]) for one in counted for row in rows[one["id"]]]
+                if is_on(cond, "without_parent_limits"):
+                    each = each | tree.own_limits(each, with_raw_qos=is_raw)
                 yield self._made(AssocRec, each, accounting_list=used or None)
 
     def _selected_associations(self, cluster: str, cond: AssocCond) -> list[Values]:
@@ -162,7 +170,8 @@ class Answers:
             "organization": cond.organization_list,
         }
         for each in _matching(self._directory.accounts(), asked):
-            yield self._made(AccountRec, each, assoc_list=by_account[each["name"]] or None)
+            if (own := by_account.get(each["name"])) or not with_associations:
+                yield self._made(AccountRec, each, assoc_list=own)
 
     def wckeys(self, cond: WckeyCond) -> Iterator[WckeyRec]:
         asked = {"id": cond.id_list, "name": cond.name_list, "user": cond.user_list}

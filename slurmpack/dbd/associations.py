@@ -4,34 +4,36 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
-from slurmpack.wire.sentinels import INFINITE
+from slurmpack.wire.sentinels import INFINITE, NO_VAL
 
 Values = dict[str, Any]
 """A record's fields by name, in no particular release."""
 
 ROOT = "root"
 DEFAULT_QOS_ID = 1
-_NO_LIMITS = dict.fromkeys(
-    (
-        "grp_jobs", "grp_jobs_accrue", "grp_submit_jobs", "grp_wall", "max_jobs", "max_jobs_accrue",
-        "max_submit_jobs", "max_wall_pj", "min_prio_thresh", "priority",
-    ),
-    INFINITE,
+TEST_DEFAULTS = {"shares_raw": 1, "qos_list": [str(DEFAULT_QOS_ID)]}
+"""What `sacctmgr add` would give an association that a test has only named."""
+_GROUP_LIMITS = ("grp_jobs", "grp_jobs_accrue", "grp_submit_jobs", "grp_wall")
+_INHERITED_LIMITS = (
+    "max_jobs", "max_jobs_accrue", "max_submit_jobs", "max_wall_pj", "min_prio_thresh", "priority",
 )  # fmt: skip
+_INHERITED_TRES_LIMITS = ("max_tres_mins_pj", "max_tres_run_mins", "max_tres_pj", "max_tres_pn")
+_UNKNOWN = dict.fromkeys((*_GROUP_LIMITS, *_INHERITED_LIMITS), INFINITE) | {"shares_raw": NO_VAL}
 
 
 def bare_association(cluster: str, id_: int, account: str, user: str | None = None) -> Values:
-    """For one that is known only by its names."""
+    """For one that is known only by its names. sacctmgr prints the rest as empty cells."""
     names = {"cluster": cluster, "id": id_, "acct": account, "user": user}
-    return _NO_LIMITS | names | {"shares_raw": 1, "qos_list": [str(DEFAULT_QOS_ID)]}
+    return _UNKNOWN | names | {"qos_list": [], "uid": NO_VAL, "is_bare": True}
 
 
 class Tree:
     """Accounts that the input only mentions are put under root, with ids that are free."""
 
-    def __init__(self, cluster: str, known: dict[int, Values]) -> None:
+    def __init__(self, cluster: str, known: dict[int, Values], has_test_defaults: bool) -> None:
         self.cluster = cluster
         self.by_id = {id_: dict(values) for id_, values in known.items()}
         self._accounts = {a["acct"]: a for a in self.by_id.values() if not a["user"]}
@@ -43,11 +45,50 @@ class Tree:
         self._link()
         self.in_order = list(self._numbered())
         """Each account before its members."""
+        if has_test_defaults:
+            self._give_test_defaults()
+
+    def _give_test_defaults(self) -> None:
         with_default = {each["user"] for each in self.in_order if each.get("is_def") == 1}
         for each in self.in_order:
+            each |= TEST_DEFAULTS if each.get("is_bare") else {}
             if each["user"] and each["user"] not in with_default:
                 each["is_def"] = 1
                 with_default.add(each["user"])
+
+    def own_limits(self, association: Values, *, with_raw_qos: bool) -> Values:
+        """slurmctld saves limits as inherited, so one that equals the parent's counts as unset."""
+        if association is self.root:
+            return {}
+        parent = self.by_id[association["parent_id"]]
+        own: Values = {n: INFINITE for n in _INHERITED_LIMITS if association[n] == parent[n]}
+        if association.get("def_qos_id") == parent.get("def_qos_id"):
+            own["def_qos_id"] = 0
+        for name in _INHERITED_TRES_LIMITS:
+            inherited = (parent.get(name) or "").split(",")
+            limits = (association.get(name) or "").split(",")
+            own[name] = ",".join(limit for limit in limits if limit not in inherited) or None
+        allowed, inherited = self._allowed_qos[association["id"]], self._allowed_qos[parent["id"]]
+        if set(inherited) <= set(allowed):
+            allowed = ["+" * with_raw_qos + id_ for id_ in allowed if id_ not in inherited]
+        elif with_raw_qos and not allowed:
+            allowed = [f"-{id_}" for id_ in inherited]
+        return own | {"qos_list": allowed}
+
+    @cached_property
+    def _allowed_qos(self) -> dict[int, list[str]]:
+        """An account's saved list can lack an inherited QOS that all of its users do have."""
+        of_all_users: dict[int, set[str]] = {}
+        for each in reversed(self.in_order):
+            below = [of_all_users[child["id"]] for child in self._children[each["id"]]]
+            of_all_users[each["id"]] = set.intersection(*below or [set(each["qos_list"] or ())])
+        allowed: dict[int, list[str]] = {}
+        for each in self.in_order:
+            passed_on = (
+                q for q in allowed.get(each["parent_id"], ()) if q in of_all_users[each["id"]]
+            )
+            allowed[each["id"]] = list(dict.fromkeys((*(each["qos_list"] or ()), *passed_on)))
+        return allowed
 
     def members(self, association: Values) -> list[Values]:
         """Itself, and all that are below it."""

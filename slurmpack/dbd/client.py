@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import time
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,6 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
-from slurmpack.dbd.configuration import Auth
 from slurmpack.dbd.errors import DbdError, DbdRefusedError, DbdTimeoutError
 from slurmpack.dbd.records import OLDEST_PEER, filled
 from slurmpack.errors import DecodeError, UnknownReleaseError
@@ -23,13 +21,11 @@ from slurmpack.messages.dbd.tres import DbdGetTres, TresCond
 from slurmpack.messages.rpc.codes import error_name, news_in, signed_code
 from slurmpack.messages.switches import ANY_JOB_FLAGS, JobQuery
 from slurmpack.messages.tres import TresRec
-from slurmpack.protocol import batches, rpc
+from slurmpack.protocol import batches
 from slurmpack.protocol.dbd import CONTROLLER_TYPES, Connection
-from slurmpack.protocol.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.protocol.payloads import Payload, payload_of
+from slurmpack.rpcs import Auth, MungeError, Sender
 from slurmpack.serving import RECEIVE_SIZE, reason_of, time_left
-from slurmpack.stepd.credentials import munge_token
-from slurmpack.stepd.errors import StepdError
 from slurmpack.wire import NO_VAL, StepId
 from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
 
@@ -187,16 +183,10 @@ class DbdClient:
         return None if self.timeout is None else time.monotonic() + self.timeout
 
     def _greet(self, release: Release, deadline: float | None) -> DbdClient:
-        def signed(number: int, body: bytes) -> rpc.Credential:
-            if self._auth == "none":
-                return rpc.none_credential(release, os.getuid(), os.getgid())
-            digest = kangaroo_twelve(body, number.to_bytes(2, "big"))
-            token = munge_token(time_left(deadline), bytes([HASH_PLUGIN_K12]) + digest)
-            return rpc.munge_credential(release, token)
-
         with self._reporting_failures("the handshake"):
             self._connection = Connection()
-            greeting = self._connection.greet(release, self._cluster, signed)
+            signer = Sender(self._auth, timeout=time_left(deadline)).signer(release)
+            greeting = self._connection.greet(release, self._cluster, signer)
             self._socket = socket.create_connection((self.host, self.port), time_left(deadline))
             self._checked(self._exchange(greeting, deadline), "the handshake")
         return self
@@ -237,7 +227,7 @@ class DbdClient:
             if isinstance(error, TimeoutError) and self.timeout is not None:
                 text = f"{self._address}: {asked}: timed out after {self.timeout:g} s"
                 raise DbdTimeoutError(text) from None
-            if isinstance(error, StepdError):
+            if isinstance(error, MungeError):
                 raise DbdError(f"{self._address}: no credential: {error}") from None
             if isinstance(error, OSError):
                 is_closed = isinstance(error, ConnectionAbortedError | ConnectionResetError)

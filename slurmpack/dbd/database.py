@@ -16,15 +16,18 @@ from slurmpack.jobs import Job, JobIndex, Selection
 from slurmpack.jobs.compiled import clear_unset
 from slurmpack.jobs.facts import fact_of
 from slurmpack.jobs.updates import start_job
-from slurmpack.names import Names
+from slurmpack.names import NAMING_TYPES, Names
+from slurmpack.protocol.state import CLUSTER_FILE
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import events
 from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.unwrap.files import Source
 from slurmpack.terminal import counted
 
-_OTHER_TYPES = DIRECTORY_TYPES | HISTORY_TYPES | usage.USAGE_TYPES
+_OTHER_TYPES = {CLUSTER_FILE} | DIRECTORY_TYPES | HISTORY_TYPES | usage.USAGE_TYPES
 _SAVED_LISTS = "assoc_mgr_state"
+FIRST_TASK_ID = 60_000_001
+"""Described tasks of arrays get their own ids from here on, far from any that a test chooses."""
 _LARGEST_COUNTED_INDEX = (1 << 32) - 1
 
 
@@ -32,65 +35,110 @@ class Database:
     def __init__(
         self, names: Names, cluster: str | None, keeps_scripts: bool, note: Callable[[Note], object]
     ) -> None:
-        self.jobs = JobIndex(names, keeps_scripts=keeps_scripts)
-        self.directory = Directory(self.jobs.names, cluster)
+        self._jobs = JobIndex(names, keeps_scripts=keeps_scripts)
+        self.directory = Directory(names, cluster)
         self.history, self._usage = History(), usage.ArchivedUsage()
         self.keeps_scripts, self._note = keeps_scripts, note
-        self.last_job_id = self.last_db_index = 0
-        self.added: list[Record] = []
-        """What came from no file."""
-        self.on_add: list[Callable[[], object]] = []
+        self.last_job_id = self._last_db_index = 0
+        self.added: list[list[Record]] = []
+        """What came from no file, in the groups in which it was added."""
+        self.on_add: list[Callable[[int, list[Record]], object]] = []
+        self._lasting: set[int] = set()
+        self._groups_indexed: int | None = 0
+        self._history_of_inputs: list[Record] = []
         self._sizeless: set[str] = set()
+
+    @property
+    def jobs(self) -> JobIndex:
+        if self._groups_indexed is None:
+            self._jobs = JobIndex(self.directory.names, keeps_scripts=self.keeps_scripts)
+            self._jobs.read(*self._inputs, Filters(), lambda _: None)
+        for records in self.added[self._groups_indexed :]:
+            for record in records:
+                self._jobs.add(record)
+        self._groups_indexed = len(self.added)
+        return self._jobs
 
     @property
     def now(self) -> int:
         return max(int(time.time()), self.jobs.latest_time)
 
+    def new_db_index(self) -> int:
+        self._last_db_index += 1
+        return self._last_db_index
+
     def read(
         self, paths: Iterable[Source], options: Options, report: Callable[[Problem], object]
     ) -> None:
         options = options._replace(state_files=options.state_files | {_SAVED_LISTS})
+        self._inputs = paths, options
         self.jobs.read(paths, options, Filters(), report, others=(_OTHER_TYPES, self._learn))
         unnumbered = 0
         for job, _, _ in self.jobs.select(Selection(duplicates=True, steps=False)):
             self._learn_job(job)
             unnumbered += not job.job_db_inx
         # The controller may still hold an index that an earlier server gave to each of those.
-        self.last_db_index += unnumbered
+        self._last_db_index += unnumbered
 
     def read_saved_lists(self, path: str) -> None:
         """From a state folder that `--names` gives. Reading its names has reported any damage."""
-        own = os.path.join(path, _SAVED_LISTS)
-        options = Options(state_files=frozenset({_SAVED_LISTS}))
-        for event in events([own if os.path.exists(own) else path], options):
-            if isinstance(event, Record) and event.type == _SAVED_LISTS:
+        wanted = frozenset((_SAVED_LISTS, CLUSTER_FILE))
+        own = [each for name in wanted if os.path.exists(each := os.path.join(path, name))]
+        for event in events(own or [path], Options(state_files=wanted)):
+            if isinstance(event, Record) and event.type in wanted:
                 self._learn(event)
 
-    def add(self, record: Record) -> None:
-        self.jobs.add(record)
-        if record.type in _OTHER_TYPES:
-            self._learn(record)
-        elif record.type == "DBD_JOB_START":
-            self._learn_job(_as_started(record))
-        self.added.append(record)
+    def add(
+        self, records: list[Record], *, in_place_of: int | None = None, is_lasting: bool = False
+    ) -> int:
+        """Returns the group's number. A lasting group outlives `forget_added`."""
+        if (number := in_place_of) is None:
+            number = len(self.added)
+            self.added.append([])
+        elif number < (self._groups_indexed or 0):
+            self._groups_indexed = None
+        self.added[number] = records
+        if is_lasting:
+            self._lasting.add(number)
+        for record in records:
+            if record.type in NAMING_TYPES:
+                self.directory.names.learn(record, _cluster_in(record))
+            if record.type in _OTHER_TYPES:
+                self._learn(record, is_input=False)
+            elif record.type == "DBD_JOB_START":
+                self._learn_job(_as_started(record))
         for callback in self.on_add:
-            callback()
+            callback(number, records)
+        return number
+
+    def forget_added(self) -> None:
+        for number, records in enumerate(self.added):
+            if records and number not in self._lasting:
+                self.add([], in_place_of=number)
+        self.history = History()
+        for record in self._history_of_inputs:
+            self._learn(record, is_input=False)
 
     def _learn_job(self, job: Job) -> None:
         self.directory.learn_job(job)
-        self.last_job_id = max(self.last_job_id, job.id_job or 0)
+        self.last_job_id = max(self.last_job_id, job.id_array_job or job.id_job or 0)
+        if not job.id_array_job or job.id_job < FIRST_TASK_ID:
+            self.last_job_id = max(self.last_job_id, job.id_job or 0)
         if (job.job_db_inx or 0) <= _LARGEST_COUNTED_INDEX:
-            self.last_db_index = max(self.last_db_index, job.job_db_inx or 0)
+            self._last_db_index = max(self._last_db_index, job.job_db_inx or 0)
 
-    def _learn(self, record: Record) -> None:
+    def _learn(self, record: Record, *, is_input: bool = True) -> None:
         cluster, row = _cluster_in(record), record.body
+        if record.type == CLUSTER_FILE:
+            return self.directory.learn_cluster_id(record.raw)
         if row is None:
-            return
+            return None
         self.directory.learn_cluster(cluster)
         if record.type in DIRECTORY_TYPES:
             self.directory.learn(record)
         elif record.type in HISTORY_TYPES:
             self.history.learn(record, cluster)
+            self._history_of_inputs += [record] * is_input
         else:
             self._usage.learn(record, self.directory.cluster_of(cluster))
             self.directory.learn_tres(row.id_tres)

@@ -11,11 +11,16 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from slurmpack.dbd.associations import DEFAULT_QOS_ID, Tree, Values, bare_association
-from slurmpack.dbd.records import values_of
+from slurmpack.dbd.associations import DEFAULT_QOS_ID, ROOT, Tree, Values, bare_association
+from slurmpack.dbd.records import listing_of, values_of
 from slurmpack.jobs import Job
+from slurmpack.messages.dbd.associations import AssocRec
+from slurmpack.messages.dbd.tres import DbdGotTres
+from slurmpack.messages.dbd.users import CoordRec
+from slurmpack.messages.tres import TresRec
 from slurmpack.messages.tres_texts import counts_in
 from slurmpack.names import Names
+from slurmpack.protocol.state import cluster_name_in
 from slurmpack.sources.record import Record
 from slurmpack.wire.sentinels import INFINITE
 
@@ -26,6 +31,7 @@ _SAVED_LISTS = ("user_list", "res_list", "qos_list", "wckey_list", "assoc_list")
 # Lists that depend on the question that was asked, and so are made anew for each answer.
 _NOT_KEPT = ("accounting_list", "assoc_list", "wckey_list", "root_assoc")
 _FIRST_SITE_TRES = 1001
+_ADMINISTRATOR = 3
 _UNLIMITED_QOS = {
     **dict.fromkeys(
         (
@@ -35,19 +41,25 @@ _UNLIMITED_QOS = {
         ),
         INFINITE,
     ),
-    "usage_factor": 1.0, "usage_thres": float(INFINITE), "limit_factor": float(INFINITE),
+    "usage_thres": float(INFINITE), "limit_factor": float(INFINITE), "description": "",
 }  # fmt: skip
 
 
 class Directory:
     def __init__(self, names: Names, cluster: str | None) -> None:
         self.names, self._chosen_cluster = names, cluster
+        self.has_test_defaults = False
+        """Whether what is only named gets the settings that `sacctmgr add` would give it."""
+        self.cluster_ids: dict[str | None, int] = {}
+        self.last_job_owner = 0
+        """The highest id of an association that a job gives."""
         self._whole: dict[str, dict[Any, Values]] = defaultdict(dict)
         self._clusters: set[str] = set()
         self._tres_ids: set[int] = set()
         self._qos_ids: set[int] = set()
         self._owners: dict[tuple[str | None, int], tuple[str | None, int | None]] = {}
         """The account and the uid that jobs give for an association."""
+        self._used_associations: dict[tuple[str | None, int | None], int] = {}
         self._wckeys: dict[tuple[str | None, str, int | None], int | None] = {}
         self._trees: dict[str, Tree] = {}
 
@@ -56,6 +68,9 @@ class Directory:
         lists = _SAVED_LISTS if record.channel == "state" else ("my_list",)
         for item in (each for name in lists for each in getattr(record.body, name) or () if each):
             values = {k: v for k, v in values_of(item).items() if k not in _NOT_KEPT}
+            if isinstance(item, AssocRec) and record.channel == "state":
+                # slurmctld saves an unset priority as 0.
+                values["priority"] = values["priority"] or INFINITE
             key = (values.get("cluster"), values["id"]) if "cluster" in values else values["name"]
             self._whole[type(item).__name__][key] = values
             self.learn_cluster(values.get("cluster"))
@@ -75,6 +90,8 @@ class Directory:
     ) -> None:
         if self._owners.get((cluster, id_), (None, None))[1] is None:
             self._owners[cluster, id_] = account, uid
+            self._used_associations.setdefault((cluster, uid), id_)
+            self.last_job_owner = max(self.last_job_owner, id_)
             self._trees.clear()
 
     def learn_cluster(self, name: str | None) -> None:
@@ -84,13 +101,17 @@ class Directory:
     def learn_tres(self, id_: int) -> None:
         self._tres_ids.add(id_)
 
-    def tres_id(self, name: str) -> int:
-        """A new name gets the next free id."""
-        known = {known: id_ for id_, known in self.names.tres.items()}
-        if name not in known:
-            known[name] = max(_FIRST_SITE_TRES - 1, *self.names.tres, *self._tres_ids) + 1
-            self.names.name_tres(known[name], name)
-        return known[name]
+    def learn_cluster_id(self, saved: bytes) -> None:
+        """From a state folder's `clustername`."""
+        if (id_ := saved.partition(b"|")[2].strip()).isdigit() and len(id_) < 5:
+            self.cluster_ids[cluster_name_in(saved)] = int(id_)
+
+    def tres_record(self, names: Iterable[str]) -> Record:
+        """slurmdbd's listing of these TRES, in which a new one has the next free id."""
+        ids = {name: id_ for id_, name in self.names.tres.items()}
+        free = count(max(_FIRST_SITE_TRES - 1, *self.tres_names()) + 1)
+        rows = [_tres(ids.get(name) or next(free), name) for name in dict.fromkeys(names)]
+        return listing_of(DbdGotTres, TresRec, rows)
 
     def cluster_names(self) -> list[str]:
         chosen = [self._chosen_cluster] if self._chosen_cluster else []
@@ -108,30 +129,28 @@ class Directory:
     def whole(self, kind: str) -> dict[Any, Values]:
         return self._whole[kind]
 
+    def tres_names(self) -> dict[int, str]:
+        return {id_: f"tres/{id_}" for id_ in self._tres_ids} | self.names.tres
+
     def tres(self) -> dict[int, Values]:
-        named = {id_: f"tres/{id_}" for id_ in self._tres_ids} | self.names.tres
-        parts = ((id_, *named[id_].partition("/")) for id_ in sorted(named))
-        return {
-            id_: {"id": id_, "type": kind, "name": name or None} for id_, kind, _, name in parts
-        }
+        return {id_: _tres(id_, name) for id_, name in sorted(self.tres_names().items())}
 
     def qos(self) -> list[Values]:
         named = {id_: str(id_) for id_ in self._qos_ids} | {DEFAULT_QOS_ID: "normal"}
-        found = {
-            id_: _UNLIMITED_QOS | {"id": id_, "name": name, "description": name}
-            for id_, name in (named | self.names.qos).items()
-        }
+        found = {id_: self.bare_qos(id_, name) for id_, name in (named | self.names.qos).items()}
         found |= {each["id"]: each for each in self._whole["QosRec"].values()}
         return [found[id_] for id_ in sorted(found)]
 
+    def bare_qos(self, id_: int, name: str) -> Values:
+        priority, factor = (0, 1) if self.has_test_defaults else (INFINITE, INFINITE)
+        settings = {"priority": priority, "usage_factor": float(factor)}
+        return _UNLIMITED_QOS | settings | {"id": id_, "name": name}
+
     def tree(self, cluster: str) -> Tree:
         if cluster not in self._trees:
-            self._trees[cluster] = Tree(cluster, dict(self._associations(cluster)))
+            known = dict(self._associations(cluster))
+            self._trees[cluster] = Tree(cluster, known, self.has_test_defaults)
         return self._trees[cluster]
-
-    def forget_trees(self) -> None:
-        """After `names` has changed."""
-        self._trees.clear()
 
     def position(self, cluster: str, id_assoc: int | None) -> Values:
         """By which sreport tells whether a job is under an account."""
@@ -153,18 +172,28 @@ class Directory:
     def users(self) -> list[Values]:
         found: dict[str, Values] = {}
         for each in (a for name in self.cluster_names() for a in self.tree(name).in_order):
-            if (name := each["user"]) and (name not in found or each.get("is_def") == 1):
-                level = 3 if name == "root" else 1  # Administrator, or none.
-                found[name] = {"name": name, "default_acct": each["acct"], "admin_level": level}
+            if name := each["user"]:
+                level = _ADMINISTRATOR if name == ROOT else int(self.has_test_defaults)
+                unknown = {"default_acct": "", "default_wckey": "", "coord_accts": []}
+                user = found.setdefault(name, unknown | {"name": name, "admin_level": level})
+                user |= {"default_acct": each["acct"]} if each.get("is_def") == 1 else {}
         for name, values in self._whole["UserRec"].items():
             found[name] = found.get(name, {}) | {k: v for k, v in values.items() if v is not None}
         return [found[name] for name in sorted(found, key=str)]
 
     def accounts(self) -> list[Values]:
+        """A state folder has no descriptions, and lists coordinators only under each user."""
+        coordinators = defaultdict(list)
+        for user in self.users():
+            for role in user.get("coord_accts") or ():
+                coordinators[role.name].append(CoordRec(name=user["name"], direct=role.direct))
         names = {a["acct"] for c in self.cluster_names() for a in self.tree(c).in_order}
-        found = {name: {"name": name, "description": name, "organization": name} for name in names}
+        found = {name: {"name": name, "description": "", "organization": ""} for name in names}
         found |= self._whole["AccountRec"]
-        return [found[name] for name in sorted(found, key=str)]
+        return [
+            found[name] | {"coordinators": found[name].get("coordinators") or coordinators[name]}
+            for name in sorted(found, key=str)
+        ]
 
     def wckeys(self, cluster: str) -> list[Values]:
         found: dict[tuple[str, str], Values] = {
@@ -183,5 +212,10 @@ class Directory:
 
     def user_named(self, cluster: str, uid: int | None) -> str:
         """By any association under which the uid has run a job."""
-        ids = (id_ for (_, id_), (_, owner) in self._owners.items() if owner == uid)
-        return self.names.user(cluster, next(ids, None), uid) or str(uid)
+        id_ = self._used_associations.get((cluster, uid), self._used_associations.get((None, uid)))
+        return self.names.user(cluster, id_, uid) or str(uid)
+
+
+def _tres(id_: int, full_name: str) -> Values:
+    kind, _, name = full_name.partition("/")
+    return {"id": id_, "type": kind, "name": name or None}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from slurmpack.errors import SlurmpackError
+from slurmpack.messages.numbers import numbers_by_name
+from slurmpack.wire.releases import Release
 
 
 class DbdError(SlurmpackError):
@@ -29,3 +31,8 @@ class Refusal(Exception):
 
     def __init__(self, error: str, comment: str) -> None:
         self.error, self.comment = error, comment
+        self.is_outage = error == "ESLURM_DB_CONNECTION"
+        """After this error slurmctld keeps its message, and tries again."""
+
+    def code_in(self, release: Release) -> int:
+        return numbers_by_name("error_codes", release).get(self.error, -1)

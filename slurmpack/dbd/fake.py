@@ -4,36 +4,40 @@ from __future__ import annotations
 
 import os
 import shutil
-import socket
 import tempfile
 import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from slurmpack.dbd import described
-from slurmpack.dbd.configuration import LOOPBACK, Auth, slurm_conf, usable_auth
+from slurmpack.dbd import described, stand_in
+from slurmpack.dbd.associations import Values
+from slurmpack.dbd.controllers import Controllers
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.errors import DbdError
 from slurmpack.dbd.journal import Journal
+from slurmpack.dbd.records import record_of
 from slurmpack.dbd.server import Server
-from slurmpack.dbd.service import Service, error_number
-from slurmpack.dbd.stand_in import SacctStandIn, tres_listing
-from slurmpack.errors import DecodeError, EncodeError, OutputError, SlurmpackError
-from slurmpack.messages.catalog import codec_for, find, is_name, unknown_name
+from slurmpack.dbd.service import Service
+from slurmpack.errors import DecodeError, SlurmpackError
+from slurmpack.messages.catalog import find
 from slurmpack.names.files import is_listing, read_names
-from slurmpack.output.atomic import atomic_file
-from slurmpack.protocol.payloads import Payload
-from slurmpack.serving import Fault, Listener, reason_of
+from slurmpack.rpcs import Auth
+from slurmpack.serving import LOOPBACK
+from slurmpack.slurm_conf import client_settings, conf_text, environment_with, usable_auth
 from slurmpack.sources.reading import Problems
 from slurmpack.sources.record import Options, Record
 from slurmpack.sources.unwrap.files import Source, as_sources
-from slurmpack.wire.releases import RELEASES, Release, ReleaseLike, as_release
+from slurmpack.wire.releases import ReleaseLike, as_release
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 DEFAULT_TIMEOUT = 10.0
 _TRES_NAMES = ".tres"
-"""Ends the name of the listing that is kept beside a queue."""
+"""Ends the name of the listing that slurmpack 0.1 kept beside the file of `--queue`."""
 PathLike = str | os.PathLike[str]
 
 
@@ -50,11 +54,12 @@ def _remove_own(folder: str, owner: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-class FakeDbd:
+class FakeDbd(Server):
     """Answers Slurm's commands as slurmdbd would, and records what it gets. `with` starts it.
 
     `inputs` are anything that `read` takes, or records, or messages. `release` is for input that
-    doesn't say. `queue` is a new file that keeps what a slurmctld sends.
+    doesn't say. `test_cluster` accepts a slurmctld, and `queue` is a new file that keeps what that
+    sends. By default one is accepted only on a free port, which no real cluster is set up to use.
     """
 
     def __init__(
@@ -67,6 +72,7 @@ class FakeDbd:
         port: int = 0,
         auth: Auth | None = None,
         show_secrets: bool = False,
+        test_cluster: bool | None = None,
         queue: PathLike | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         on_event: Callable[[Any], object] | None = None,
@@ -74,17 +80,14 @@ class FakeDbd:
     ) -> None:
         if auth not in ("munge", "none", None):
             raise ValueError(f"auth is 'munge' or 'none', not {auth!r}")
-        self.port = port
-        self.requests: list[Any] = []
-        """Every request's body, handshakes included. A batch gives its messages."""
-        self.errors: list[SlurmpackError] = []
-        """Why each client was refused or dropped."""
-        self._auth, self._queue, self._on_event = auth, queue, on_event
+        super().__init__(timeout, on_event)
+        test_cluster = not port if test_cluster is None else test_cluster
+        self.port, self._auth, self._queue = port, auth, queue if test_cluster else None
         self._release = None if release is None else as_release(release)
-        self._listener: Listener | None = None
         self._journal: Journal | None = None
         self._folder: _Folder | None = None
-        self._is_queue_failing = False
+        self._descriptions: dict[int, dict[int | None, int]] = {}
+        """For each described job and each start that was stated, its place among the additions."""
         given = _listed(inputs)
         sources = as_sources(each for each in given if not _is_message(each))
         listings = [each for each in sources if _is_path(each) and is_listing(os.fspath(each))]
@@ -94,8 +97,10 @@ class FakeDbd:
         self._paths = [each for each in sources if each not in listings]
         problems = self._problems(on_damage)
         supplied = read_names(self._name_files, problems.report)
-        self._database = Database(supplied, cluster, show_secrets, problems.report)
-        self._server = Server(Service(self._database, self._store), timeout, self._report)
+        self._database = database = Database(supplied, cluster, show_secrets, problems.report)
+        database.directory.has_test_defaults = not self._paths or (test_cluster and bool(port))
+        controllers = Controllers(database, self._keep) if test_cluster else None
+        self._service = Service(database, controllers)
         for path in self._name_files:
             if os.path.isdir(path) or (os.path.isfile(path) and not is_listing(path)):
                 self._database.read_saved_lists(path)
@@ -106,46 +111,33 @@ class FakeDbd:
     def _problems(self, on_damage: Callable[[DecodeError], object] | None) -> Problems:
         return Problems(on_damage)
 
-    def __enter__(self) -> FakeDbd:
-        return self.start()
-
     def __exit__(self, *_: object) -> None:
         self.close()
         if self._folder:
             self._folder.remove()
         self._folder = None
 
-    def start(self) -> FakeDbd:
-        if self._listener:
+    def start(self) -> Self:
+        """After `close`, it serves the same jobs on the same port, as after an outage.
+
+        Meanwhile `slurm_conf` stays: without it, a command would look for a real cluster in DNS.
+        """
+        if self._listeners:
             return self
+        bound = self._bind_loopback(self.port)
         try:
-            bound = socket.create_server((LOOPBACK, self.port))
-        except (OSError, OverflowError) as error:
-            reason = reason_of(error) if isinstance(error, OSError) else error
-            raise DbdError(f"can't listen on port {self.port}: {reason}") from error
-        try:
-            self._journal = self._journal or (_new_journal(self._queue) if self._queue else None)
+            port, self._auth = bound.getsockname()[1], self._auth or usable_auth()
+            configuration = _slurm_conf(self.cluster, port, self._auth)
+            self._journal = self._journal or (Journal(self._queue) if self._queue else None)
         except SlurmpackError:
             bound.close()
             raise
-        self.port, self._auth = bound.getsockname()[1], self._auth or usable_auth()
         if not self._other_clusters:  # So that a controller's messages join those of its queue.
-            self._database.jobs.names.default_cluster = self.cluster
-        self._folder = self._folder or _Folder()
-        Path(self.slurm_conf).write_text(
-            slurm_conf(self.cluster, self.port, self._auth), errors="surrogateescape"
-        )
-        self._listener = Listener(bound, self._server.serve)
+            self._database.directory.names.default_cluster = self.cluster
+        self.port, self._folder = port, self._folder or _Folder()
+        Path(self.slurm_conf).write_text(configuration, errors="surrogateescape")
+        self._listen(bound, self._converse)
         return self
-
-    def close(self) -> None:
-        """Drop every client, as in an outage. `start` serves the same jobs on the same port.
-
-        `slurm_conf` stays: without it, a command would look for a real cluster in DNS.
-        """
-        listener, self._listener = self._listener, None
-        if listener:
-            listener.close()
 
     @property
     def cluster(self) -> str:
@@ -166,21 +158,18 @@ class FakeDbd:
     @property
     def environment(self) -> dict[str, str]:
         """This process's, with SLURM_CONF set."""
-        # Either of these would send a command elsewhere.
-        kept = {k: v for k, v in os.environ.items() if k not in ("SLURM_CLUSTERS", "SLURM_JWT")}
-        return kept | {"SLURM_CONF": self.slurm_conf}
+        return environment_with(self.slurm_conf)
 
     def add(self, *messages: object, release: ReleaseLike | None = None) -> None:
         """Take records, or messages such as `testing.build` makes, as if they were in an input."""
         release = self._release if release is None else as_release(release)
-        with self._server.lock:
-            for each in messages:
-                record = each if isinstance(each, Record) else _record_of(each, release)
-                self._database.add(record)
+        records = [m if isinstance(m, Record) else record_of(m, release) for m in messages]
+        with self._lock:
+            self._database.add(records)
 
     def add_job(
         self,
-        job_id: int | None = None,
+        job_id: int | str | None = None,
         *,
         name: str = "job",
         user: str | None = None,
@@ -189,71 +178,81 @@ class FakeDbd:
         qos: str = "normal",
         state: str | None = None,
         exit_code: int = 0,
+        signal: int = 0,
         start: float | None = None,
         elapsed: int = 60,
         wait: int = 0,
         time_limit: int = 60,
-        nodes: str = "node1",
-        cpus: int = 1,
+        nodes: str | int = "node1",
+        cpus: int | None = None,
         memory_mib: int = 1024,
         gpus: int = 0,
         steps: Sequence[described.StepWords] = (),
     ) -> int:
-        """Describe a job, and get its id. By default it is this user's, and has just ended.
+        """Describe a job, and get its raw id. By default it is this user's, and has just ended.
 
+        Describing a job again replaces it, unless another `start` makes that a further run.
         `time_limit` is in minutes, and the other times are in seconds. A step is a dict with any
-        of name, cpu_seconds, max_rss (bytes), tasks, exit_code and state.
+        of name, cpu_seconds, max_rss (bytes), tasks, exit_code, signal and state.
         """
-        begun = int(time.time() - elapsed if start is None else start)
-        with self._server.lock:
-            database = self._database
-            job_id = database.last_job_id + 1 if job_id is None else job_id
-            described.check_numbers(job_id=job_id, exit_code=exit_code, cpus=cpus, gpus=gpus)
-            described.check_numbers(start=begun, elapsed=elapsed, wait=wait)
-            described.check_numbers(time_limit=time_limit, memory_mib=memory_mib)
-            database.last_db_index += 1
-            held = described.resources(database, cpus, memory_mib, nodes, gpus)
-            job: dict[str, Any] = described.owner(database, user, account, qos)
-            job |= {"job_id": job_id, "db_index": database.last_db_index, "name": name}
-            job |= {"account": account, "partition": partition, "timelimit": time_limit}
-            job |= {"job_state": described.state_for(state, exit_code), "exit_code": exit_code << 8}
-            job |= {"submit_time": begun - wait, "eligible_time": begun - wait}
-            job |= {"start_time": begun, "end_time": begun + elapsed, "nodes": nodes}
-            job |= {"req_cpus": cpus, "req_mem": memory_mib, "tres_req_str": held}
-            messages = list(described.job_messages(job | {"tres_alloc_str": held}, steps))
-            self.add(*messages, release=described.RELEASE)
-        return job_id
+        stated = None if start is None else int(start)
+        begun = int(time.time() - elapsed) if stated is None else stated
+        if cpus is None:
+            cpus = nodes if isinstance(nodes, int) else 1
+        if isinstance(nodes, int):
+            described.check_numbers(nodes=nodes)
+            nodes = f"node[1-{nodes}]" if nodes > 1 else "node1"
+        described.check_numbers(start=begun, elapsed=elapsed, wait=wait, cpus=cpus, gpus=gpus)
+        described.check_numbers(time_limit=time_limit, memory_mib=memory_mib)
+        job: Values = {"name": name, "account": account, "partition": partition, "nodes": nodes}
+        job |= {"job_state": described.state_for(state, exit_code, signal), "req_cpus": cpus}
+        job |= {"exit_code": described.wait_status(exit_code, signal), "req_mem": memory_mib}
+        job |= {"submit_time": begun - wait, "eligible_time": begun - wait, "timelimit": time_limit}
+        job |= {"start_time": begun, "end_time": begun + elapsed}
+        with self._lock:
+            job |= self._ids.of_job(job_id) | self._ids.of_owner(user, account, qos)
+            held = described.resources(self._ids, cpus, memory_mib, nodes, gpus)
+            job |= {"db_index": self.new_db_index(), "tres_req_str": held, "tres_alloc_str": held}
+            records = [record_of(m, described.RELEASE) for m in described.job_messages(job, steps)]
+            runs = self._descriptions.setdefault(job["job_id"], {})
+            if stated is None and runs:
+                _, replaced = runs.popitem()
+            else:
+                replaced = runs.pop(stated, runs.pop(None, None))
+            runs[stated] = self._database.add(records, in_place_of=replaced)
+        return int(job["job_id"])
 
-    def inject(
-        self,
-        on: str = "DBD_GET_JOBS_COND",
-        *,
-        error: str | int | None = None,
-        comment: str | None = None,
-        delay: float = 0,
-        hang: bool = False,
-        short_reply: int | None = None,
-        close: bool = False,
-        times: int | None = 1,
-    ) -> None:
-        """Script a fault for the next `times` requests of the type `on`, or with None for all.
+    @cached_property
+    def _ids(self) -> described.Ids:
+        return described.Ids(self._database)
 
-        `error`, such as "ESLURM_ACCESS_DENIED", refuses the request. The others spoil only the
-        reply: `short_reply` sends that many bytes and closes, and `close` sends none.
-        """
-        if not is_name(on):
-            raise unknown_name(on)
-        try:
-            code = error_number(error, RELEASES[-1]) if isinstance(error, str) else error
-        except KeyError:
-            raise ValueError(f"Slurm has no error {error!r}") from None
-        cut = 0 if close and short_reply is None else short_reply
-        comment = comment or (error if isinstance(error, str) else None)
-        fault = Fault(
-            on=on, code=code, comment=comment, delay=delay, hang=hang, short_reply=cut, times=times
-        )
-        with self._server.lock:
-            self._server.faults.append(fault)
+    def ids_for(self, user: str | None, account: str, qos: str) -> dict[str, int]:
+        """The uid, gid, assoc_id and qos_id for these names. Those that are new get some."""
+        with self._lock:
+            return self._ids.of_owner(user, account, qos)
+
+    def tres_id(self, name: str) -> int:
+        with self._lock:
+            return self._ids.of_tres(name)
+
+    def tres_names(self) -> dict[int, str]:
+        with self._lock:
+            return self._database.directory.tres_names()
+
+    def new_db_index(self) -> int:
+        with self._lock:
+            return self._database.new_db_index()
+
+    def associations(self) -> list[Values]:
+        """Those of `cluster`, each account before its members."""
+        with self._lock:
+            return self._database.directory.tree(self.cluster).in_order
+
+    def forget_added(self) -> None:
+        """The inputs stay, and so do the ids that were given to names."""
+        with self._lock:
+            self._descriptions.clear()
+            self._database.forget_added()
 
     def install_sacct(self, folder: PathLike) -> None:
         """Write a `sacct` there that shows the same jobs, now and later, with no Slurm installed.
@@ -265,36 +264,24 @@ class FakeDbd:
         arguments = [os.path.abspath(path) for path in self._paths if _is_path(path)]
         arguments += (f"--names={os.path.abspath(path)}" for path in self._name_files)
         arguments += [f"--release={self._release}"] if self._release else []
-        with self._server.lock:
-            stand_in = SacctStandIn(Path(folder).absolute(), self._database, arguments)
-            self._database.on_add.append(stand_in.update)
+        with self._lock:
+            stand_in.install_sacct(Path(folder).absolute(), self._database, arguments)
 
-    def _store(self, message: Payload) -> None:
-        was_failing, self._is_queue_failing = self._is_queue_failing, False
-        try:
-            if self._journal and message.type == "DBD_ADD_TRES":
-                # The server chose the ids, so the message itself would not tell them.
-                with atomic_file(self._journal.path + _TRES_NAMES, None) as file:
-                    listing = "\n".join(tres_listing(self._database.directory)) + "\n"
-                    file.write(listing.encode(errors="surrogateescape"))
-            elif self._journal:
-                self._journal.append(message)
-        except OutputError as error:
-            self._is_queue_failing = True
-            if not was_failing:  # slurmctld tries again and again.
-                self._report(DbdError(f"refusing the controller's messages: {error}"))
-            raise
-
-    def _report(self, event: Any) -> None:
-        (self.errors if isinstance(event, SlurmpackError) else self.requests).append(event)
-        if self._on_event:
-            self._on_event(event)
+    def _keep(self, records: list[Record]) -> None:
+        if self._journal:
+            self._journal.append(records)
 
 
-def _new_journal(path: PathLike) -> Journal:
-    if os.path.lexists(names := os.fspath(path) + _TRES_NAMES) and not os.path.lexists(path):
-        raise OutputError(f"{names} exists, and belongs to an earlier queue of that name")
-    return Journal(path)
+def _slurm_conf(cluster: str, port: int, auth: Auth) -> str:
+    settings = client_settings(cluster, port, auth) | {
+        "AccountingStorageType": "accounting_storage/slurmdbd",
+        "AccountingStorageHost": LOOPBACK,
+        "AccountingStoragePort": port,
+    }
+    try:
+        return conf_text(settings)
+    except ValueError as error:  # The cluster's name comes from the input.
+        raise DbdError(str(error)) from None
 
 
 def _listed(given: Any) -> list[Any]:
@@ -308,21 +295,3 @@ def _is_path(given: object) -> TypeGuard[PathLike]:
 
 def _is_message(given: object) -> bool:
     return isinstance(given, Record) or find(type(given)) is not None
-
-
-def _record_of(message: object, release: Release | None) -> Record:
-    """With no release given, in the newest that can carry it."""
-    if not (found := find(type(message))):
-        raise TypeError(f"{type(message).__name__} is neither a message nor a Record")
-    errors = []
-    for each in [release] if release else reversed(found.releases):
-        try:
-            raw = codec_for(found.cls, each).encode(message)
-        except EncodeError as error:
-            errors.append(error)
-        else:
-            origin: dict[str, Any] = {"type": found.name, "source": "<added>"}
-            return Record(
-                **origin, channel=found.channel, release=each, offset=0, body=message, raw=raw
-            )
-    raise errors[0]

@@ -1,26 +1,23 @@
-"""A queue file that grows by one message at a time."""
+"""The file of `--queue`: JSON Lines, which name their clusters, and which Slurm can't load."""
 
 from __future__ import annotations
 
 import os
-import sys
 from contextlib import suppress
+from dataclasses import replace
 
 from slurmpack.errors import OutputError
 from slurmpack.output.atomic import sync_folder
-from slurmpack.protocol import queue
-from slurmpack.protocol.payloads import Payload
+from slurmpack.output.jsonl import json_line
 from slurmpack.serving import reason_of
-from slurmpack.wire.releases import Release
+from slurmpack.sources.record import Record
 
 
 class Journal:
     """It opens the file for each message, so that none is written to a file that was deleted."""
 
-    def __init__(self, path: str | os.PathLike[str], *, is_durable: bool = True) -> None:
-        self.path, self._is_durable = os.path.abspath(path), is_durable
-        self._release: Release | None = None
-        self._size = 0
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path, self._size = os.path.abspath(path), 0
         try:
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         except FileExistsError:
@@ -30,16 +27,14 @@ class Journal:
         except OSError as error:
             raise OutputError(f"{self.path}: {reason_of(error)}") from error
         self._inode = os.stat(path).st_ino
-        if is_durable:
-            sync_folder(os.path.dirname(self.path))
+        sync_folder(os.path.dirname(self.path))
 
-    def append(self, payload: Payload) -> None:
-        """When this returns, the message is on disk. If it raises, the file is as it was."""
-        release = payload.release
-        if self._release not in (None, release):
-            raise OutputError(f"{self.path} is a queue of {self._release}, not of {release}")
-        first, record = queue.build(release.protocol_version, [payload.build()], sys.byteorder)
-        data = record if self._release else first + record
+    def append(self, records: list[Record]) -> None:
+        """When this returns, the records are on disk. If it raises, the file is as it was."""
+        data = b""
+        for record in records:
+            placed = replace(record, source=self.path, offset=self._size + len(data))
+            data += json_line(placed, show_secrets=True)
         try:
             file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
             try:
@@ -48,7 +43,7 @@ class Journal:
                 os.close(file)
         except OSError as error:
             raise OutputError(f"{self.path}: {reason_of(error)}") from error
-        self._release, self._size = release, self._size + len(data)
+        self._size += len(data)
 
     def _write(self, file: int, data: bytes) -> None:
         found = os.fstat(file)
@@ -58,8 +53,7 @@ class Journal:
             unwritten = memoryview(data)
             while unwritten:
                 unwritten = unwritten[os.write(file, unwritten) :]
-            if self._is_durable:
-                os.fsync(file)
+            os.fsync(file)
         except OSError:
             with suppress(OSError):
                 os.ftruncate(file, self._size)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from slurmpack.messages.catalog import declared_releases
-from slurmpack.rescue.conversion import carried
+from slurmpack.errors import EncodeError
+from slurmpack.messages.blank import Filler
+from slurmpack.messages.catalog import codec_for, declared_releases, find
+from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 from slurmpack.wire.declare import layout
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import RELEASES, Release
 
 T = TypeVar("T")
 OLDEST_PEER = declared_releases("DBD_GOT_JOBS")[0]
@@ -25,10 +26,18 @@ def filled(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
     return record
 
 
+class _NullLists(Filler):
+    """To slurmdbd and its clients, an empty list can mean something else than no list."""
+
+    def unspecified(self, node: nodes.Node, *context: Any) -> Any:  # type: ignore[override]
+        is_nullable = isinstance(node, nodes.Counted) and node.null is not None
+        return None if is_nullable else super().unspecified(node, *context)
+
+
 @cache
 def _filler(cls: Any, release: Release) -> Callable[[Mapping[str, Any]], Any]:
     struct = layout(cls, release)
-    blank = values_of(carried(SimpleNamespace(), struct))
+    unset = values_of(_NullLists(release).record(struct, {}))
     sent = struct.shapes[-1].sent
     # Archives hold some numbers as signed, and a flag that a release lacks can't be sent to it.
     masks = {
@@ -43,9 +52,32 @@ def _filler(cls: Any, release: Release) -> Callable[[Mapping[str, Any]], Any]:
             for name, value in values.items()
             if value is not None and name in sent
         }
-        return cls(**blank | given)
+        return cls(**unset | given)
 
     return fill
+
+
+def record_of(message: object, release: Release | None, cluster: str | None = None) -> Record:
+    """With no release given, in the newest that can carry it. `cluster` is a test cluster's."""
+    if not (found := find(type(message))):
+        raise TypeError(f"{type(message).__name__} is neither a message nor a Record")
+    errors = []
+    for each in [release] if release else reversed(found.releases):
+        try:
+            raw = codec_for(found.cls, each).encode(message)
+        except EncodeError as error:
+            errors.append(error)
+        else:
+            origin: dict[str, Any] = {"type": found.name, "source": "<added>", "offset": 0}
+            origin["file"] = {"kind": "test_cluster", "cluster": cluster} if cluster else None
+            return Record(**origin, channel=found.channel, release=each, body=message, raw=raw)
+    raise errors[0]
+
+
+def listing_of(reply: Any, item: type, rows: Iterable[Mapping[str, Any]]) -> Record:
+    """One of slurmdbd's replies, such as DbdGotQos, which is how names are kept beside jobs."""
+    items = [filled(item, RELEASES[-1], row) for row in rows]
+    return record_of(reply(my_list=items, return_code=0), RELEASES[-1])
 
 
 def values_of(record: Any) -> dict[str, Any]:

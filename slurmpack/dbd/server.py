@@ -1,112 +1,113 @@
-"""The loop that serves each client of a FakeDbd."""
+"""A conversation with one client of slurmdbd: the handshake, then requests and their replies."""
 
 from __future__ import annotations
 
-import socket
-import threading
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from slurmpack import serving
+from slurmpack.dbd import controllers
 from slurmpack.dbd.access import peer_uid, why_refused
 from slurmpack.dbd.errors import DbdError, DbdTimeoutError, Refusal
-from slurmpack.dbd.service import Peer, Service, batch_reply, error_number, peer_of, refusal_of
-from slurmpack.errors import SlurmpackError
+from slurmpack.dbd.service import Peer, Service, batch_reply, peer_of, refusal_of
+from slurmpack.errors import DecodeError
+from slurmpack.messages.rpc.replies import ResponseSlurmRc
 from slurmpack.protocol import batches
-from slurmpack.protocol.dbd import Connection, Handshake
+from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError
 from slurmpack.protocol.frames import framed
-from slurmpack.protocol.payloads import Payload
-from slurmpack.serving import RECEIVE_SIZE, Fault, next_fault, time_left
+from slurmpack.protocol.payloads import Payload, payload_of
+from slurmpack.rpcs import Auth, MungeError, Sender
+from slurmpack.serving import Client, Fault
+from slurmpack.wire.releases import as_release
 
-HANDSHAKE = "REQUEST_PERSIST_INIT"
 _LARGEST_HANDSHAKE = 1 << 16
 
 
-class Server:
-    """One request is answered at a time, under `lock`. `report` gets each body and each error."""
+class _Connection(Connection):
+    """Holds little of a client that has not been let in yet."""
 
-    def __init__(
-        self,
-        service: Service,
-        timeout: float | None,
-        report: Callable[[Any], object],
-    ) -> None:
-        self.service, self.lock = service, threading.RLock()
-        self.faults: list[Fault] = []
-        self._timeout, self._report = timeout, report
+    _received = 0
 
-    def serve(self, client: socket.socket, stopping: threading.Event) -> None:
-        problem: SlurmpackError | None = None
+    def feed(self, data: bytes) -> None:
+        if self.release is None and self._received > _LARGEST_HANDSHAKE:
+            raise DbdError("dropped a client whose handshake is too long")
+        self._received += len(data)
+        super().feed(data)
+
+
+class Server(serving.Server):
+    _usual_request = "DBD_GET_JOBS_COND"
+    _error, _timeout_error = DbdError, DbdTimeoutError
+    _service: Service
+    _auth: Auth | None
+
+    def __init__(self, timeout: float | None, on_event: Callable[[Any], object] | None) -> None:
+        super().__init__(timeout, on_event)
+        self.before_answer: Callable[[], object] = lambda: None
+        """Called before each request is answered, outside the lock, so that it may add jobs."""
+        self._refusals_reported: set[str] = set()
+
+    def _converse(self, client: Client) -> None:
+        connection, objection = _Connection(), why_refused(peer_uid(client.socket))
         try:
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._converse(client, stopping)
-        except TimeoutError:
-            problem = DbdTimeoutError(f"dropped a client that stalled for {self._timeout:g} s")
-        except SlurmpackError as error:
-            problem = error
-        except (BrokenPipeError, ConnectionResetError):
-            pass  # sacct does not wait for the answer to its last message.
-        except OSError as error:
-            problem = DbdError(f"lost a client: {error}")
-        if problem and not stopping.is_set():
-            with self.lock:
-                self._report(problem)
-
-    def _converse(self, client: socket.socket, stopping: threading.Event) -> None:
-        connection, objection = Connection(), why_refused(peer_uid(client))
-        handshake = self._receive(client, connection)
+            handshake = client.receive(connection, is_due=True)
+        except NoHandshakeError as error:
+            return self._turn_away(client, error)
         if not isinstance(handshake, Handshake):
-            return
-        with self.lock:
+            return None
+        with client.turn():
             peer, data, fault = self._greet(connection, handshake, objection)
-        while fault.deliver(data, client, stopping, self._timeout) and peer:
-            if not isinstance(request := self._receive(client, connection), Payload):
-                return
-            with self.lock:
-                reply, fault = self.answer(peer, request)
+        while client.send(data, fault) and peer:
+            if not isinstance(request := client.receive(connection), Payload):
+                break
+            self.before_answer()
+            with client.turn():
+                reply, fault = self._answer(peer, request)
             data = framed(reply.build())
+        return None
 
-    def _receive(self, client: socket.socket, connection: Connection) -> Handshake | Payload | None:
-        """None when the client has left. Between requests it may be silent for ever."""
-        deadline, received = None, 0
-        while not (message := connection.next_message()):
-            is_new = connection.release is None
-            if is_new and received > _LARGEST_HANDSHAKE:
-                raise DbdError("dropped a client whose handshake is too long")
-            if deadline is None and self._timeout and (is_new or connection.is_inside_frame):
-                deadline = time.monotonic() + self._timeout
-            client.settimeout(time_left(deadline))
-            if not (data := client.recv(RECEIVE_SIZE)):
-                if connection.is_inside_frame:
-                    raise DbdError("a client left in the middle of a message")
-                return None
-            received += len(data)
-            connection.feed(data)
-        return message
+    def _turn_away(self, client: Client, asked: DecodeError) -> None:
+        """A command such as squeue has taken this server for slurmctld."""
+        release = as_release(str(asked.release))
+        text = f"{asked.type} is for slurmctld: run that command under `slurmpack ctld serve`"
+        refusal = Refusal("ESLURM_NOT_SUPPORTED", text)
+        self._report_once(f"refused a client: {text}")
+        reply = payload_of(ResponseSlurmRc(return_code=refusal.code_in(release)), release)
+        with suppress(MungeError):
+            client.send(Sender(self._auth or "none").reply(*reply), Fault())
 
     def _greet(
         self, connection: Connection, handshake: Handshake, objection: str | None
     ) -> tuple[Peer | None, bytes, Fault]:
+        release = handshake.payload.release
         try:
             if objection:
                 raise Refusal("ESLURM_ACCESS_DENIED", objection)
             peer = peer_of(handshake)
         except Refusal as refusal:
             self._report(DbdError(f"refused a client: {refusal.comment}"))
-            code = error_number(refusal.error, handshake.payload.release)
-            return None, connection.refuse(handshake, code, refusal.comment), Fault()
+            return (
+                None,
+                connection.refuse(handshake, refusal.code_in(release), refusal.comment),
+                Fault(),
+            )
         self._report(handshake.body)
-        if (fault := next_fault(self.faults, HANDSHAKE)).code is not None:
-            return None, connection.refuse(handshake, fault.code, fault.comment or ""), fault
+        fault = self._next_fault("REQUEST_PERSIST_INIT")
+        if (code := fault.code_in(release)) is not None:
+            return None, connection.refuse(handshake, code, fault.comment or ""), fault
         return peer, connection.accept(peer.release), fault
 
-    def answer(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
+    def _answer(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
         """A fault that is due for a message in a batch spoils the reply to the whole batch."""
+        peer.is_controller = peer.is_controller or controllers.is_from_controller(request)
+        if peer.is_controller and not self._service.controllers:
+            return self._refuse_controller(peer, request)
         if request.number not in batches.ANSWER_TO:
             return self._answer_one(peer, request)
-        due = [next_fault(self.faults, request.type)]
-        if due[0].code is not None:
-            return refusal_of(request, due[0].code, due[0].comment), due[0]
+        due = [self._next_fault(request.type)]
+        if (code := due[0].code_in(peer.release)) is not None:
+            return refusal_of(request, code, due[0].comment), due[0]
 
         def answered(item: Payload) -> Payload:
             reply, fault = self._answer_one(peer, item)
@@ -116,12 +117,35 @@ class Server:
         reply = batch_reply(request, map(answered, batches.items_in(request)))
         return reply, next((fault for fault in due if fault.on), Fault())
 
+    def _refuse_controller(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
+        """The connection stays open: on a new one, slurmctld's next request could pass for sacct's.
+
+        A registration is the exception. Unless its connection breaks, a starting slurmctld takes
+        slurmdbd to be up, and goes on with empty lists in place of those that it saved.
+        """
+        refusal = controllers.refusal(peer.cluster)
+        self._report_once(refusal.comment)
+        reply = refusal_of(request, refusal.code_in(peer.release), refusal.comment)
+        return reply, Fault(short_reply=0 if request.type == "DBD_REGISTER_CTLD" else None)
+
     def _answer_one(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
-        body, fault = request.decode(), next_fault(self.faults, request.type)
-        if fault.code is None:
-            reply = self.service.reply(peer, request, body)
+        body, fault = request.decode(), self._next_fault(request.type)
+        if (code := fault.code_in(peer.release)) is not None:
+            reply = refusal_of(request, code, fault.comment)
         else:
-            reply = refusal_of(request, fault.code, fault.comment)
+            try:
+                reply = self._service.reply(peer, request, body)
+            except Refusal as refusal:
+                what = "the controller's messages" if refusal.is_outage else request.type
+                self._report_once(f"refused {what}: {refusal.comment}")
+                reply = refusal_of(request, refusal.code_in(peer.release), refusal.comment)
         if body is not None:
             self._report(body)
         return reply, fault
+
+    def _report_once(self, text: str) -> None:
+        """slurmctld, for one, repeats a refused request for ever."""
+        with self._lock:
+            if text not in self._refusals_reported:
+                self._refusals_reported.add(text)
+                self._report(DbdError(text))

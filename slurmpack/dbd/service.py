@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from slurmpack.dbd.answers import QUESTIONS, Answers
+from slurmpack.dbd.controllers import SEND_EVERYTHING, Controllers, is_for_keeping
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.errors import Refusal
 from slurmpack.dbd.records import OLDEST_PEER, filled
 from slurmpack.errors import OutputError, SlurmpackError
-from slurmpack.jobs.facts import NO_INDEX
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.dbd.connection import DbdGotMultJobStart, PersistRc
-from slurmpack.messages.dbd.job_events import DbdIdRc, DbdJobStart
-from slurmpack.messages.numbers import number_of, numbers_by_name
-from slurmpack.messages.states import JOB_RESIZING
 from slurmpack.protocol import batches
-from slurmpack.protocol.dbd import CONTROLLER_TYPES, Handshake, return_code
+from slurmpack.protocol.dbd import Handshake, return_code
 from slurmpack.protocol.payloads import Payload, payload_of
-from slurmpack.sources.record import Record
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import RELEASES, Release
 
-_SEND_ENVIRONMENT, _SEND_SCRIPT = 1 << 6, 1 << 35
-_SEND_EVERYTHING = number_of("ACCOUNTING_FIRST_REG")
 
-
-class Peer(NamedTuple):
+@dataclass
+class Peer:
     release: Release
     cluster: str | None
+    is_controller: bool = False
 
 
 def peer_of(handshake: Handshake) -> Peer:
@@ -42,100 +38,33 @@ def peer_of(handshake: Handshake) -> Peer:
     return Peer(release, handshake.body.cluster_name)
 
 
-def error_number(name: str, release: Release) -> int:
-    return numbers_by_name("error_codes", release)[name]
-
-
+@dataclass
 class Service:
-    """`store` gets each change before it is acknowledged. It may raise OutputError."""
-
-    def __init__(self, database: Database, store: Callable[[Payload], object]) -> None:
-        self._database, self._store = database, store
-        self._indexes: dict[tuple[object, ...], int] = {}
-        self._hashes: set[str] = set()
-        self._known_clusters: set[str | None] = set()
-        self._received = 0
+    database: Database
+    controllers: Controllers | None
+    """None unless the server is a test cluster's."""
 
     def reply(self, peer: Peer, request: Payload, body: Any) -> Payload:
-        """For anything but a batch."""
+        """For anything but a batch. Raises Refusal."""
         try:
             return payload_of(self._answer(peer, request, body), peer.release)
-        except Refusal as refusal:
-            name, comment = refusal.error, refusal.comment
         except OutputError as error:
-            # This is the error after which slurmctld keeps the message, and tries again.
-            name, comment = "ESLURM_DB_CONNECTION", str(error)
+            raise Refusal("ESLURM_DB_CONNECTION", str(error)) from error
         except SlurmpackError as error:
-            name, comment = "SLURM_ERROR", str(error)
-        return refusal_of(request, error_number(name, peer.release), comment)
+            raise Refusal("SLURM_ERROR", str(error)) from error
 
     def _answer(self, peer: Peer, request: Payload, body: Any) -> Any:
         name, release = request.type, peer.release
         if name in QUESTIONS:
             answer, listing = QUESTIONS[name]
-            records = list(listing(Answers(self._database, release), body.cond or _any(request)))
+            records = list(listing(Answers(self.database, release), body.cond or _any(request)))
             return codec_for(answer, release).cls(my_list=records, return_code=0)
-        if name in CONTROLLER_TYPES:
-            return self._take(peer, request, body)
-        if name == "DBD_ADD_TRES":
-            for tres in body.my_list or ():
-                self._database.directory.tres_id(tres.full_name)
-            self._store(request)
-        elif name != "DBD_FINI":
+        if self.controllers and (is_for_keeping(request) or name == "DBD_ADD_TRES"):
+            return self.controllers.take(peer.cluster, request, body)
+        if name != "DBD_FINI":
             comment = f"slurmpack does not serve {name}: it answers from files, and changes none"
             raise Refusal("ESLURM_NOT_SUPPORTED", comment)
         return return_code(release, request.number)
-
-    def _take(self, peer: Peer, request: Payload, body: Any) -> Any:
-        if not peer.cluster:
-            raise Refusal("ESLURM_BAD_NAME", "a controller must name its cluster")
-        if request.type != "DBD_REGISTER_CTLD":
-            self._store(request)
-        self.add(request, body, peer.cluster)
-        if isinstance(body, DbdJobStart):
-            granted = self._grant(peer, body)
-            self.add(payload_of(granted, peer.release), granted, peer.cluster)
-            return granted
-        if request.type == "DBD_CLUSTER_TRES" and peer.cluster not in self._known_clusters:
-            self._known_clusters.add(peer.cluster)
-            return return_code(peer.release, request.number, _SEND_EVERYTHING)
-        return return_code(peer.release, request.number)
-
-    def add(self, message: Payload, body: Any, cluster: str | None) -> None:
-        self._received += 1
-        self._database.directory.learn_cluster(cluster)
-        self._database.add(
-            Record(
-                type=message.type,
-                channel="dbd",
-                release=message.release,
-                source="<received>",
-                offset=self._received,
-                body=body,
-                raw=message.raw,
-                file={"cluster": cluster},
-            )
-        )
-
-    def _grant(self, peer: Peer, start: DbdJobStart) -> DbdIdRc:
-        """Up to 24.05 the server numbers the rows. It also asks for the texts that it lacks."""
-        index = start.db_index
-        if index in NO_INDEX:
-            resize = start.eligible_time if start.job_state & JOB_RESIZING else None
-            row = peer.cluster, start.job_id, resize or start.submit_time
-            if row not in self._indexes:
-                self._database.last_db_index += 1
-                self._indexes[row] = self._database.last_db_index
-            index = self._indexes[row]
-        flags = 0
-        for flag, digest in (
-            (_SEND_ENVIRONMENT, start.env_hash),
-            (_SEND_SCRIPT, start.script_hash),
-        ):
-            if digest and digest not in self._hashes and self._database.keeps_scripts:
-                self._hashes.add(digest)
-                flags |= flag
-        return DbdIdRc(job_id=start.job_id, db_index=index, flags=flags, return_code=0)
 
 
 def refusal_of(request: Payload, code: int, comment: str | None) -> Payload:
@@ -147,7 +76,7 @@ def batch_reply(batch: Payload, replies: Iterator[Payload]) -> Payload:
     taken, failure = [], None
     for reply in replies:
         taken.append(reply)
-        if isinstance(body := reply.decode(), PersistRc) and body.rc not in (0, _SEND_EVERYTHING):
+        if isinstance(body := reply.decode(), PersistRc) and body.rc not in (0, SEND_EVERYTHING):
             failure = body
             break
     if batch.number not in batches.BARE_ITEM_TYPES:

@@ -39,6 +39,10 @@ _PERSIST_TYPE_DBD = 1
 _DBD_INIT_VERSION_AT = TYPE_BYTES + 2
 
 
+class NoHandshakeError(DecodeError):
+    """A connection starts with an ordinary RPC, of this `type` and `release`."""
+
+
 @dataclass(frozen=True)
 class Handshake:
     payload: Payload
@@ -82,7 +86,7 @@ def parse_handshake(data: bytes) -> Handshake:
         payload, credential = request.payload, request.credential
         body = payload.decode() if payload.number in PERSIST_INITS else None
     if body is None:
-        raise DecodeError("is not a handshake", type=payload.type, release=payload.release)
+        raise NoHandshakeError("is not a handshake", type=payload.type, release=payload.release)
     return Handshake(payload, body, credential)
 
 

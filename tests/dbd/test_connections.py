@@ -30,6 +30,10 @@ def controller_of(fake, release):
     return client_of(fake, release, cluster="lab", is_controller=True)
 
 
+def kept_messages(path):
+    return [record.raw for record in slurmpack.read(path) if record.type != "DBD_ID_RC"]
+
+
 def until(condition):
     deadline = time.monotonic() + 10
     while not condition():
@@ -161,12 +165,12 @@ def test_a_queue_is_kept_before_it_is_acknowledged(name, tmp_path):
     records = [record for record in slurmpack.read(queue) if record.type != "DBD_REGISTER_CTLD"]
     with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, name) as controller:
         controller.request(records[0].body)
-        assert [record.raw for record in slurmpack.read(kept)] == [records[0].raw]
+        assert kept_messages(kept) == [records[0].raw]
         answers = controller.request(
             batches.batch_of([r.body for r in records[1:]], controller.release)
         )
         assert len(answers.my_list) == len(records) - 1
-        assert [record.raw for record in slurmpack.read(kept)] == [record.raw for record in records]
+        assert kept_messages(kept) == [record.raw for record in records]
         delivered = controller.jobs(duplicates=True)
     with FakeDbd(queue, auth="none", cluster="lab") as fake, client_of(fake, name) as client:
         read = client.jobs(duplicates=True)
@@ -215,7 +219,7 @@ def test_an_outage_keeps_the_jobs_the_queue_and_the_configuration(tmp_path):
                 client_of(fake).connect()
             assert fake.start().slurm_conf == configuration
     assert not os.path.exists(configuration)
-    assert [record.body.job_id for record in slurmpack.read(kept)] == [1, 2]
+    assert [record.body.job_id for record in slurmpack.read(kept, types="DBD_JOB_START")] == [1, 2]
 
 
 def test_a_restarted_server_goes_on_from_its_queue(tmp_path):
@@ -246,9 +250,6 @@ def test_a_restarted_server_knows_the_tres_that_were_added(tmp_path):
         assert add(controller, "gpu") == {1001: "gpu"}
     with FakeDbd(kept, auth="none") as fake, controller_of(fake, "26.05") as controller:
         assert add(controller, "fpga", "gpu") == {1001: "gpu", 1002: "fpga"}
-    kept.unlink()
-    with pytest.raises(OutputError, match="earlier queue"):
-        FakeDbd(auth="none", queue=kept).start()
 
 
 def test_one_value_stands_for_a_list(fake):
