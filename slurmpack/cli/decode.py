@@ -30,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     reading = Run(args)
+    if args.format == "jsonl" and args.show_secrets:
+        reading.options = reading.options._replace(wants_bare_headers=True)
     write = _writer(args, reading)
     is_live = sys.stdout.isatty() or not all(map(_is_stored, args.paths))
     for record in reading.records():

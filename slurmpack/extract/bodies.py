@@ -107,6 +107,8 @@ class Anonymizer:
                 writer.line(f"if {test}: part.{name} = {without_secret}(value)")
         for name, annotation in _changeable_fields(cls).items():
             meaning, test = means.get(name), f"(value := part.{name})"
+            if name == "orig_res_id":  # A trigger's hosts, or the id of its job.
+                test += " and not (part.watches_job and value.isdigit())"
             if secrets.get(name) is True:
                 step = without_secret
             elif annotation == "str | None" and isinstance(meaning, M) and meaning in rewrites:

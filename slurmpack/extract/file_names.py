@@ -9,7 +9,7 @@ from slurmpack.sources.record import Record
 
 _COMPRESSED = re.compile(r"(?<=[^/])(\.(gz|bz2|xz|zst))+\Z")
 _ARCHIVED_DATES = re.compile(r"_archive((_\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d){2})")
-_USUAL_FOLDERS = ("state", "archive")
+_USUAL_FOLDER = re.compile(r"state|archive|hash\.[0-9]|job\.[0-9]{1,10}")
 
 
 class FileNames:
@@ -52,6 +52,6 @@ class FileNames:
         return "/".join((*folders, name))
 
     def _anonymous_folder(self, name: str) -> str:
-        if name in _USUAL_FOLDERS:
+        if _USUAL_FOLDER.fullmatch(name):
             return name
         return self._folders.setdefault(name, f"folder-{len(self._folders) + 1}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -80,7 +81,7 @@ class StoredFiles:
                 continue
             else:
                 self.written += 1
-            if anonymizer and record.channel == "archive":
+            if anonymizer and (record.channel == "archive" or record.type == "node_state"):
                 record.file = self._header_of(record)
             yield record
 
@@ -88,6 +89,10 @@ class StoredFiles:
         file = dict(record.file or {})
         if self._anonymizer and file.get("cluster"):
             file["cluster"] = self._anonymizer.texts.by_meaning[M.cluster](file["cluster"])
+        if self._anonymizer and file.get("settings"):
+            # All of a file's rows share the one object, which must be cleaned only once.
+            file["settings"] = copy.deepcopy(file["settings"])
+            self._anonymizer.clean(file["settings"])
         return file
 
     def _cluster_file(self, data: bytes) -> bytes:
@@ -107,7 +112,9 @@ def _header_in(kind: Kind, source: Input, options: Options) -> Record | None:
             header = archive.parse_header(io.BytesIO(head).read)
             return _stand_in(header.table, "archive", header.release, header.file)
         if kind == "state" and (found := identify(source, options)):
-            header = state.parse_header(found.type, io.BytesIO(head).read)
+            if state.has_one_row(found.type):
+                return None
+            header = state.parse_header(found.type, source.peek)
             return _stand_in(found.type, "state", header.release, header.file)
         for order in (sys.byteorder, *queue.MAGIC):
             if version := queue.version_in(queue.payload_at(head, 0, order) or b""):

@@ -146,6 +146,8 @@ class Options(NamedTuple):
     munge_key: MungeKey | None = None
     state_files: frozenset[str] = frozenset()
     """The state files to read from folders and tarballs, by their names, such as `job_state`."""
+    wants_bare_headers: bool = False
+    """Whether a named state file with no rows gives a record with no body, for `encode`."""
     is_patient: bool = False
     """Whether a submission waits for the reply that names its job even in a live capture."""
     wants_outlines: bool = False

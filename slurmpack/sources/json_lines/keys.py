@@ -15,7 +15,7 @@ _TEXTS = (
 )
 _INTEGERS = (
     "offset type_number connection size uid gid request_offset return_code pid rc errno "
-    "protocol_version job_id_sequence sluid job_id step_het_comp"
+    "protocol_version job_id_sequence top_suffix sluid job_id step_het_comp"
 )
 _TIMES = "time request_time reply_seconds time_of_day time_in_trace written bf_when_last_cycle"
 _KINDS: dict[str, type] = {
@@ -74,7 +74,10 @@ def file_in(entry: dict[str, Any]) -> dict[str, Any] | None:
     file = entry.get("file")
     if file and file.get("kind") is None:
         raise EncodeError("the field is missing", field="file.kind")
-    return file and {key: key_in(file, key) for key in file if key in _KINDS}
+    known = file and {key: key_in(file, key) for key in file if key in _KINDS}
+    if file and known and type(file.get("settings")) is dict:
+        known["settings"] = file["settings"]
+    return known
 
 
 def step_id_in(entry: dict[str, Any]) -> StepId | None:

@@ -34,7 +34,10 @@ class JsonLinesReader:
             if is_remark(line):
                 continue
             try:
-                record = self._record(entry_in(line))
+                entry = entry_in(line)
+                if entry.get("channel") == "state" and entry.get("raw") == {"$bytes": ""}:
+                    continue  # The header of a file with no rows, which only `encode` needs.
+                record = self._record(entry)
             except (SlurmpackError, RecursionError) as error:
                 yield DecodeError(f"line {number}: {error}", source=source.name, offset=offset)
                 continue
