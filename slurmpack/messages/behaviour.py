@@ -48,6 +48,10 @@ LOADS_ANY_BATCH_FLAG = V.v23_02
 SAVES_CLUSTER_ID = V.v24_11
 NEEDS_STATE_FILES_TO_START = V.v25_05
 """It no longer turns to NAME.old. Most missing files stop it, if slurmdbd confirms its id."""
+LISTS_COMMAND_ALONE = V.v23_02
+"""Before, a listed job's command had its arguments too."""
+HAS_NO_UNKNOWN_LOAD = V.v23_11
+"""A node that has not reported its load has 0, and the commands would print NO_VAL as a number."""
 
 # slurmstepd.
 UNKNOWN_ENERGY_IS_64_BITS = V.v17_11
