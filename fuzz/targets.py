@@ -134,22 +134,22 @@ def _served() -> FakeDbd:
 def dbd_server(data: bytes) -> None:
     """What a client sends, fed in pieces. The server's answers must all decode."""
     fake = FakeDbd(show_secrets=True) if len(data) % 2 else _served()
-    server, client, peer = fake._server, Connection(), None
+    client, peer = Connection(), None
     for start in range(0, len(data), 97):
         client.feed(data[start : start + 97])
         while received := client.next_message():
             if isinstance(received, Handshake):
-                peer, _, _ = server._greet(client, received, None)
+                peer, _, _ = fake._greet(client, received, None)
             # What a controller sends would pile up in the server that all runs share.
             elif peer and (fake is not _served() or received.type.startswith("DBD_GET")):
                 try:
-                    assert server.answer(peer, received)[0].attempt()
+                    assert fake._answer(peer, received)[0].attempt()
                 finally:
                     fake.requests.clear()
             if not peer:
                 return
     if peer and fake is not _served():
-        assert server.answer(peer, _all_jobs(peer.release))[0].attempt()
+        assert fake._answer(peer, _all_jobs(peer.release))[0].attempt()
 
 
 def _all_jobs(release: Release) -> Payload:
