@@ -16,6 +16,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from slurmpack import __version__
+from slurmpack.cli.signals import unwinding_on_termination
 from slurmpack.cli.streams import DataStream, guarded_streams
 from slurmpack.errors import SlurmpackError
 from slurmpack.terminal import printable
@@ -126,7 +127,8 @@ def _run(argv: Sequence[str] | None, data: DataStream | None) -> int:
         args = _own_arguments() if argv is None else parse_arguments(list(argv))
         if data:
             data.outlasts_reader = _writes_a_file(args)
-        status: int = args.run(args)
+        with unwinding_on_termination():
+            status: int = args.run(args)
         return status
     except SystemExit as request:
         return int(request.code or CLEAN)

@@ -51,7 +51,6 @@ _OUTPUT_SWITCHES = {
     "--array": "a line for each pending task of an array",
     "--expand-patterns": "expand %%j and the like in StdIn, StdOut and StdErr",
     "--use-local-uid": "take User from `getent passwd` in --names, not from the association",
-    "-v --verbose": "no effect",
 }
 _REFUSED = {
     "-c --completion": "job completion logs can't be read",
