@@ -53,6 +53,8 @@ class Names:
         """Those that `--names` or a state folder mentions."""
         self.default_cluster: str | None = None
         """If set, that of all input that states none and is in no state folder."""
+        self.partitions: dict[tuple[str | None, int], str] = {}
+        """By an association's cluster and id, where stated. Empty if it is for all partitions."""
         self._accounts: _ByIdAndCluster = {}
         self._users: _ByIdAndCluster = {}
         self._reservations: _ByIdAndCluster = {}
@@ -83,6 +85,9 @@ class Names:
 
     def reservation(self, cluster: str | None, id_resv: int | None) -> str | None:
         return self._in_cluster(self._reservations, id_resv, cluster)
+
+    def reservation_ids(self, cluster: str | None, name: str) -> list[int]:
+        return [id_ for id_ in self._reservations if self.reservation(cluster, id_) == name]
 
     def users(self) -> set[str]:
         associated = (name for by_cluster in self._users.values() for name in by_cluster.values())
@@ -174,6 +179,7 @@ class Names:
             elif kind == "AssocRec" and _is_id(item.id) and item.acct and item.user:
                 association = Association(item.acct, item.user)
                 self.name_association(item.cluster, item.id, association, time)
+                self.partitions[item.cluster, item.id] = getattr(item, "partition", None) or ""
             elif kind == "UserRec" and known32(item.uid) is not None and item.name:
                 self.name_uid(item.uid, item.name, time)
             elif kind == "JobRec" and _is_id(item.associd) and item.account and item.user:
