@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 from slurmpack.errors import DecodeError, SlurmpackError
 from slurmpack.messages.state import OLDEST_RELEASE
@@ -21,12 +21,16 @@ from slurmpack.sources.unwrap.text import decoded
 
 _LONGEST_HEADER = 4096
 # A listing that was copied from a terminal comes with its command, and the next prompt.
-_COMMAND = re.compile(r"[^|]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
-_NAME_AND_ID = r"(?P<name>[^:|\x00-\x1f]+):[^:]*:(?P<id>[0-9]{1,10})"
+_COMMAND = re.compile(r"[^|\t;,]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
+_NAME_AND_ID = r"(?P<name>[^:|,;\"\x00-\x1f]+):[^:\s]*:(?P<id>[0-9]{1,10})"
 _PASSWD = re.compile(rf"{_NAME_AND_ID}:[0-9]{{1,10}}:.*:[^:]*:[^:]*")
 _GROUP = re.compile(rf"{_NAME_AND_ID}:[^:|]*")
 # /etc/passwd itself can have comments, and lines that include NIS.
 _NOT_AN_ENTRY = re.compile(r"#|[-+][^|]*:")
+_EMPTY_ROW_OR_RULE = re.compile(r'[-=+:|;,"\s]*')
+_ROW_OF_SACCTMGR = re.compile(r"[^|]\|+[^|]")
+_SECOND_CELL = re.compile(r"[|\t;,][^|;,\s]")
+_MOST_TITLE_LINES = 10
 
 
 def read_names(
@@ -73,8 +77,9 @@ def is_listing(path: str) -> bool:
             start = decoded(source.peek(_LONGEST_HEADER))
     except SlurmpackError:  # Reading it as an input will say what is wrong.
         return False
-    for _, line, following in _contents(start.splitlines()):
-        return bool(_getent_entry(line) or Listing.headed_by(line, following))
+    for _, line, following in _after_title(_contents(start.splitlines())):
+        listing = Listing.headed_by(line, following)
+        return bool(_getent_entry(line) or (listing and listing.is_unmistakable))
     return False
 
 
@@ -112,23 +117,26 @@ def _learn_listings(names: Names, path: str, report: Callable[[Problem], object]
     listings: list[Listing] = []
     users: dict[int, str] = {}
     groups: dict[int, str] = {}
-    for number, line, following in _contents(map(str.rstrip, lines_of(path))):
+    contents = chain(_after_title(_contents(lines_of(path))), [(0, "", "")])
+    for (number, line, following), (_, *upcoming) in pairwise(contents):
+        listing = Listing.headed_by(line, following)
         try:
             if entry := _getent_entry(line):
                 # Of several names for one id, the system uses the first.
                 (users if entry.re is _PASSWD else groups).setdefault(
                     int(entry["id"]), entry["name"]
                 )
-            elif listing := Listing.headed_by(line, following):
+            elif listing:
                 listing.check()
                 listings.append(listing)
             elif listings:
                 listings[-1].learn(names, line)
-            elif users or groups:
-                raise ValueError("not a line of `getent passwd` or `getent group`")
             else:
-                break
+                raise ValueError("not a line of `getent passwd` or `getent group`")
         except ValueError as error:
+            is_one_cell = not _SECOND_CELL.search(line)
+            if is_one_cell and not listing and Listing.headed_by(*upcoming):
+                continue  # The next listing's title.
             raise SlurmpackError(f"{path}: line {number}: {error}") from None
     if not (listings or users or groups):
         raise SlurmpackError(
@@ -151,8 +159,18 @@ def _contents(lines: Iterable[str]) -> Iterator[tuple[int, str, str]]:
     """The lines that belong to a listing, each with its number and the line after it."""
     for number, (line, following) in enumerate(pairwise(chain(lines, [""])), start=1):
         text = line.strip()
-        is_blank_or_rule = not text.strip("- ")
-        if is_blank_or_rule or _NOT_AN_ENTRY.match(text):
+        if _EMPTY_ROW_OR_RULE.fullmatch(text) or _NOT_AN_ENTRY.match(text):
             continue
         if _getent_entry(text) or not _COMMAND.match(text):
             yield number, line, following
+
+
+def _after_title(contents: Iterator[tuple[int, str, str]]) -> Iterator[tuple[int, str, str]]:
+    """Nothing, unless a header or a line of getent comes within the first few lines."""
+    for number, line, following in islice(contents, _MOST_TITLE_LINES + 1):
+        if _getent_entry(line) or Listing.headed_by(line, following):
+            return chain([(number, line, following)], contents)
+        # Rows that have lost their header, as with `sacctmgr -n`, are no title.
+        if _ROW_OF_SACCTMGR.search(line) or "\0" in line:
+            break
+    return iter(())

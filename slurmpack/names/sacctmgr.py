@@ -1,4 +1,4 @@
-"""Names from the output of `sacctmgr show`, with `-P`, `-p` or neither."""
+"""Names from the output of `sacctmgr show`, with `-P`, `-p` or neither, or from a spreadsheet."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from slurmpack.names import Association, Names
+from slurmpack.names.cells import Aligned, Delimited, as_bytes, form_of
 
 _FORMATS = {
     "tres": "type,name,id",
@@ -13,8 +14,9 @@ _FORMATS = {
     "assoc": "cluster,id,account,user",
     "reservation": "cluster,id,name",
 }
-_HEADER = re.compile(r"[\w /|]+", re.ASCII)
-_RULE = re.compile(r" *-+(?: -+)* *")
+_HEADING = re.compile(r"(?i)\b(id|name|cluster|user)\b")
+# A spreadsheet may show a whole number with decimals.
+_ID = re.compile(r"([0-9]{1,10})(?:[.,]00?)?")
 _NAMING_COLUMNS = ("cluster", "type", "name", "account", "user")
 _OF_RESERVATIONS = {"cluster", "tres", "timestart", "timeend", "unusedwall", "nodes"}
 # Up to 17.02 `show tres` leaves the delimiters out of its rows.
@@ -24,27 +26,30 @@ _RUN_TOGETHER = re.compile(r"(cpu|mem|energy|node|bb|gres|license)(.*?)(1[0-9]{3
 class Listing:
     """One header and the rows under it. Its methods raise ValueError for what they can't use."""
 
-    def __init__(self, kind: str, columns: list[str], widths: list[int]) -> None:
-        """`widths` is empty if the cells are separated by `|`."""
-        self._kind, self._columns, self._widths = kind, columns, widths
+    def __init__(self, kind: str, columns: list[str], form: Delimited | Aligned) -> None:
+        self._kind, self._columns, self._form = kind, columns, form
+        self._delimiter = form.delimiter if isinstance(form, Delimited) else None
         self._cut_names = 0
 
     @classmethod
     def headed_by(cls, line: str, following: str) -> Listing | None:
-        """None unless `line` is a header. Without `-P`, the line after it is a row of dashes."""
-        if not _HEADER.fullmatch(line.strip()):
+        """None unless `line` is a header."""
+        if not _HEADING.search(line):
             return None
-        widths = list(map(len, following.split())) if _RULE.fullmatch(following) else []
-        if not widths:
-            cells = line.strip().removesuffix("|").split("|")
-        elif len(cells := line.split()) != len(widths):
+        form, cells = form_of(line, following), line.split()
+        if not (isinstance(form, Aligned) and len(cells) == len(form.widths)):
             try:
-                cells = _aligned_cells(line, widths)
+                cells = form.cells(line)
             except ValueError:
                 return None
-        columns = [cell.strip().lower() for cell in cells]
-        kind = None if any(map(str.isdecimal, columns)) else _kind(set(columns))
-        return cls(kind, columns, widths) if kind else None
+        columns = [cell.lower() for cell in cells]
+        kind = None if any(map(str.isdecimal, columns)) else _kind(set(columns) - {""})
+        return cls(kind, columns, form) if kind else None
+
+    @property
+    def is_unmistakable(self) -> bool:
+        """Other CSV files, such as an exported table of jobs, have columns like these too."""
+        return "id" in self._columns or self._delimiter in (None, "|")
 
     def check(self) -> None:
         if "id" not in self._columns and "cluster" not in self._columns:
@@ -70,9 +75,9 @@ class Listing:
             names.name_cluster(cluster)
         if "id" not in row or self._kind == "cluster":
             return
-        if not re.fullmatch(r"[0-9]{1,10}", row["id"]):
+        if not (number := _ID.fullmatch(row["id"])):
             raise ValueError("the ID is not a number")
-        id_ = int(row["id"])
+        id_ = int(number[1])
         if self._kind == "assoc":
             account, user = ("" if c in cut else row.get(c, "") for c in ("account", "user"))
             names.name_association(cluster, id_, Association(account, user))
@@ -88,23 +93,28 @@ class Listing:
             raise ValueError(f"a QOS must have a name; for TRES, {_advice('tres')}")
 
     def _row(self, line: str) -> dict[str, str]:
-        count = len(self._columns)
-        if self._widths:
-            cells = _aligned_cells(line, self._widths)
-        elif self._kind == "tres" and "|" not in line and (run := _RUN_TOGETHER.fullmatch(line)):
-            cells = list(run.groups())
+        if self._kind == "tres" and self._delimiter == "|" and "|" not in line:
+            run = _RUN_TOGETHER.fullmatch(line.rstrip())
+            cells = list(run.groups()) if run else [line]
         else:
-            cells = [cell.strip() for cell in line.split("|")]
-        if len(cells) < count or any(cells[count:]):
+            cells = self._form.cells(line)
+        count = len(self._columns)
+        if self._delimiter == "|":  # With -p each line ends in one more.
+            count -= not self._columns[-1]
+            cells = cells if any(cells[count:]) else cells[:count]
+        elif self._delimiter == "\t" and len(cells) > 1:  # Editors strip tabs from a line's end.
+            cells += [""] * (count - len(cells))
+        if len(cells) != count:
             raise ValueError(f"{len(cells)} cells under {count} headings")
         return dict(zip(self._columns, cells, strict=False))
 
     def _cut_columns(self, row: dict[str, str]) -> list[str]:
+        widths = self._form.widths if isinstance(self._form, Aligned) else ()
         return [
             column
-            for column, width in zip(self._columns, self._widths, strict=False)
+            for column, width in zip(self._columns, widths, strict=False)
             if column in _NAMING_COLUMNS and row[column].endswith("+")
-            if len(_as_bytes(row[column])) == width or column == "account"  # `tree` indents these.
+            if len(as_bytes(row[column])) == width or column == "account"  # `tree` indents these.
         ]
 
 
@@ -122,21 +132,3 @@ def _kind(columns: set[str]) -> str | None:
 
 def _advice(kind: str) -> str:
     return f"use `sacctmgr -P show {kind} format={_FORMATS[kind]}`"
-
-
-def _aligned_cells(line: str, widths: list[int]) -> list[str]:
-    """sacctmgr counts widths in bytes, and lets a long number push the rest of its row along."""
-    rest, cells = _as_bytes(line), []
-    for width in widths:
-        end = width
-        while rest[end : end + 1].isdigit() and rest[: end + 1].isdigit():
-            end += 1
-        if rest[end : end + 1].strip():
-            raise ValueError("the cells are not under their headings")
-        cells.append(rest[:end].strip().decode(errors="surrogateescape"))
-        rest = rest[end + 1 :]
-    return [*cells, rest.decode(errors="surrogateescape")] if rest.strip() else cells
-
-
-def _as_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
