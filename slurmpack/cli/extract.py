@@ -14,8 +14,10 @@ from __future__ import annotations
 import argparse
 
 from slurmpack.cli.common import Run, add_filters, add_force, add_inputs
-from slurmpack.cli.main import CLEAN
+from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.errors import SlurmpackError
+from slurmpack.sources.record import Note
+from slurmpack.terminal import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _reveal(args: argparse.Namespace, reading: Run) -> int:
-    from slurmpack.extract.mapping import revealed
+    from slurmpack.extract.revealing import revealed
     from slurmpack.output.atomic import atomic_file, refuse_overwriting
     from slurmpack.sources.unwrap.files import single_file
     from slurmpack.sources.unwrap.text import decoded
@@ -78,7 +80,13 @@ def _reveal(args: argparse.Namespace, reading: Run) -> int:
             raise fault
     if b"\0" in data:
         raise SlurmpackError(f"{source.name}: not text; give --reveal what `decode` prints of it")
-    text = revealed(decoded(data), args.mapping)
+    text, known, unknown = revealed(decoded(data), args.mapping)
     with atomic_file(args.output, None) as output:
         output.write(text.encode(errors="surrogateescape"))
+    if unknown:
+        left = f"{counted(len(unknown), 'pseudonym')}, such as {unknown[0]}"
+        complain(f"{source.name}: {args.mapping} doesn't tell the original of {left}")
+        return DAMAGED
+    if not known:
+        reading.report(Note("the text holds no pseudonym, so it is unchanged", source.name))
     return CLEAN

@@ -13,7 +13,7 @@ from slurmpack.errors import EncodeError
 from slurmpack.extract import omissions
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.rows import RowSplicer, is_all_texts
-from slurmpack.extract.texts import Texts, has_no_words
+from slurmpack.extract.texts import TRES_WITHOUT_COUNTS, Texts, has_no_words
 from slurmpack.messages.catalog import codec_for, optional_codec
 from slurmpack.messages.rpc.broadcast import SbcastCredential
 from slurmpack.messages.rpc.credential import TOKEN_START, JobCredential
@@ -34,6 +34,7 @@ Clean = Callable[[Any], Any]
 
 _NUMERIC_TYPES = frozenset(("int", "float", "bool", "None", "list", "Bitmap", "StepId"))
 _PERSONAL_NUMBERS = (M.uid, M.gid, M.name)
+_LISTS_OF_BARE_TRES = ("accounting_storage_tres", "tres_names")
 
 
 class Anonymizer:
@@ -97,9 +98,10 @@ class Anonymizer:
 
     def _cleaner_for(self, cls: type) -> Callable[[Any], None]:
         """Generated, with one line for each field that can change: a loop would cost twice that."""
-        secrets, means, writer = secret_fields(cls), dict(meanings(cls)), FunctionWriter()
-        if issubclass(cls, TresRec):
-            means["name"] = M.tres_names  # Such as gpu, or gpu:a100.
+        secrets, writer = secret_fields(cls), FunctionWriter()
+        means: dict[str, object] = dict(meanings(cls))
+        bare_tres = ("name",) if issubclass(cls, TresRec) else _LISTS_OF_BARE_TRES
+        means |= dict.fromkeys(bare_tres, TRES_WITHOUT_COUNTS)
         rewrites, without_secret = self.texts.by_meaning, writer.constant(self._without_secret)
         for name, is_secret in secrets.items():
             if callable(is_secret):
@@ -111,7 +113,7 @@ class Anonymizer:
                 test += " and not (part.watches_job and value.isdigit())"
             if secrets.get(name) is True:
                 step = without_secret
-            elif annotation == "str | None" and isinstance(meaning, M) and meaning in rewrites:
+            elif annotation == "str | None" and meaning in rewrites:
                 step = writer.constant(rewrites[meaning])
                 test += f" and not {writer.constant(has_no_words)}(value)" * (meaning is M.tres)
             else:
@@ -126,7 +128,7 @@ class Anonymizer:
 
     def _by_meaning(self, meaning: object) -> Clean:
         remove = partial(self._removed, omissions.UNDECLARED)
-        rewrite = self.texts.by_meaning.get(meaning, remove) if isinstance(meaning, M) else remove
+        rewrite = self.texts.by_meaning.get(meaning, remove)
 
         def clean(value: Any) -> Any:
             if isinstance(value, str):

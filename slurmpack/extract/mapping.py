@@ -6,13 +6,12 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 
 from slurmpack.errors import UnreadableInputError
-from slurmpack.extract.pseudonyms import KEY_BYTES, PSEUDONYM, Pseudonyms
+from slurmpack.extract.pseudonyms import KEY_BYTES, Pseudonyms
 from slurmpack.output.atomic import atomic_file
+from slurmpack.sources.json_lines.entries import is_remark
 from slurmpack.sources.unwrap.files import lines_of
-from slurmpack.terminal import printable
 
 _MARK, _VERSION = "slurmpack_mapping", 1
 # Beyond this many, a pseudonym may be written twice, which does no harm.
@@ -23,7 +22,7 @@ _MOST_REMEMBERED = 500_000
 def remembered_in(path: str) -> Iterator[Pseudonyms]:
     """Pseudonyms that go on from the file's. It gains the new ones if the block ends well."""
     exists = os.path.exists(path) and os.path.getsize(path) > 0
-    pseudonyms = Pseudonyms(_key_in(path) if exists else None)
+    pseudonyms = Pseudonyms(_key_in(_lines(path), path) if exists else None)
     written: set[str] = set()
 
     def is_new(pseudonym: str) -> bool:
@@ -40,25 +39,15 @@ def remembered_in(path: str) -> Iterator[Pseudonyms]:
                 output.write(_line({"kind": kind, "pseudonym": pseudonym, "original": original}))
 
         if exists:
-            for kind, pseudonym, original in _entries(path):
+            for kind, pseudonym, original in entries_in(path):
                 pseudonyms.restore(kind, pseudonym, original)
                 is_new(pseudonym)
-            output.writelines(
-                line.encode(errors="surrogateescape") + b"\n" for _, line in _lines(path)
-            )
+            for line in lines_of(path):
+                output.write(line.encode(errors="surrogateescape") + b"\n")
         else:
             output.write(_line({_MARK: _VERSION, "key": pseudonyms.key.hex()}))
         pseudonyms.on_new = write
         yield pseudonyms
-
-
-def revealed(text: str, path: str) -> str:
-    """The text with the original in place of each of the mapping file's pseudonyms."""
-    _key_in(path)
-    wanted = set(PSEUDONYM.findall(text))
-    # A job's name can hold what a terminal would obey.
-    originals = {new: printable(original) for _, new, original in _entries(path) if new in wanted}
-    return PSEUDONYM.sub(lambda found: originals.get(found[0], found[0]), text)
 
 
 def _line(entry: dict[str, object]) -> bytes:
@@ -66,7 +55,9 @@ def _line(entry: dict[str, object]) -> bytes:
 
 
 def _lines(path: str) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(lines_of(path), 1) if line.strip())
+    for number, line in enumerate(lines_of(path), 1):
+        if not is_remark(line.encode(errors="surrogateescape")):
+            yield number, line
 
 
 def _parsed(line: str) -> object:
@@ -76,8 +67,8 @@ def _parsed(line: str) -> object:
         return None
 
 
-def _key_in(path: str) -> bytes:
-    first = next((_parsed(line) for _, line in _lines(path)), None)
+def _key_in(lines: Iterator[tuple[int, str]], path: str) -> bytes:
+    first = _parsed(next(lines, (0, ""))[1])
     if isinstance(first, dict) and first.get(_MARK) == _VERSION:
         with suppress(ValueError):
             if len(key := bytes.fromhex(str(first.get("key")))) == KEY_BYTES:
@@ -85,8 +76,11 @@ def _key_in(path: str) -> bytes:
     raise UnreadableInputError(f"{path}: not a mapping file of `extract`")
 
 
-def _entries(path: str) -> Iterator[tuple[str, str, str]]:
-    for number, line in islice(_lines(path), 1, None):
+def entries_in(path: str) -> Iterator[tuple[str, str, str]]:
+    """Each pseudonym's kind, the pseudonym and its original."""
+    lines = _lines(path)
+    _key_in(lines, path)
+    for number, line in lines:
         match _parsed(line):
             case {"kind": str(kind), "pseudonym": str(pseudonym), "original": str(original)}:
                 yield kind, pseudonym, original

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from hashlib import blake2b
 from ipaddress import IPv4Address, IPv6Address
@@ -46,11 +45,8 @@ _FEW: dict[str, Callable[[int], str]] = {
 _MANY = {"name": _tagged("n_{}", 16), "path": _tagged("/f_{}", 16), "text": _tagged("t_{}", 16)}
 """Kinds that can differ for every job. They are too many to remember, and so are longer."""
 
-PSEUDONYM = re.compile(
-    r"[ugawcpq]_[0-9]{8}(?![0-9])|h-[0-9]{8}x|(?:[nt]|/f)_[0-9]{16}|(?<![0-9])2[01][0-9]{8}\b"
-    r"|(?<![0-9.])24[0-7](?:\.[0-9]{1,3}){3}|2001:db8(?::[0-9a-f]{0,4}){2,6}"
-)
-"""Finds what may be a pseudonym in a text."""
+HOST_OFFSET = "host_offset"
+"""The kind whose original is a host with a number of all zeros, such as `n00`."""
 
 
 class Pseudonyms:
@@ -80,6 +76,14 @@ class Pseudonyms:
         if self.on_new:
             self.on_new(kind, pseudonym, original)
         return pseudonym
+
+    def host_offset(self, stem: str, digits: int) -> int:
+        """What to add to a host's number of so many digits. Every sum has two digits more."""
+        original, span = stem + "0" * digits, 10**digits
+        offset: int = 10 * span + self._hash(HOST_OFFSET, original, 0) % (89 * span)
+        if self.on_new:
+            self.on_new(HOST_OFFSET, f"{self.of('host', stem)}{offset}", original)
+        return offset
 
     def _unused(self, kind: str, original: str) -> str:
         if original in self._taken:

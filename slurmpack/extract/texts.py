@@ -7,42 +7,48 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from ipaddress import ip_address
 
-from slurmpack.errors import SlurmpackError
+from slurmpack.extract.hosts import Hosts
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.slurm_words import SLURM_GRES_IDS, SLURM_WORDS
 from slurmpack.messages.rpc.identity import NOBODY
-from slurmpack.wire.hostlist import NO_HOSTS, HostList, compress_hostlist
 from slurmpack.wire.meanings import M
 from slurmpack.wire.sentinels import NO_VAL
 
 Rewrite = Callable[[str], str]
+TRES_WITHOUT_COUNTS = object()
+"""The meaning of a text such as `gres/gpu:4090`, in which every number is a name."""
 
 _CACHED_TEXTS, _LONGEST_CACHED = 2048, 1024
 _LIST_ITEM = re.compile(r"([-+*]?)([^,]+)")
 has_no_words = re.compile(r"[-0-9,=]*").fullmatch
-_TOKEN = re.compile(r"[^\s,=:;/*?()\[\]%+]+")
+_WORD = r"[^\s,=:;/*?()\[\]%+|]+"
+_TOKEN = re.compile(_WORD)
 _NUMBERS = re.compile(r"(?i)[-_0-9]+(?:[kmgtp]b?)?|0x[0-9a-f]+")
-_SIMPLE_HOSTS = re.compile(r"([^\s,\[\]:]*[^\s,\[\]:.0-9])([0-9]{1,18}|\[[-0-9,]+\])?")
-_HOST_ENTRY = re.compile(r"(?:[^\s,\[]|\[[^\]]*\]?)+")
-_NUMBERED_HOST = re.compile(r"(.*[^0-9])([0-9]{0,18})", re.DOTALL)
-_MOST_EXPANDED_HOSTS = 100_000
+# A count follows `=`, ends an item after `:` or `*`, or is in parentheses, as in (IDX:0-1).
+# A number anywhere else names something, as the GPU type in gpu:4090:2, unless it is a TRES id.
+_COUNT_OR_NAME = re.compile(
+    rf"(?P<count>\([^()]*\)|(?:^|(?<=,))[0-9]+=|(?<==){_WORD}|(?<=[:*]){_WORD}(?=$|[\s,;(|]))"
+    rf"|{_WORD}"
+)
 
 
 class Texts:
     def __init__(self, pseudonyms: Pseudonyms) -> None:
         self._of = pseudonyms.of
         self.packed_address = lru_cache(1 << 14)(self._packed_address)
+        hosts = Hosts(pseudonyms, self.packed_address).rewrite
         lists = (M.user, M.group, M.account, M.wckey, M.cluster, M.partition, M.qos)
-        rewrites: dict[M, Rewrite] = {
+        rewrites: dict[object, Rewrite] = {
             **{meaning: partial(self._names, meaning.name) for meaning in lists},
             M.uid: partial(self._ids, M.uid, "user"),
             M.gid: partial(self._ids, M.gid, "group"),
             M.name: partial(self._of, "name"),
             M.path: partial(self._of, "path"),
             M.free_text: partial(self._of, "text"),
-            M.hosts: self._hosts,
-            M.address: self._hosts,
-            M.tres_names: self._known_words,
+            M.hosts: hosts,
+            M.address: hosts,
+            M.tres_names: self._counted_tres,
+            TRES_WITHOUT_COUNTS: partial(_TOKEN.sub, self._tres_word),
             M.plain: self._known_words,
             M.job_id: self._known_words,
         }
@@ -89,30 +95,14 @@ class Texts:
             return word
         return self._of("name", word)
 
-    def _hosts(self, text: str) -> str:
-        """Each host keeps its place in the list, and the number at the end of its name."""
-        if text in NO_HOSTS or text == "ALL":
-            return text
-        return _HOST_ENTRY.sub(lambda entry: self._host_entry(entry[0]), text)
+    def _counted_tres(self, text: str) -> str:
+        return _COUNT_OR_NAME.sub(
+            lambda part: self._known_words(part[0]) if part["count"] else self._tres_word(part),
+            text,
+        )
 
-    def _host_entry(self, entry: str) -> str:
-        if simple := _SIMPLE_HOSTS.fullmatch(entry):
-            return self._of("host", simple[1]) + (simple[2] or "")
-        try:
-            hosts = HostList(entry)
-            expanded = list(hosts) if hosts.size <= _MOST_EXPANDED_HOSTS else []
-        except SlurmpackError:
-            expanded = []
-        if not expanded:
-            return self._of("host", entry)
-        return compress_hostlist(map(self._host, expanded))
-
-    def _host(self, host: str) -> str:
-        try:
-            return str(ip_address(self.packed_address(ip_address(host).packed)))
-        except ValueError:
-            parts = _NUMBERED_HOST.fullmatch(host)
-            return self._of("host", parts[1]) + parts[2] if parts else self._of("host", host)
+    def _tres_word(self, token: re.Match[str]) -> str:
+        return token[0] if token[0].lower() in SLURM_WORDS else self._of("name", token[0])
 
 
 def _is_slurms(word: str) -> bool:

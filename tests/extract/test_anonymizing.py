@@ -145,6 +145,8 @@ def test_a_text_that_says_nothing_of_itself_is_removed_and_counted():
         "rack[1-2]n[3-4],rack1n5",
         "n[1-2].lab.example,10.1.2.[3-4],fe80::1",
         "z9,a1,7",
+        "n[8-12],n[08-09],n[098-102]",
+        "sn12345678901234567890,sn[1234567890123456-1234567890123457]",
     ],
 )
 def test_each_host_keeps_its_place_however_the_list_is_spelled(anonymizer, hosts):
@@ -160,6 +162,11 @@ def test_each_host_keeps_its_place_however_the_list_is_spelled(anonymizer, hosts
     [
         (M.tres_names, "cpu=4,mem=1.5G,gres/gpu:a100=2", "cpu=4,mem=1.5G,gres/gpu:n_#=2"),
         (M.tres_names, "gpu:a100:2(IDX:0-1),27000@lic:1", "gpu:n_#:2(IDX:0-1),n_#:1"),
+        (M.tres_names, "gres/gpu:4090=2,license/27000=1", "gres/gpu:n_#=2,license/n_#=1"),
+        (M.tres_names, "gres:gpu:4090:2,gres/gpu:3", "gres:gpu:n_#:2,gres/gpu:3"),
+        (M.tres_names, "gpu:1g.5gb:7(S:0-1),gpu:80G:2k", "gpu:n_#:7(S:0-1),gpu:n_#:2k"),
+        (M.tres_names, "27000:2|4090,27001*3", "n_#:2|n_#,n_#*3"),
+        (M.tres_names, "1=4,1001=2,CPU=1.0,Mem=0.25G", "1=4,1001=2,CPU=1.0,Mem=0.25G"),
         (M.plain, "afterok:12_*+5(unfulfilled)?secret", "afterok:12_*+5(unfulfilled)?n_#"),
         (M.plain, "auth/munge,auth/ours,10.1.2.3", "auth/munge,auth/n_#,n_#"),
         (M.tres, "1=4,2=1000", "1=4,2=1000"),
@@ -224,3 +231,24 @@ def test_a_key_turns_senders_into_pseudonyms(cli, tmp_path):
 def test_management_traffic_is_all_kept(cli, tmp_path, path):
     assert cli("extract", path, "--anonymize", "--annotate", "-o", tmp_path / "out").status == 0
     assert outline(records(tmp_path / "out")) == outline(records(path))
+
+
+def test_a_hosts_number_is_hidden_and_a_range_stays_one(anonymizer):
+    rewrite = anonymizer.texts.by_meaning[M.hosts]
+    assert "4471" not in rewrite("ws4471923,ws[4471920-4471929],ws44719[20-29],r[1-2]ws4471923")
+    first, last = re.fullmatch(r"h-\d{8}x\[(\d+)-(\d+)\]", rewrite("n[0001-9000]")).groups()
+    assert int(last) - int(first) == 8999
+    other = Anonymizer(Pseudonyms(b"x" * 32), omissions.Omissions()).texts.by_meaning[M.hosts]
+    assert other("ws4471923")[11:] != rewrite("ws4471923")[11:]
+    numbers = [int(host[11:]) for host in expand_hostlist(rewrite("n[1-120]"))]
+    assert numbers == sorted(numbers)
+
+
+def test_a_gpu_type_of_digits_has_one_pseudonym_everywhere(anonymizer):
+    tres = build("last_tres", "26.05", type="gres", name="gpu:4090")
+    config = build("RESPONSE_BUILD_INFO", "26.05", accounting_storage_tres="cpu,gres/gpu:4090")
+    for body in (tres, config):
+        anonymizer.clean(body)
+    pseudonym = anonymizer.texts.by_meaning[M.name]("4090")
+    assert tres.name == f"gpu:{pseudonym}"
+    assert config.accounting_storage_tres == f"cpu,gres/gpu:{pseudonym}"
