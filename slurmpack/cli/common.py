@@ -15,6 +15,7 @@ from slurmpack.sources.record import Event, Options, Problem, Record
 from slurmpack.wire.releases import as_release
 
 T = TypeVar("T")
+_MINOR_NOTES = "the notes that change nothing, such as the state files that were not needed"
 
 
 def argument_type(parse: Callable[[str], T]) -> Callable[[str], T]:
@@ -46,7 +47,7 @@ def count_argument(text: str) -> int:
 release_argument = argument_type(as_release)
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
+def add_inputs(parser: argparse.ArgumentParser, *, verbose_shows: str = _MINOR_NOTES) -> None:
     parser.add_argument(
         "paths",
         nargs="+",
@@ -59,6 +60,11 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the cluster's munge.key, to tell who sent each message of captured traffic",
     )
+    add_verbose(parser, verbose_shows)
+
+
+def add_verbose(parser: argparse.ArgumentParser, shows: str = _MINOR_NOTES) -> None:
+    parser.add_argument("-v", "--verbose", action="store_true", help=f"also show {shows}")
 
 
 def add_release(parser: argparse.ArgumentParser) -> None:

@@ -19,11 +19,9 @@ from slurmpack.sources.record import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_inputs(parser)
+    add_inputs(parser, verbose_shows="every field, and every note")
     parser.add_argument("--format", choices=("text", "jsonl"), default="text", help="default: text")
-    detail = parser.add_mutually_exclusive_group()
-    detail.add_argument("-v", "--verbose", action="store_true", help="show every field")
-    detail.add_argument("--explain", action="store_true", help="show the bytes beside each field")
+    parser.add_argument("--explain", action="store_true", help="show the bytes beside each field")
     add_show_secrets(parser)
     add_filters(parser)
 
