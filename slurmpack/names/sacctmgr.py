@@ -17,7 +17,7 @@ _FORMATS = {
 _HEADING = re.compile(r"(?i)\b(id|name|cluster|user)\b")
 # A spreadsheet may show a whole number with decimals.
 _ID = re.compile(r"([0-9]{1,10})(?:[.,]00?)?")
-_NAMING_COLUMNS = ("cluster", "type", "name", "account", "user")
+_NAMING_COLUMNS = ("cluster", "type", "name", "account", "user", "partition")
 _OF_RESERVATIONS = {"cluster", "tres", "timestart", "timeend", "unusedwall", "nodes"}
 # Up to 17.02 `show tres` leaves the delimiters out of its rows.
 _RUN_TOGETHER = re.compile(r"(cpu|mem|energy|node|bb|gres|license)(.*?)(1[0-9]{3}|[1-4])")
@@ -34,7 +34,7 @@ class Listing:
     @classmethod
     def headed_by(cls, line: str, following: str) -> Listing | None:
         """None unless `line` is a header."""
-        if not _HEADING.search(line):
+        if not _HEADING.search(line) or "{" in line:  # JSON has such words between commas too.
             return None
         form, cells = form_of(line, following), line.split()
         if not (isinstance(form, Aligned) and len(cells) == len(form.widths)):
@@ -81,6 +81,8 @@ class Listing:
         if self._kind == "assoc":
             account, user = ("" if c in cut else row.get(c, "") for c in ("account", "user"))
             names.name_association(cluster, id_, Association(account, user))
+            if "partition" in row and "partition" not in cut:
+                names.partitions[cluster, id_] = row["partition"]
         elif cut:
             return
         elif self._kind == "tres":
