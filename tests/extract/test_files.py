@@ -1,8 +1,13 @@
 """`extract` on queues, archives and state files, and what it refuses to write."""
 
 import io
+import os
 import shutil
+import signal
+import subprocess
+import sys
 import tarfile
+import time
 
 import pytest
 
@@ -113,3 +118,36 @@ def test_a_refusal_leaves_everything_as_it_was(cli, tmp_path, monkeypatch, words
     assert outcome.status == 2
     assert reason in outcome.err
     assert (contents(tmp_path), set(tmp_path.rglob("*"))) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_signal_leaves_nothing_behind(tmp_path, number):
+    # Standard input stays open, so the command waits there with the queue already written.
+    words = "extract", QUEUE, "-", "--anonymize", "--mapping", "map", "-o", "out"
+    command = [sys.executable, "-m", "slurmpack", *words]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as process:
+        while not list(tmp_path.glob(".out.*.partial/*")):
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.send_signal(number)
+        assert process.wait(timeout=20) in (-number, 128 + number)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to any group")
+def test_an_extract_has_no_reader_that_its_input_lacked(cli, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    os.chown(shutil.copy(QUEUE, folder / "queue"), 0, 4321)
+    (folder / "queue").chmod(0o640)
+    assert cli("extract", folder / "queue", "-o", tmp_path / "one").status == 0
+    status = (tmp_path / "one").stat()
+    assert (status.st_mode & 0o777, status.st_gid) == (0o640, 4321)
+    (folder / "queue").chmod(0o644)
+    folder.chmod(0o700)
+    assert cli("extract", folder, "-o", tmp_path / "all").status == 0
+    assert (tmp_path / "all/queue").stat().st_mode & 0o777 == 0o600
