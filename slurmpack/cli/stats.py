@@ -134,7 +134,10 @@ def _name_people(tables: list[Table], names: Names) -> None:
 
 
 def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
-    reading.options = reading.options._replace(wants_outlines=not reading.filters.jobs)
+    is_lone = len(reading.paths) == 1 and _is_capture(reading.paths[0])
+    reading.options = reading.options._replace(
+        wants_outlines=not reading.filters.jobs, drops_copies=not is_lone
+    )
     files = (path for path in reading.paths if os.path.isfile(path) and not _is_capture(path))
     size = sum(map(os.path.getsize, files))
     if size > _WORTH_LOADING_TABLES and not reading.filters.needs_order:
@@ -146,6 +149,8 @@ def _events(reading: Run, statistics: Statistics) -> Iterator[Event]:
 
 
 def _is_capture(path: str) -> bool:
+    if path == "-" or not os.path.isfile(path):  # A pipe can't be read twice.
+        return False
     with suppress(SlurmpackError), single_file(path) as source:
         return is_capture_file(source)
     return False

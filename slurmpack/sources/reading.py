@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 
 from slurmpack.errors import DamagedInputError, DecodeError, UnknownTypeError, UnreadableInputError
 from slurmpack.messages.catalog import find
+from slurmpack.sources.copied_files import without_copies
 from slurmpack.sources.filters import parse_types, spelled_out
 from slurmpack.sources.recognition import Kind, Recognised, module_of, recognised_inputs
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
@@ -47,8 +48,8 @@ class Readers:
 
 def events(sources: Iterable[Source], options: Options) -> Iterator[Event]:
     """Records and problems, in the order found. Bad input never raises."""
-    readers = Readers(options)
-    for item in recognised_inputs(sources, options):
+    readers, inputs = Readers(options), recognised_inputs(sources, options)
+    for item in without_copies(inputs) if options.drops_copies else inputs:
         if isinstance(item, Recognised):
             yield from readers.read(*item)
         else:

@@ -152,6 +152,8 @@ class Options(NamedTuple):
     """Whether a submission waits for the reply that names its job even in a live capture."""
     wants_outlines: bool = False
     """Whether a body in traffic need only tell its job, owner, return code and time."""
+    drops_copies: bool = False
+    """Whether to leave out a copy of a file, and a message that an earlier capture holds too."""
 
 
 def codec_of(record: Record) -> Codec[Any] | None:

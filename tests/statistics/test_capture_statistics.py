@@ -1,3 +1,4 @@
+import gzip
 import re
 import sys
 
@@ -145,3 +146,35 @@ def test_a_plot_names_its_missing_extra(cli, flood, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, out, err = cli("stats", flood, "--plot", tmp_path / "plot.png")
     assert (status, out, "slurmpack[plot]" in err) == (2, "", True)
+
+
+@pytest.mark.parametrize("listing", ["PARTITION", "JOB", "NODE", "BUILD"])
+def test_damage_inside_a_listing_is_reported_as_by_check(cli, tmp_path, listing):
+    reply = rpc(f"RESPONSE_{listing}_INFO", b"\0\0\0\1" + b"\xee" * 40)
+    path = write(tmp_path / "damaged.pcap", [exchange(0, rpc("REQUEST_PING"), reply)])
+    outcome = cli("stats", path)
+    assert (outcome.status, cli("check", path).status) == (1, 1)
+    assert f"RESPONSE_{listing}_INFO" in outcome.err
+
+
+@pytest.mark.parametrize("repack", [bytes, gzip.decompress])
+def test_a_capture_and_its_copy_count_once(stats, tmp_path, repack):
+    original = capture("22.05") / "cluster.pcap.gz"
+    (tmp_path / "copy").write_bytes(repack(original.read_bytes()))
+    assert stats(original, tmp_path / "copy") == stats(original)
+
+
+def test_a_queue_and_its_copy_count_once(stats, tmp_path):
+    original = capture("22.05") / "dbd.messages"
+    (tmp_path / "copy").write_bytes(original.read_bytes())
+    assert stats(original, tmp_path / "copy", original)["total"]["count"] == 49
+
+
+def test_what_two_hosts_captured_counts_once_and_a_repeat_twice(stats, tmp_path):
+    pings = [exchange(n, rpc("REQUEST_PING"), code(), port=40000) for n in range(0, 50, 5)]
+    write(tmp_path / "controller.pcap", pings[:7])
+    write(tmp_path / "node.pcap", pings[3:], ahead=2.5, out=0.001, back=0.001)
+    total = stats(tmp_path)["total"]
+    assert (total["count"], total["replies"], total["timed"]) == (10, 10, 10)
+    write(tmp_path / "next-day.pcap", pings, ahead=86_400)
+    assert stats(tmp_path)["total"]["count"] == 20

@@ -21,6 +21,7 @@ from slurmpack.reports.statistics.dimensions import (
     interval_start,
 )
 from slurmpack.reports.statistics.queues import QUEUE_OVERHEAD
+from slurmpack.sources.copied_files import without_copies
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import recognised_inputs
 from slurmpack.sources.record import Event, Options, Record
@@ -35,7 +36,8 @@ def uncounted_events(
     paths: Sequence[str], options: Options, filters: Filters, statistics: Statistics
 ) -> Iterator[Event]:
     """Adds most messages of queues to `statistics`, and yields all else. Not for `--job`."""
-    found = columnar_events(recognised_inputs(paths, options), options, False, {"queue"})
+    inputs = without_copies(recognised_inputs(paths, options))
+    found = columnar_events(inputs, options, False, {"queue"})
     # A file starts with an ordinary record, so batches that follow each other are of one file.
     for are_batches, items in groupby(found, lambda item: isinstance(item, Batch)):
         if are_batches:

@@ -315,9 +315,10 @@ class CaptureReader:
                 idlest.content.is_evicted = True
             self._close(idlest)
             self._forget(idlest)
-        connection = TcpConnection(
-            flow, Connection(endpoints_of(flow), self._findings), self._packet_number
-        )
+        content = Connection(endpoints_of(flow), self._findings)
+        connection = TcpConnection(flow, content, self._packet_number)
+        if self._findings.copies:
+            content.recorder.tcp = dict(zip(content.endpoints, connection.directions, strict=True))
         self._open[connection] = None
         for direction in connection.directions:
             if (old := self._directions.setdefault(direction.flow, direction)) is not direction:

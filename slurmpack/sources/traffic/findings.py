@@ -7,9 +7,11 @@ from typing import Any, Protocol
 
 from slurmpack import limits
 from slurmpack.sources.record import Event, Note, Options, Problem, Record
+from slurmpack.sources.traffic.copies import Copies
 from slurmpack.sources.traffic.credentials import Credentials
 from slurmpack.sources.traffic.frames import FileOffset, Frame
 from slurmpack.sources.traffic.headers import KnownHeaders
+from slurmpack.terminal import counted
 from slurmpack.wire.releases import Release
 
 SLURM_PORTS = (6817, 6818, 6819)
@@ -31,6 +33,7 @@ class Findings:
     def __init__(self, options: Options) -> None:
         self.named_release = options.release
         self.wants_outlines = options.wants_outlines
+        self.copies = Copies() if options.drops_copies else None
         self.largest_frame = limits.MESSAGE_BYTES.value
         self.events: list[Event] = []
         self.credentials = Credentials(options.munge_key, self.events.append)
@@ -43,7 +46,7 @@ class Findings:
         self.cut_cause = "were cut by the snap length (capture with -s 0)"
         self.cut_kind = "packets cut by the snap length"
         """How to word, and how to count, bytes that the capturing tool saw and didn't keep."""
-        self.connections = self.frames = 0
+        self.connections = self.frames = self.copied_messages = 0
         self.servers: dict[str, Release] = {}
         """The newest release in which each endpoint has answered."""
         self.releases_seen: set[Release] = set()
@@ -96,4 +99,7 @@ class Findings:
                 text = f"{count:,} {kind} in all; the first {_SHOWN_OF_A_KIND} are shown above"
                 self.events.append(Note(text))
         self._remarks.clear()
+        if self.copied_messages:
+            repeats = counted(self.copied_messages, "message")
+            self.events.append(Note(f"left out {repeats} that an earlier capture holds too"))
         self.credentials.summarise()

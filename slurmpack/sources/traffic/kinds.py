@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import Any
 
@@ -26,8 +25,6 @@ _ALWAYS_WITH_BODY = (
     "RESPONSE_JOB_STEP_STAT", "RESPONSE_PING_SLURMD", "RESPONSE_PROLOG_EXECUTING",
     "RESPONSE_SLURM_RC", "RESPONSE_STATS_INFO", "SRUN_JOB_COMPLETE",
 )  # fmt: skip
-_LISTING = re.compile(r"RESPONSE_(JOB|JOB_STEP|NODE|PARTITION|RESERVATION|SHARE|BUILD)_INFO")
-"""The answers to squeue, sinfo and their like. They are long, and about no one job."""
 _OUTLINE = frozenset((
     *OWNER_AND_JOB_FIELDS, "version", "auth_cred", "cred_version", "cred.arg.step_id",
     "cred.signature", "data.step_id", "my_list.msg.data.step_id", "job_resp_list.step_id",
@@ -57,8 +54,6 @@ class MessageKind:
         """The codec for `Options.wants_outlines`."""
 
     def _outline(self) -> Codec[Any] | None:
-        if _LISTING.fullmatch(self.name) and not self.code_field:
-            return None
         if not (self.codec and (found := find(self.name))):
             return None
         codes = [self.code_field] if self.code_field else []

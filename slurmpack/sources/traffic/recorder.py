@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from slurmpack import limits
 from slurmpack.errors import DecodeError, LimitError, UnknownReleaseError
@@ -29,12 +30,22 @@ Bounds = tuple[int, int, int]
 """Where in its frame a message starts, where its body does, and where it ends."""
 
 
+class _TcpDirection(Protocol):
+    start: int | None
+
+
 class Recorder:
-    __slots__ = ("_client_ids", "_finder", "_findings", "_serial", "_unanswered", "client")
+    __slots__ = (
+        "_client_ids", "_finder", "_findings", "_is_request_new", "_serial", "_unanswered",
+        "client", "tcp",
+    )  # fmt: skip
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self.client: str | None = None
+        self.tcp: Mapping[str, _TcpDirection] | None = None
+        """By sender. The capture's reader sets it if copies are to be left out."""
+        self._is_request_new = False
         self._serial = 0
         self._client_ids: dict[str, int] = {}
         """The `uid` and `gid` of the handshake."""
@@ -113,10 +124,14 @@ class Recorder:
         try:
             return BY_PROTOCOL_VERSION.get(version) or as_release(version)
         except UnknownReleaseError as error:
-            named = self._findings.named_release
-            outcome = f"read as {named}, so values may be wrong" if named else "skipped"
-            text = f"{frame.route}: {error}; {outcome}"
-            self._findings.remark("messages of an unknown release", text, frame.place(0))
+            findings, (source, offset) = self._findings, frame.place(0)
+            if named := findings.named_release:
+                text = f"{frame.route}: {error}; read as {named}, so values may be wrong"
+                findings.remark("messages of an unknown release", text, (source, offset))
+            else:
+                text = f"{frame.route}: {error}; skipped, unless --release names a layout to try"
+                problem = DecodeError(text, source=source, offset=offset)
+                findings.report_one_of("messages of an unknown release", problem)
             return named
 
     def _rpc(self, frame: Frame, start: int, release: Release | None = None) -> None:
@@ -297,10 +312,23 @@ class Recorder:
             receiver=frame.receiver,
             extra=extra,
         )
+        if self.tcp and self._is_copy(record, frame, start):
+            findings.copied_messages += 1
+            return record
         findings.events.append(record)
         if findings.traced is not None:
             findings.traced.append((self, frame, record, start))
         return record
+
+    def _is_copy(self, record: Record, frame: Frame, start: int) -> bool:
+        assert self.tcp
+        assert self._findings.copies
+        sequence_number = (self.tcp[frame.sender].start or 0) + frame.position + start
+        is_seen = self._findings.copies.has_seen(record, sequence_number % (1 << 32))
+        if frame.sender == self.client:
+            self._is_request_new = not is_seen
+        # A request that counts keeps its reply.
+        return is_seen and not self._is_request_new
 
     def _report(self, error: DecodeError, frame: Frame, start: int, origin: int) -> None:
         """The message is at `start` in the frame, and the error's offset counts from `origin`."""

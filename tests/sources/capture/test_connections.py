@@ -9,7 +9,7 @@ import pytest
 
 import slurmpack
 from slurmpack.sources.traffic import persistent
-from tests.recordings import capture, vectors
+from tests.recordings import NEWEST, UNKNOWN_VERSION, capture, vectors
 from tests.sources.capture.building import (
     START,
     Reading,
@@ -301,7 +301,6 @@ def test_a_damaged_header_is_damage():
         (Wire().open().ask(PING).reset(), "closed without reply"),
         (Wire().open().ask(PING).answer(return_code(1005)), "outside the peer's window"),
         (Wire().open().ask(PING).answer(return_code(0, "25.11")), "it answered in 25.11"),
-        (Wire().open().ask(rpc("14.03", 1008, version=26 << 8)), "(Slurm 2.6) is older"),
         (Wire().open().ask(PING[:30]), "the capture ends after 30 of 42 bytes"),
         (Wire().ask(PING[30:], PING), "begins inside a message; skipped 12 bytes"),
     ],
@@ -316,6 +315,20 @@ def test_what_is_not_damage_is_noted_with_its_endpoints(wire, note):
     assert len(found.records) <= sum(
         p.payload in (PING, return_code(1005), return_code(0, "25.11")) for p in wire.packets
     )
+
+
+@pytest.mark.parametrize(
+    ("layout", "version", "reason"),
+    [("14.03", 26 << 8, "(Slurm 2.6) is older"), (NEWEST, UNKNOWN_VERSION, "is newer")],
+)
+def test_a_message_of_an_unknown_release_is_an_error(cli, layout, version, reason):
+    data = pcap(Wire().open().ask(rpc(layout, 1008, version=version)).packets)
+    for command in ("decode", "stats", "check"):
+        outcome = cli(command, "-", stdin=data)
+        assert (outcome.status, reason in outcome.out + outcome.err) == (1, True)
+    if version == UNKNOWN_VERSION:
+        outcome = cli("decode", "-", "--release", NEWEST, stdin=data)
+        assert (outcome.status, "REQUEST_PING" in outcome.out) == (0, True)
 
 
 def test_a_handshake_for_tls_is_read_and_the_rest_is_not():

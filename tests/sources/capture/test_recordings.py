@@ -262,7 +262,7 @@ def test_the_job_filter_shows_replies_with_their_requests(cli):
 def test_a_real_cluster_refusing_wrong_releases_and_scanners(cli):
     status, out, err = cli("decode", FIXTURES / "refusals.pcap.gz")
 
-    assert status == 0
+    assert status == 1, "three messages are of a release that is not known"
     assert "RESPONSE_STATS_INFO top_uids=0:0" in out
     for note in (
         ":6817: REQUEST_PING of release 19.05 was closed without reply; it is outside the window",

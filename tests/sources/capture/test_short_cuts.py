@@ -54,9 +54,6 @@ def test_outlines_tell_all_that_stats_counts(name):
         owner = record.channel == "dbd" and owner_of(record.body)
         return record.type, record.offset, record.extra, record.event_time, job_of(record), owner
 
-    def without_listings(found):
-        return [each for each in found if not (isinstance(each, str) and "_INFO" in each)]
-
     data = damaged_capture(name)
     outlines = read(data, counted, wants_outlines=True)
-    assert without_listings(outlines) == without_listings(read(data, counted))
+    assert outlines == read(data, counted)
