@@ -83,6 +83,7 @@ class FakeDbd(Server):
         super().__init__(timeout, on_event)
         test_cluster = not port if test_cluster is None else test_cluster
         self.port, self._auth, self._queue = port, auth, queue if test_cluster else None
+        self._may_meet_real_controller = bool(port) and not test_cluster
         self._release = None if release is None else as_release(release)
         self._journal: Journal | None = None
         self._folder: _Folder | None = None

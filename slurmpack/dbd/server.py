@@ -8,13 +8,13 @@ from typing import Any
 
 from slurmpack import serving
 from slurmpack.dbd import controllers
-from slurmpack.dbd.access import peer_uid, why_refused
+from slurmpack.dbd.access import may_be_slurmctld, peer_uid, why_refused
 from slurmpack.dbd.errors import DbdError, DbdTimeoutError, Refusal
 from slurmpack.dbd.service import Peer, Service, batch_reply, peer_of, refusal_of
 from slurmpack.errors import DecodeError
 from slurmpack.messages.rpc.replies import ResponseSlurmRc
 from slurmpack.protocol import batches
-from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError
+from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError, return_code
 from slurmpack.protocol.frames import framed
 from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.rpcs import Auth, MungeError, Sender
@@ -41,6 +41,7 @@ class Server(serving.Server):
     _error, _timeout_error = DbdError, DbdTimeoutError
     _service: Service
     _auth: Auth | None
+    _may_meet_real_controller: bool
 
     def __init__(self, timeout: float | None, on_event: Callable[[Any], object] | None) -> None:
         super().__init__(timeout, on_event)
@@ -56,8 +57,11 @@ class Server(serving.Server):
             return self._turn_away(client, error)
         if not isinstance(handshake, Handshake):
             return None
+        # Refused only after its handshake, a starting slurmctld would take slurmdbd to be up, and
+        # stop for want of its lists. Refused here, it runs on those that it saved.
+        is_unwanted = self._may_meet_real_controller and may_be_slurmctld(client.socket)
         with client.turn():
-            peer, data, fault = self._greet(connection, handshake, objection)
+            peer, data, fault = self._greet(connection, handshake, objection, is_unwanted)
         while client.send(data, fault) and peer:
             if not isinstance(request := client.receive(connection), Payload):
                 break
@@ -78,7 +82,11 @@ class Server(serving.Server):
             client.send(Sender(self._auth or "none").reply(*reply), Fault())
 
     def _greet(
-        self, connection: Connection, handshake: Handshake, objection: str | None
+        self,
+        connection: Connection,
+        handshake: Handshake,
+        objection: str | None,
+        is_unwanted_controller: bool = False,
     ) -> tuple[Peer | None, bytes, Fault]:
         release = handshake.payload.release
         try:
@@ -87,11 +95,11 @@ class Server(serving.Server):
             peer = peer_of(handshake)
         except Refusal as refusal:
             self._report(DbdError(f"refused a client: {refusal.comment}"))
-            return (
-                None,
-                connection.refuse(handshake, refusal.code_in(release), refusal.comment),
-                Fault(),
-            )
+            code = refusal.code_in(release)
+            return None, connection.refuse(handshake, code, refusal.comment), Fault()
+        if is_unwanted_controller:
+            code, comment = self._refuse_controller(peer)
+            return None, connection.refuse(handshake, code, comment), Fault()
         self._report(handshake.body)
         fault = self._next_fault("REQUEST_PERSIST_INIT")
         if (code := fault.code_in(release)) is not None:
@@ -102,7 +110,10 @@ class Server(serving.Server):
         """A fault that is due for a message in a batch spoils the reply to the whole batch."""
         peer.is_controller = peer.is_controller or controllers.is_from_controller(request)
         if peer.is_controller and not self._service.controllers:
-            return self._refuse_controller(peer, request)
+            # The connection stays open: on a new one, the next request could pass for sacct's.
+            # The reply names no request, since a refused registration can be fatal to slurmctld.
+            refused = return_code(peer.release, 0, *self._refuse_controller(peer))
+            return payload_of(refused, peer.release), Fault()
         if request.number not in batches.ANSWER_TO:
             return self._answer_one(peer, request)
         due = [self._next_fault(request.type)]
@@ -117,16 +128,10 @@ class Server(serving.Server):
         reply = batch_reply(request, map(answered, batches.items_in(request)))
         return reply, next((fault for fault in due if fault.on), Fault())
 
-    def _refuse_controller(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
-        """The connection stays open: on a new one, slurmctld's next request could pass for sacct's.
-
-        A registration is the exception. Unless its connection breaks, a starting slurmctld takes
-        slurmdbd to be up, and goes on with empty lists in place of those that it saved.
-        """
+    def _refuse_controller(self, peer: Peer) -> tuple[int, str]:
         refusal = controllers.refusal(peer.cluster)
         self._report_once(refusal.comment)
-        reply = refusal_of(request, refusal.code_in(peer.release), refusal.comment)
-        return reply, Fault(short_reply=0 if request.type == "DBD_REGISTER_CTLD" else None)
+        return refusal.code_in(peer.release), refusal.comment
 
     def _answer_one(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
         body, fault = request.decode(), self._next_fault(request.type)
@@ -137,7 +142,8 @@ class Server(serving.Server):
                 reply = self._service.reply(peer, request, body)
             except Refusal as refusal:
                 what = "the controller's messages" if refusal.is_outage else request.type
-                self._report_once(f"refused {what}: {refusal.comment}")
+                text = refusal.comment
+                self._report_once(text if what in text else f"refused {what}: {text}")
                 reply = refusal_of(request, refusal.code_in(peer.release), refusal.comment)
         if body is not None:
             self._report(body)

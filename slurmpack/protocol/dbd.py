@@ -202,8 +202,10 @@ class Connection:
         return self.send(acceptance(release))
 
     def refuse(self, handshake: Handshake, code: int, comment: str) -> bytes:
+        """Slurm 22.05 takes its next handshake's version from the answer, even from a refusal."""
         release, number, _ = handshake.payload
-        return frame(return_code(release, number, code, comment), release)
+        stated = number if number == DBD_INIT else release.protocol_version
+        return frame(return_code(release, stated, code, comment), release)
 
     def _answer_to_greeting(self, data: bytes, offered: Release) -> Payload:
         answer, version = payloads.parse(data, offered), version_agreed_in(data)

@@ -15,8 +15,9 @@ from slurmpack.messages.switches import ANY_JOB_FLAGS
 from slurmpack.messages.tres import ENERGY
 from slurmpack.messages.tres_texts import count_in
 from slurmpack.testing import build
+from slurmpack.wire import INFINITE, NO_VAL
 from slurmpack.wire.bitmaps import Bitmap
-from tests.recordings import CASES, busy, each_busy, expected_rows
+from tests.recordings import CASES, FAULTS, busy, each_busy, expected_rows
 
 SERVED = [release for release in slurmpack.RELEASES if release >= "22.05"]
 
@@ -236,3 +237,46 @@ def test_the_state_folders_of_two_clusters_stay_apart(tmp_path, cli):
     assert jobs_of(lab, twin) == [*alone, *(("twin", *job[1:]) for job in alone)]
     _, _, err = cli("dbd", "serve", lab, twin, "--auth=none", "--", "true")
     assert "clients ask about cluster lab; for twin, use --cluster or -M" in err
+
+
+def recorded(name):
+    return [line.split("|") for line in (FAULTS / name).read_text().splitlines()[2:]]
+
+
+def test_accounts_have_their_coordinators_and_no_made_up_description():
+    with FakeDbd(FAULTS / "limits-state", auth="none") as fake, client_of(fake, "22.05") as dbd:
+        accounts = ask(dbd, messages.DbdGetAccounts, messages.AccountCond, with_coords=1)
+    found = [(a.name, ",".join(each.name for each in a.coordinators)) for a in accounts]
+    assert found == [(row[0], row[3]) for row in recorded("limits-withcoord.txt")]
+    assert {(a.description, a.organization) for a in accounts} == {("", "")}
+
+
+def test_an_associations_own_limits_are_told_from_its_parents():
+    def shown(number):
+        return "" if number == INFINITE else str(number)
+
+    with FakeDbd(FAULTS / "limits-state", auth="none") as fake, client_of(fake, "22.05") as dbd:
+        qos = {str(each.id): each.name for each in dbd.qos()} | {"0": ""}
+        own, raw = (
+            ask(dbd, messages.DbdGetAssocs, messages.AssocCond, without_parent_limits=1, **more)
+            for more in ({}, {"with_raw_qos": 1})
+        )
+        assert [a.max_jobs for a in dbd.associations()][-4:] == [20, 20, 20, 3]
+    found = [
+        [
+            *(a.acct, a.user or "", qos[str(a.def_qos_id)], ",".join(map(qos.get, a.qos_list))),
+            *map(shown, (a.max_jobs, a.max_wall_pj, a.priority)),
+        ]
+        for a in own
+    ]
+    rows = recorded("limits-woplimits.txt")
+    assert found == [[*row[:2], *row[4:7], row[8][3:5], row[9]] for row in rows]
+    assert [a.qos_list for a in raw if a.qos_list] == [["1"], ["+3"]]
+
+
+def test_settings_that_the_input_lacks_are_not_made_up():
+    with FakeDbd(busy("26.05") / "archive", auth="none") as fake, client_of(fake, "22.05") as dbd:
+        assert {(a.shares_raw, a.is_def, *a.qos_list) for a in dbd.associations()} == {(NO_VAL, 0)}
+        assert {(qos.description, qos.priority) for qos in dbd.qos()} == {("", INFINITE)}
+        with pytest.raises(DbdRefusedError, match="add its assoc_mgr_state"):
+            ask(dbd, messages.DbdGetAssocs, messages.AssocCond, with_raw_qos=1)

@@ -1,22 +1,23 @@
-"""Who may talk to a FakeDbd, what spoils a connection, and what a controller gets."""
+"""Who may talk to a FakeDbd, what spoils a connection, and the command."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 import slurmpack
-from slurmpack import OutputError, messages
-from slurmpack.dbd import DbdError, DbdRefusedError, DbdTimeoutError, access, server
-from slurmpack.dbd.records import filled
-from slurmpack.messages.tres import TresRec
-from slurmpack.protocol import batches, dbd
+from slurmpack import messages
+from slurmpack.dbd import DbdClient, DbdError, DbdRefusedError, DbdTimeoutError, access, server
+from slurmpack.protocol import dbd
+from slurmpack.rpcs import frame_rpc, parse_rpc
 from slurmpack.testing import FakeDbd, build
 from tests.dbd.test_answers import SERVED, client_of
-from tests.recordings import CASES, busy
+from tests.recordings import CASES
 
 
 @pytest.fixture
@@ -26,62 +27,11 @@ def fake():
         yield running
 
 
-def controller_of(fake, release):
-    return client_of(fake, release, cluster="lab", is_controller=True)
-
-
-def kept_messages(path):
-    return [record.raw for record in slurmpack.read(path) if record.type != "DBD_ID_RC"]
-
-
 def until(condition):
     deadline = time.monotonic() + 10
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
-
-
-@pytest.mark.parametrize("release", SERVED)
-def test_a_described_job_reaches_a_client(fake, release):
-    words = {"user": "carol", "account": "physics", "qos": "short", "gpus": 2, "exit_code": 3}
-    steps = [{"max_rss": 1 << 30}, {"name": "post", "exit_code": 3}]
-    assert fake.add_job(start=1000, elapsed=90, wait=5, steps=steps, **words) == 8
-    with client_of(fake, release) as client:
-        (job,) = client.jobs(900, 2000)
-        assert (job.user, job.account, job.state, job.exitcode) == ("carol", "physics", 5, 3 << 8)
-        assert (job.submit, job.start, job.end, job.elapsed) == (995, 1000, 1090, 90)
-        assert [(str(s.step_id), s.stepname, s.state) for s in job.steps] == [
-            ("8.0", "job", 3),
-            ("8.1", "post", 5),
-        ]
-        assert "2=1073741824" in job.steps[0].stats.tres_usage_in_max
-        assert job.tres_alloc_str.endswith(f",{client.tres()[-1].id}=2")
-        assert [qos.name for qos in client.qos() if qos.id == job.qosid] == ["short"]
-        (batch,) = client.jobs(job_ids=["7.batch"])[0].steps
-        assert (batch.user_cpu_sec, batch.user_cpu_usec) == (12, 500_000)
-        assert client.jobs(states=["RUNNING"], since=5000, until=6000) == []
-    assert type(fake.requests[1]) is messages.DbdGetJobsCond
-    assert (fake.requests[1].cond.usage_start, fake.errors) == (900, [])
-
-
-def test_a_suspended_job_is_not_running(fake):
-    now = int(time.time())
-    running, suspended = (fake.add_job(state=s, start=now - 100) for s in ("RUNNING", "SUSPENDED"))
-    with client_of(fake) as client:
-        assert [job.jobid for job in client.jobs(now + 5, now + 6, states="R")] == [running]
-        (job,) = client.jobs(now + 5, now + 6, states="S")
-        assert (job.jobid, job.elapsed) == (suspended, 60)
-
-
-@pytest.mark.parametrize(
-    "words",
-    [{"job_id": 1 << 33}, {"exit_code": -9}, {"elapsed": -5}, {"steps": [{"exit_code": 256}]}],
-)
-def test_a_number_that_would_wrap_around_describes_no_job(fake, words):
-    with pytest.raises(ValueError, match=r"is from \d+ to"):
-        fake.add_job(**words)
-    with client_of(fake) as client:
-        assert len(client.jobs()) == 1
 
 
 def test_a_change_is_refused_with_a_comment(fake):
@@ -159,99 +109,6 @@ def test_only_a_controller_sends_a_controllers_messages(fake, name):
     assert {type(each) for each in fake.requests} <= {messages.RequestPersistInit, messages.DbdFini}
 
 
-@pytest.mark.parametrize("name", ["22.05", "26.05"])
-def test_a_queue_is_kept_before_it_is_acknowledged(name, tmp_path):
-    queue, kept = busy(name) / "state" / "dbd.messages", tmp_path / "kept.queue"
-    records = [record for record in slurmpack.read(queue) if record.type != "DBD_REGISTER_CTLD"]
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, name) as controller:
-        controller.request(records[0].body)
-        assert kept_messages(kept) == [records[0].raw]
-        answers = controller.request(
-            batches.batch_of([r.body for r in records[1:]], controller.release)
-        )
-        assert len(answers.my_list) == len(records) - 1
-        assert kept_messages(kept) == [record.raw for record in records]
-        delivered = controller.jobs(duplicates=True)
-    with FakeDbd(queue, auth="none", cluster="lab") as fake, client_of(fake, name) as client:
-        read = client.jobs(duplicates=True)
-    assert [(j.jobid, j.state, len(j.steps)) for j in delivered] == [
-        (j.jobid, j.state, len(j.steps)) for j in read
-    ]
-    with pytest.raises(OutputError, match="exists"):
-        FakeDbd(auth="none", queue=kept).start()
-
-
-def test_a_message_that_can_not_be_kept_is_not_taken(tmp_path, monkeypatch):
-    def full(_descriptor):
-        raise OSError(28, "No space left on device")
-
-    kept = tmp_path / "kept.queue"
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "24.05") as controller:
-        monkeypatch.setattr(os, "fsync", full)
-        with pytest.raises(DbdRefusedError, match=r"ESLURM_DB_CONNECTION: .*No space left"):
-            controller.request(build("DBD_JOB_START", "24.05"))
-        assert (controller.jobs(), kept.read_bytes()) == ([], b"")
-
-
-def test_a_queue_that_was_deleted_takes_no_more(tmp_path):
-    kept, start = tmp_path / "kept.queue", build("DBD_JOB_START", "24.05")
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "24.05") as controller:
-        kept.unlink()
-        for _ in range(2):
-            with pytest.raises(DbdRefusedError, match="ESLURM_DB_CONNECTION"):
-                controller.request(start)
-        assert controller.jobs() == []
-    (error,) = fake.errors
-    assert "kept.queue: No such file" in str(error)
-
-
-def test_an_outage_keeps_the_jobs_the_queue_and_the_configuration(tmp_path):
-    kept = tmp_path / "kept.queue"
-    with FakeDbd(auth="none", queue=kept) as fake:
-        configuration = fake.environment["SLURM_CONF"]
-        for job_id in (1, 2):
-            with controller_of(fake, "24.05") as controller:
-                controller.request(build("DBD_JOB_START", "24.05", job_id=job_id))
-                assert len(controller.jobs()) == job_id
-            fake.close()
-            assert os.path.exists(configuration)
-            with pytest.raises(DbdError, match="refused"):
-                client_of(fake).connect()
-            assert fake.start().slurm_conf == configuration
-    assert not os.path.exists(configuration)
-    assert [record.body.job_id for record in slurmpack.read(kept, types="DBD_JOB_START")] == [1, 2]
-
-
-def test_a_restarted_server_goes_on_from_its_queue(tmp_path):
-    def start(submit_time):
-        times = {"submit_time": submit_time, "eligible_time": submit_time}
-        return build("DBD_JOB_START", "22.05", db_index=0, **times)
-
-    kept = tmp_path / "kept.queue"
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "22.05") as controller:
-        assert controller.request(start(5)).db_index == 1
-    with (
-        FakeDbd(kept, auth="none", cluster="lab") as fake,
-        controller_of(fake, "22.05") as controller,
-    ):
-        assert controller.request(start(9)).db_index == 2
-        assert [job.submit for job in controller.jobs()] == [9]
-        assert [job.submit for job in controller.jobs(duplicates=True)] == [5, 9]
-
-
-def test_a_restarted_server_knows_the_tres_that_were_added(tmp_path):
-    def add(controller, *names):
-        added = [filled(TresRec, controller.release, {"type": "gres", "name": n}) for n in names]
-        controller.request(messages.DbdAddTres(my_list=added, return_code=0))
-        return {each.id: each.name for each in controller.tres() if each.id > 1000}
-
-    kept = tmp_path / "kept.queue"
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "26.05") as controller:
-        assert add(controller, "gpu") == {1001: "gpu"}
-    with FakeDbd(kept, auth="none") as fake, controller_of(fake, "26.05") as controller:
-        assert add(controller, "fpga", "gpu") == {1001: "gpu", 1002: "fpga"}
-
-
 def test_one_value_stands_for_a_list(fake):
     fake.add_job(77, account="physics", exit_code=1)
     with client_of(fake) as client:
@@ -260,12 +117,6 @@ def test_one_value_stands_for_a_list(fake):
         assert len(client.jobs(job_ids="7,77", clusters="lab")) == 2
         with pytest.raises(ValueError, match="numbers"):
             client.jobs(uids=["carol"])
-
-
-def test_each_run_of_a_job_gets_its_own_index(fake):
-    with controller_of(fake, "22.05") as controller:
-        starts = [build("DBD_JOB_START", "22.05", db_index=0, submit_time=t) for t in (5, 5, 9)]
-        assert [controller.request(start).db_index for start in starts] == [2, 2, 3]
 
 
 def test_the_command_runs_against_the_server_and_gives_its_status(cli):
@@ -301,18 +152,52 @@ def test_with_no_command_it_says_how_to_ask():
     assert (serving.returncode, os.path.exists(path)) == (0, False)
 
 
-@pytest.mark.fake_slurmdbd(CASES / "one-job.queue", cluster="lab", auth="none")
-def test_the_stand_in_for_sacct_follows_the_jobs(fake_sacct):
-    def printed():
-        fields = "JobID,User,Account,QOS,Cluster,State,TotalCPU,AllocTRES"
-        command = ["sacct", "-nP", "-j", "99", "-o", fields]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+def test_a_refusal_is_reported_once_for_each_kind(fake):
+    with client_of(fake) as client:
+        for name in ("DBD_ADD_USERS", "DBD_ADD_QOS", "DBD_ADD_USERS"):
+            with pytest.raises(DbdRefusedError):
+                client.request(build(name, client.release))
+    users, qos = map(str, fake.errors)
+    assert "DBD_ADD_USERS" in users
+    assert "DBD_ADD_QOS" in qos
 
-    assert printed() == ""
-    steps = [{"name": "batch", "cpu_seconds": 12.5}]
-    fake_sacct.add_job(99, user="carol", account="physics", qos="short", gpus=1, steps=steps)
-    resources = "billing=1,cpu=1,gres/gpu=1,mem=1G,node=1"
-    assert printed().splitlines() == [
-        f"99|carol|physics|short|lab|COMPLETED|00:12.500|{resources}",
-        f"99.batch||physics||lab|COMPLETED|00:12.500|{resources}",
-    ]
+
+@pytest.mark.parametrize("release", ["22.05", "26.05"])
+def test_a_controllers_client_is_sent_to_the_other_server(fake, release):
+    with socket.create_connection(("127.0.0.1", fake.port)) as squeue:
+        squeue.sendall(frame_rpc(build("REQUEST_JOB_INFO", release), release))
+        reply = parse_rpc(squeue.makefile("rb").read())
+    assert (reply.type, reply.body.return_code) == ("RESPONSE_SLURM_RC", 2036)
+    assert "slurmpack ctld serve" in str(fake.errors[0])
+
+
+SLOW_SERVER = """
+import sys
+from slurmpack.cli.main import main
+from slurmpack.dbd import answers
+
+def endless(*_):
+    print("answering", flush=True)
+    while True:
+        sum(range(1000))
+
+answers.QUESTIONS["DBD_GET_JOBS_COND"] = "DBD_GOT_JOBS", endless
+sys.exit(main(["dbd", "serve", "--auth=none"]))
+"""
+
+
+def test_an_interrupt_does_not_wait_for_answers_that_clients_gave_up_on():
+    command = [sys.executable, "-c", SLOW_SERVER]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as serving:
+        try:
+            path = serving.stdout.readline().strip().removeprefix("export SLURM_CONF=")
+            port = int(Path(path).read_text().rpartition("=")[2])
+            for client in [DbdClient("127.0.0.1", port, auth="none").connect() for _ in range(5)]:
+                client.timeout = 0.05
+                with pytest.raises(DbdTimeoutError):
+                    client.jobs()
+            assert serving.stdout.readline() == "answering\n"
+            serving.send_signal(signal.SIGINT)
+            assert serving.wait(timeout=20) == 0
+        finally:
+            serving.kill()

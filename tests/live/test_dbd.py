@@ -1,6 +1,7 @@
 """Slurm's own commands and daemons against FakeDbd, and DbdClient against a real slurmdbd."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+import slurmpack
 from slurmpack.dbd import FakeDbd
 from tests.dbd.test_answers import archived_jobs
 from tests.live.cluster import PREFIX, run_in_cluster
+from tests.live.runbook import HOST
 from tests.recordings import busy, each_busy, expected_rows
 
 pytestmark = pytest.mark.live
@@ -164,7 +167,7 @@ start_services() {{
 }}
 start_dbd() {{
   {Path(sys.executable).parent}/slurmpack dbd serve --port 6819 --cluster lab --show-secrets \\
-    --queue /srv/jobs.queue >log/dbd.out 2>&1 &
+    --test-cluster --queue /srv/jobs.queue >log/dbd.out 2>&1 &
   await listening 6819 || exit 1
 }}
 """
@@ -190,6 +193,47 @@ def test_a_cluster_needs_no_database():
     assert re.fullmatch(r"COMPLETED\|\|8\|00:0[12]\.\d+", served)
     assert (kept, scripts, databases) == (served, "1", "0")
     assert refusal.startswith("only for uid 0 and root, not for uid 1001")
+
+
+BACKLOG = """
+serve() { command slurmpack dbd serve --port 6819 2>$1 >/dev/null & server=$!; await listening 6819; }
+has_ended() { [[ -z $(squeue -h) ]]; }
+run_job() { setpriv --reuid 1001 --regid 1001 --clear-groups sbatch -o /dev/null -J $1 --wrap 'sleep 1'; await has_ended; }
+set -E; trap 'tail /srv/log/slurmctld.log /srv/work/*.log >&2' ERR
+cd /srv/work
+run_job early >/dev/null; await drained
+systemctl stop slurmdbd; run_job late >/dev/null
+systemctl stop slurmctld; cp -r /srv/state $OUT/before
+# First a controller that starts and registers, and then one that only reconnects.
+serve starting.log; systemctl start slurmctld; await grep -q refused starting.log
+sshare -nP -u user1 -A physics -o User | grep user1
+sacctmgr -nP show qos format=name
+kill $server; wait $server || true
+serve running.log; await grep -q refused running.log
+systemctl stop slurmctld; cp -r /srv/state $OUT/after
+kill $server; wait $server || true
+grep -c -- --test-cluster starting.log running.log
+systemctl start slurmdbd; systemctl start slurmctld; await drained
+sacct -a -nPX -o JobName,User,State
+"""  # noqa: E501
+
+
+def test_a_real_controller_keeps_its_backlog_and_its_lists(tmp_path):
+    def saved(moment, name):
+        return [record.raw for record in slurmpack.read(tmp_path / moment / name)]
+
+    settings = ["PriorityType=priority/multifactor", "PriorityDecayHalfLife=0"]
+    settings += ["PriorityUsageResetPeriod=NONE", os.environ.get("EXTRA_CONF", "")]
+    printed = run_in_cluster(f"OUT={tmp_path}\n{HOST}{BACKLOG}", extra_conf="\n".join(settings))
+    assert printed.split() == [
+        *("user1", "normal", "starting.log:1", "running.log:1"),
+        *("early|user1|COMPLETED", "late|user1|COMPLETED"),
+    ]
+    for name in ("assoc_mgr_state", "assoc_usage", "last_tres"):
+        assert saved("after", name) == saved("before", name) != []
+    backlog = saved("before", "dbd.messages")
+    assert len(backlog) >= 3
+    assert saved("after", "dbd.messages")[: len(backlog)] == backlog
 
 
 ASKING = """
