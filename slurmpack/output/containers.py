@@ -70,6 +70,8 @@ def _write_message(records: Iterator[Record], output: IO[bytes]) -> None:
 
 def _write_queue(first: Record, records: Iterator[Record], output: IO[bytes]) -> None:
     file = first.file or {}
+    if file.get("cluster"):  # Of slurmdbd's messages, only those that `dbd serve` kept state one.
+        raise _refusal(first, "a test cluster's row numbers are other jobs' in a real database")
     byte_order = file.get("byte_order", sys.byteorder)
     version = file.get("protocol_version", first.release.protocol_version)
     if byte_order not in tuple(queue.MAGIC):
