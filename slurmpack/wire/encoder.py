@@ -131,6 +131,12 @@ class _EncoderWriter(FunctionWriter):
         return data
 
     def _flagged(self, node: nodes.Flagged, value: str) -> None:
+        if node.lookahead and node.lookahead.stand_in:
+            with self.block(
+                f"if {value} is not None or not {self.earlier(node.lookahead.stand_in)}"
+            ):
+                self.write(node.item, value)
+            return
         with self.block(f"if {value} is None"):
             self._literal(node.absent)
         with self.block("else"):

@@ -106,6 +106,8 @@ class Lookahead:
     marker: bytes
     at: int
     means_present: bool
+    stand_in: str | None = dataclasses.field(default=None, kw_only=True)
+    """A later field that is sent in place of the item. Without that, None is the item's NULL."""
 
     @property
     def reach(self) -> int:

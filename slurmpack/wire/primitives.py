@@ -126,9 +126,10 @@ class _Trial(nodes.Lookahead):
 
     def sees_item(self, data: bytes, position: int = 0) -> bool:
         try:
-            return decoder_for(self.item)(data, position)[1] == len(data)
+            fits = decoder_for(self.item)(data, position)[1] == len(data)
         except DECODER_FAILURES:
-            return False
+            fits = False
+        return fits == self.means_present
 
 
 def IfItFits(item: Kind[T]) -> WireType[T | None]:
@@ -137,6 +138,16 @@ def IfItFits(item: Kind[T]) -> WireType[T | None]:
     def resolve(release: Release) -> nodes.Node:
         node = node_of(item, release)
         return nodes.Flagged(node, b"", b"", _Trial(b"", 0, True, node))
+
+    return WireType(resolve, item)
+
+
+def UnlessRestIs(rest: Kind[Any], item: Kind[T], *, stand_in: str) -> WireType[T | None]:
+    """An item that is missing if `rest` fills what is left, with the later field `stand_in`."""
+
+    def resolve(release: Release) -> nodes.Node:
+        trial = _Trial(b"", 0, False, node_of(rest, release), stand_in=stand_in)
+        return nodes.Flagged(node_of(item, release), b"", b"", trial)
 
     return WireType(resolve, item)
 

@@ -397,6 +397,10 @@ class _Flagged(_Part):
         return self.item._parsereport(stream, context, path)
 
     def _build(self, obj: Any, stream: IO[bytes], context: Context, path: str) -> Any:
+        if (stand_in := self.node.lookahead and self.node.lookahead.stand_in) and (
+            obj is not None or not _earlier(stand_in, context)
+        ):
+            return self.item._build(obj, stream, context, path)
         if obj is None:
             stream.write(self.absent)
             return None
