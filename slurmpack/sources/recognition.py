@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
@@ -61,16 +61,19 @@ def module_of(kind: Kind) -> Any:
 
 
 def recognised_inputs(
-    sources: Iterable[files.Source], options: Options
+    sources: Iterable[files.Source], options: Options, passed_over: Container[str] = ()
 ) -> Iterator[Recognised | Problem]:
-    """Each input must be read before the next is asked for."""
+    """Each input must be read before the next is asked for.
+
+    `passed_over` names files in folders that the caller reads by itself, which need no note.
+    """
     for source in oldest_first(sources):
         skipped: list[str] = []
         state_files: list[identity.Identity] = []
         is_fruitful = has_state = False
         for item in _unwrap_each(files.opened(source, oldest_first), options):
             if isinstance(item, str):
-                skipped.append(item)
+                skipped += [item] * (item not in passed_over)
             elif isinstance(item, identity.Identity):
                 state_files.append(item)
             else:
