@@ -18,6 +18,8 @@ REPORTS_NODE_UPDATES = V.v23_11
 CONTROLLER_CHOOSES_INDEX = V.v24_11
 """Before, slurmdbd chose `db_index`, and a job's start waited in `job_state`, not in the queue.
 Since, the flag START_RECEIVED tells an update from a new row, as having an index used to."""
+NODE_FAILURE_HAS_EXIT_CODE = V.v24_11
+"""A job that loses a node ends with the exit code 1, where it had 0."""
 OMITS_DEFAULT_OUTPUT_PATH = V.v25_11
 
 # What slurmdbd stores and answers.
