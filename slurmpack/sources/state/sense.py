@@ -112,6 +112,8 @@ def _array_absurdities(job: Any) -> Iterator[str]:
         yield f"belongs to the array {job.array_job_id}, an id that Slurm doesn't hand out"
     elif job.array_task_id > _MOST_ARRAY_TASKS and not (job.array_task_id == NO_VAL and tasks):
         yield f"is task {job.array_task_id}, which no array has"
+    elif tasks and job.array_job_id != job.step_id.job_id:
+        yield f"has the totals of the array {job.array_job_id}, but not its id"
     elif tasks and (tasks.task_id_size > _MOST_ARRAY_TASKS or tasks.array_flags > 0xFF):
         yield "has totals that no array has"
     elif tasks and tasks.task_id_str and not _MASK.fullmatch(tasks.task_id_str):
