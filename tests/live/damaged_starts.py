@@ -53,7 +53,7 @@ def answers(controller):
 
 def start():
     with open("/srv/start.log", "w+") as log:
-        controller = subprocess.Popen(["slurmctld", "-D"], stdout=log, stderr=log)
+        controller = subprocess.Popen(["slurmctld", "-D"], stdout=log, stderr=log, cwd="/srv")
         rows = None
         if answers(controller):
             rows = {name: len(subprocess.getoutput(c).splitlines()) for name, c in LISTINGS.items()}

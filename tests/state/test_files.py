@@ -9,7 +9,7 @@ import pytest
 
 import slurmpack
 from slurmpack.messages import JobState, LastTres
-from slurmpack.protocol.state import MARKER, TOP_FILES, TYPES, fields_of, parse_header
+from slurmpack.protocol.state import MARKER, TOP_FILES, TYPES, fields_of
 from tests.recordings import NEWEST, UNKNOWN_VERSION, busy, each_busy, each_lost, expected_rows
 from tests.state.support import (
     copied_folder,
@@ -29,15 +29,13 @@ def assert_same_bytes_again(folder, cli, tmp_path):
         if (type_ := original.name.removesuffix(".old")) not in TYPES:
             continue
         copy, data = tmp_path / type_, original.read_bytes()
-        if not (records := list(slurmpack.read(original))):
-            assert parse_header(type_, io.BytesIO(data).read).packed() == data
-            continue
         decoded = cli("decode", original, "--format", "jsonl", "--show-secrets")
-        assert (decoded.status, decoded.err, types_in(decoded.out)) == (0, "", {type_})
+        assert (decoded.status, types_in(decoded.out)) == (0, {type_})
         assert cli("encode", "-", "-o", copy, "--force", stdin=decoded.out.encode()).status == 0
         assert copy.read_bytes() == data
-        slurmpack.write(written := io.BytesIO(), records)
-        assert written.getvalue() == data
+        if records := list(slurmpack.read(original)):
+            slurmpack.write(written := io.BytesIO(), records)
+            assert (written.getvalue(), decoded.err) == (data, "")
 
 
 @each_busy()

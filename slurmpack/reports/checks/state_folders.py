@@ -18,6 +18,8 @@ from slurmpack.terminal import counted
 from slurmpack.wire.releases import Release
 
 _LISTED_JOBS = 10
+_NO_CLUSTER = {0, 1}
+"""Slurm gives these ids to no cluster. An index from before 24.11 has the first."""
 # slurmctld compares the name with ClusterName, which it has put in lower case.
 _NOT_IN_A_NAME = re.compile(r"[A-Z\s]")
 
@@ -76,7 +78,7 @@ class Folder:
         record, lists = saved.kept_rows[0][1], self.files.get("assoc_mgr_state")
         name, cluster_id = record.body.cluster_name, record.body.cluster_id
         others = sorted(lists.cluster_names - {name}) if lists else []
-        ids = jobs.cluster_ids - {0} if jobs and jobs.is_sound else set()
+        ids = jobs.cluster_ids - _NO_CLUSTER if jobs and jobs.is_sound else set()
         refusal = f"slurmctld {loader} would not start, even with -i"
         if "|" in record.body.text and loader < behaviour.SAVES_CLUSTER_ID:
             text = f"{refusal}: it takes the id after the | for part of the name"

@@ -67,6 +67,11 @@ class StateLoading:
             else:
                 folder.files[found.type] = checked
             yield from checked.read(self._for_release)
+            if checked.error and job_id is not None:
+                text = f"slurmctld would start, but job {job_id} would fail, or run on what is left"
+                details = {"type": found.type, "for_release": self._for_release, "kept": 0}
+                details |= {"stops_at": 0, "starts": True}
+                yield Finding("error", "loader", source.name, None, text, details)
 
     def findings(self) -> Iterator[Finding | Note]:
         """Once all input is read."""
@@ -126,7 +131,7 @@ def _about_missing(folder: Folder, type_: str, loader: Release | None) -> Findin
     has_backup, path = type_ in folder.backups, folder.path + type_
     # Only some clusters have this file. One that is there but can't be opened has been reported.
     is_usual = folder.is_whole and type_ != "priority_last_decay_ran"
-    if not (is_usual or has_backup) or os.path.lexists(path):
+    if not (is_usual or has_backup) or (os.path.lexists(path) and not os.path.isdir(path)):
         return None
     if loader and folder.too_old and loader == max(folder.too_old.values()):
         return None
@@ -183,6 +188,8 @@ def _on_damage(checked: CheckedFile, stop: Stop) -> Forecast:
         return Forecast(f"would start, {kept}", True)
     if field.startswith(_FEDERATION_LISTS):
         return Forecast(f"would start, and lose {loader.loss}", True)
+    if type_.endswith("_usage") and file.header and not isinstance(checked.error, TruncatedError):
+        return Forecast("would not start, and can crash on this row even with -i", False)
     if type_ == "part_state":
         return Forecast(f"would start, but not{loader.when}, which read this file", True)
     if state.has_one_row(type_):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from slurmpack.sources.record import Event, Options
+from slurmpack.sources.record import Event, Note, Options, Record
 from slurmpack.sources.state.identity import identify
 from slurmpack.sources.stream import Input
 
@@ -22,7 +22,23 @@ class Reader:
 
         found = identify(source, self._options)
         assert found
-        return iter(StateFile(source, found.type, self._options.release))
+        file = StateFile(source, found.type, self._options.release)
+        is_sound = True
+        for event in file:
+            is_sound &= isinstance(event, Record | Note)
+            yield event
+        if self._options.wants_bare_headers and source.named and is_sound and not file.rows:
+            assert file.header
+            yield Record(
+                type=found.type,
+                channel="state",
+                release=file.header.release,
+                source=source.name,
+                offset=0,
+                body=None,
+                raw=b"",
+                file=file.header.file,
+            )
 
     def finish(self) -> Iterator[Event]:
         return iter(())

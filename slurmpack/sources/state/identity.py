@@ -6,7 +6,6 @@ and a `job_state` that has lost its start must still be reported.
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +15,8 @@ from slurmpack.messages.state import OLDEST_RELEASE
 from slurmpack.protocol import state
 from slurmpack.protocol.state import BATCH_FILES, QUEUE_FILE, TYPES
 from slurmpack.sources.record import Note, Options
+from slurmpack.sources.state.places import place_of as place_of
+from slurmpack.sources.state.places import split_path as split_path
 from slurmpack.sources.stream import Input
 from slurmpack.terminal import counted
 
@@ -29,9 +30,6 @@ OLDER_FILES = "older"
 _ON_REQUEST = " (`decode --type NAME` reads these)"
 _TOO_OLD = f" (from before {OLDEST_RELEASE})"
 _OTHER_NAMES = re.compile("(front_end|certmgr|burst_buffer_[a-z]+)_state|heartbeat")
-_BATCH_PATH = re.compile(
-    r"(?P<folder>(.*[/:])?)hash\.[0-9]/job\.(?P<job_id>[0-9]{1,10})/[^/]+", re.DOTALL
-)
 _NAME = re.compile(r"(?P<stem>.*?)(?P<copy>\.old|\.new)?(\.(gz|bz2|xz|zst))*", re.DOTALL)
 
 
@@ -52,20 +50,6 @@ class Identity(NamedTuple):
         if self.type + self.copy in options.state_files:
             return source.named or not self.is_too_old or OLDER_FILES in options.state_files
         return source.named and self.type in TYPES
-
-
-def split_path(source_name: str) -> tuple[str, str]:
-    """The folder, with its separator, and the file's name. A tarball's member is TARBALL:MEMBER."""
-    start = max(map(source_name.rfind, "/:")) + 1
-    return source_name[:start], source_name[start:]
-
-
-def place_of(source_name: str) -> tuple[str, int | None]:
-    """The state folder that a file belongs to, and the job whose `batch_folder` holds the file."""
-    found = _BATCH_PATH.fullmatch(source_name)
-    if not found and split_path(source_name)[1].startswith(BATCH_FILES):
-        found = _BATCH_PATH.fullmatch(os.path.abspath(source_name))
-    return (found["folder"], int(found["job_id"])) if found else (split_path(source_name)[0], None)
 
 
 def _name_parts(source: Input) -> tuple[str, str, str]:

@@ -21,7 +21,7 @@ from slurmpack.protocol.state import Header
 from slurmpack.protocol.versions import nearest_release
 from slurmpack.sources.inference import stated_release
 from slurmpack.sources.record import Event, Note, Record
-from slurmpack.sources.state.identity import place_of
+from slurmpack.sources.state.places import place_of
 from slurmpack.sources.stream import CHUNK, Input
 from slurmpack.terminal import counted
 from slurmpack.wire.codec import Codec
