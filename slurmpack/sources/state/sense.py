@@ -159,7 +159,8 @@ def _decay_absurdities(decay: Any, header: Header) -> Iterator[str]:
 
 def _text_with_nul(part: Any) -> str | None:
     """The name of such a field. Slurm packs a text up to its first NUL, so none has one inside."""
-    names, texts_of = _text_fields(type(part))
+    cls: Any = type(part)
+    names, texts_of = _text_fields(cls)
     if names and "\0" in "".join(filter(None, texts := texts_of(part))):
         return next(name for name, text in zip(names, texts, strict=True) if "\0" in (text or ""))
     return None
