@@ -77,6 +77,9 @@ def _drawn(draw: st.DrawFn, node: nodes.Node, scope: Scope, demands: Demands = (
         case nodes.Sized(item):
             state_size(node, value := _drawn(draw, item, scope, demands), scope)
             return value
+        case nodes.Flagged(item, lookahead=nodes.Lookahead(stand_in=str())):
+            # The form with the stand-in can be mistaken for the other where its lists are empty.
+            return draw(values_of(item).filter(lambda value: value is not None))
         case nodes.Flagged(item, lookahead=lookahead):
             # Only a marker in the fields that follow could stand for None.
             is_needed = lookahead is not None and not lookahead.means_present
