@@ -37,6 +37,7 @@ OLDEST_CONVERTIBLE = min(sent_in(JobacctInfo, "tres_ids"))
 
 # Slurm leaves every other field that an older release didn't send zero or NULL.
 _DEFAULTS = {
+    ("StepId", "step_id"): NO_VAL,
     ("StepId", "step_het_comp"): NO_VAL,
     ("DbdStepStart", "state"): int(BaseState.RUNNING),
     ("JobState", "resv_port_cnt"): NO_VAL16,
