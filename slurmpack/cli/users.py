@@ -12,15 +12,21 @@ from slurmpack.names.files import learn_from_folders
 from slurmpack.sources.filters.users import UserFilter
 
 
-def user_filter(words: list[str], known: Names, paths: Iterable[str]) -> UserFilter:
+def uids_of(words: list[str], known: Names, paths: Iterable[str]) -> set[int]:
+    """`known` also learns the names of any state folder among the paths."""
     learn_from_folders(known, paths, lambda note: complain(f"note: {note}"))
     uids = {int(word) for word in words if word.isascii() and word.isdecimal()}
-    names = {word for word in words if not word.isdecimal()}
-    for name in sorted(names):
+    for name in sorted({word for word in words if not word.isdecimal()}):
         if listed := {uid for uid, each in known.uids.items() if each == name}:
             uids |= listed
         else:
             uids |= _local_uid(name, is_needed=name not in known.users())
+    return uids
+
+
+def user_filter(words: list[str], known: Names, paths: Iterable[str]) -> UserFilter:
+    uids = uids_of(words, known, paths)
+    names = {word for word in words if not word.isdecimal()}
     names |= {known.uids[uid] for uid in uids if uid in known.uids}
     # With a bare uid, a listing of associations says whose each is, but not whether that is ours.
     is_named = all(uid in known.uids for uid in uids) or not any(map(str.isdecimal, words))

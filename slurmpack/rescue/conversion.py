@@ -87,14 +87,9 @@ def converted(record: Record, target: Release) -> ConvertedMessage:
 
 def job_start_in(job: DbdJobStart, source: Release, target: Release) -> bytes:
     """The payload of a start that was made for the queue, and so can't lose anything of it."""
-    return made_payload(_adapted_job_start(job, source, target), target)
-
-
-def made_payload(body: Any, target: Release) -> bytes:
-    """For a message that was never sent, and so may have any release's fields, or None in any."""
-    body = dataclasses.replace(body)
-    carry(body, None, codec_for(type(body), target))
-    return payload_of(body, target).build()
+    job = dataclasses.replace(_adapted_job_start(job, source, target))
+    carry(job, None, codec_for(DbdJobStart, target))
+    return payload_of(job, target).build()
 
 
 def _adapted(body: Any, source: Release, target: Release) -> Any:
@@ -178,11 +173,6 @@ def carry(body: Any, source: Codec[Any] | None, target: Codec[Any]) -> list[str]
     if carrier := _record_carrier(source, target):
         carrier(body, lost)
     return lost
-
-
-def carried(_: object, layout: nodes.Struct) -> Any:
-    """A record of nothing but defaults."""
-    return _struct_carrier(None, layout, "")(None, [])
 
 
 @cache
