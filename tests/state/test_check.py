@@ -199,6 +199,11 @@ def test_a_wrong_cluster_name_is_found(name, text, words, cli, tmp_path):
     assert words in findings_on_state(cli, folder)[0]["clustername", "cluster-name"]["message"]
 
 
+def test_a_cluster_id_is_refused_for_an_older_release_in_the_file_alone(cli):
+    path = state_folder("26.05") / "clustername"
+    assert [cli("check", path, "--for-release", r).status for r in ("24.05", "24.11")] == [1, 0]
+
+
 @pytest.mark.parametrize(("file", "words"), [("spliced", "NUL"), ("future", "776 days after")])
 def test_a_row_that_decodes_and_makes_no_sense_is_found(file, words, cli):
     findings, outcome = findings_on_state(cli, FAULTS / f"{file}.job_state")

@@ -65,13 +65,13 @@ class Folder:
     def findings(self, loader: Release) -> Iterator[Finding | Note]:
         """A refused trigger is also marked in its file, so call this before forecasting."""
         jobs = self.loaded("job_state", loader)
-        yield from self._cluster_findings(loader, jobs)
+        yield from self.cluster_findings(loader, jobs)
         if jobs or (self.is_whole and "job_state" not in self.too_old):
             yield from self._trigger_findings(loader, jobs.job_ids if jobs else set())
         if jobs:
             yield from self._script_findings(loader, jobs)
 
-    def _cluster_findings(self, loader: Release, jobs: CheckedFile | None) -> Iterator[Finding]:
+    def cluster_findings(self, loader: Release, jobs: CheckedFile | None) -> Iterator[Finding]:
         saved = self.files.get(CLUSTER_FILE)
         if not saved or not saved.kept_rows:
             return

@@ -78,7 +78,12 @@ class StateLoading:
         for checked in self._lone_files:
             header = checked.file.header
             loader = self._for_release or (header and header.release) or self._options.release
-            if finding := _about_file(checked, loader, None, with_remedy=True):
+            finding = _about_file(checked, loader, None, with_remedy=True)
+            if loader and checked.type == state.CLUSTER_FILE:
+                alone = Folder("")
+                alone.files[checked.type] = checked
+                finding = finding or next(alone.cluster_findings(loader, None), None)
+            if finding:
                 yield finding
             elif self._for_release and header:
                 yield Note(f"slurmctld {loader} can read {_contents(checked)}", checked.source)

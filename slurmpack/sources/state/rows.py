@@ -97,7 +97,8 @@ class StateFile:
             yield self._placed(error, start)
         else:
             if not self.rows:
-                yield Note(f"the file has no {self.noun}s", source.name)
+                is_usual = not source.named and self.type != "job_state"
+                yield Note(f"the file has no {self.noun}s", source.name, is_minor=is_usual)
 
     def _read_header(self) -> Generator[Note, None, Header]:
         source = self._source
