@@ -32,6 +32,7 @@ COMMANDS = {
     "report": "usage, efficiency and waiting, by period, account or user",
     "export": "write tables as Parquet, CSV or JSON Lines",
     "spool": "repair, filter, merge or convert a dbd.messages queue",
+    "state": "repair, filter or convert the state folder of slurmctld",
     "dbd": "be slurmdbd for the real sacct and sreport, with no database",
     "extract": "cut a file down, anonymize it, or annotate it for Wireshark",
     "stepd": "talk to a slurmstepd, or be one",
