@@ -20,6 +20,8 @@ class Delimited(NamedTuple):
     has_quotes: bool
 
     def cells(self, line: str) -> list[str]:
+        if self.has_quotes and line.count('"') % 2:
+            raise ValueError("a quoted cell doesn't end on its line")
         quoting = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
         rows = csv.reader([line], delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)
         try:

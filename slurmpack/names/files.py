@@ -25,8 +25,8 @@ _COMMAND = re.compile(r"[^|\t;,]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
 _NAME_AND_ID = r"(?P<name>[^:|,;\"\x00-\x1f]+):[^:\s]*:(?P<id>[0-9]{1,10})"
 _PASSWD = re.compile(rf"{_NAME_AND_ID}:[0-9]{{1,10}}:.*:[^:]*:[^:]*")
 _GROUP = re.compile(rf"{_NAME_AND_ID}:[^:|]*")
-# /etc/passwd itself can have comments, and lines that include NIS.
-_NOT_AN_ENTRY = re.compile(r"#|[-+][^|]*:")
+# /etc/passwd itself can have comments and lines that include NIS, and a ticket adds fences.
+_NOT_AN_ENTRY = re.compile(r"#|```|[-+][^|]*:")
 _EMPTY_ROW_OR_RULE = re.compile(r'[-=+:|;,"\s]*')
 _ROW_OF_SACCTMGR = re.compile(r"[^|]\|+[^|]")
 _SECOND_CELL = re.compile(r"[|\t;,][^|;,\s]")

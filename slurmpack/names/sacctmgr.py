@@ -71,7 +71,8 @@ class Listing:
             # It is no cluster of the input, but shows that the listing has another.
             names.name_cluster(row["cluster"])
             return
-        if cluster := row.get("cluster") or None:
+        # Slurm spells a cluster's name in lower case, whatever slurm.conf says.
+        if cluster := row.get("cluster", "").lower() or None:
             names.name_cluster(cluster)
         if "id" not in row or self._kind == "cluster":
             return

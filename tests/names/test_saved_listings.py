@@ -11,7 +11,7 @@ from slurmpack.names.files import is_listing, read_names
 
 ROWS = [
     ["Cluster", "ID", "Account", "QOS", "Partition", "User"],
-    ["lab", "4", "physics", "normal,high", "", ""],
+    ["Lab", "4", "physics", "normal,high", "", ""],
     ["lab", "5", "physics", "normal,high", "gpu", "josé"],
     ["lab", "6", "biology", "", "", "host$"],
 ]
@@ -50,7 +50,7 @@ def test_delimiters_quotes_titles_and_empty_rows(path, delimiter, quoting, frame
 
 
 def test_each_listing_of_a_file_has_its_own_form_and_title(path):
-    text = f'QOS\nID|Name|Descr\n1|normal|"the usual\n\nAll associations\n{table(";")}'
+    text = f'QOS\nID|Name|Descr\n1|normal|"the usual\n\nAll associations\n{table(";")}```'
     names = names_in(path, text)
     assert (names.qos, list(names.associations())) == ({1: "normal"}, EXPECTED)
 
@@ -59,6 +59,7 @@ def test_each_listing_of_a_file_has_its_own_form_and_title(path):
     ("text", "complaint"),
     [
         ("ID,QOS,Account,User\n5,normal,high,physics,\n", "line 2: 5 cells under 4 headings"),
+        ('ID,Name\n1,"nor\nmal"\n', "line 2: a quoted cell doesn't end"),
         ("ID;Name\n1.001;normal\n", "line 2: the ID is not a number"),
         ("1|normal\nID|Account|User\n5|physics|ann\n", "does not start with the header"),
         ("ID,Name,Priority\n1,nor\nID,Account,User\n", "line 2: 2 cells under 3 headings"),
