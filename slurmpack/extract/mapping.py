@@ -73,7 +73,8 @@ def _key_in(lines: Iterator[tuple[int, str]], path: str) -> bytes:
         with suppress(ValueError):
             if len(key := bytes.fromhex(str(first.get("key")))) == KEY_BYTES:
                 return key
-    raise UnreadableInputError(f"{path}: not a mapping file of `extract`")
+    start = f'{{"{_MARK}": {_VERSION}, "key": ...}}'
+    raise UnreadableInputError(f"{path}: not a mapping file of `extract`, which starts {start}")
 
 
 def entries_in(path: str) -> Iterator[tuple[str, str, str]]:
@@ -85,4 +86,5 @@ def entries_in(path: str) -> Iterator[tuple[str, str, str]]:
             case {"kind": str(kind), "pseudonym": str(pseudonym), "original": str(original)}:
                 yield kind, pseudonym, original
             case _:
-                raise UnreadableInputError(f"{path}: line {number} of the mapping is damaged")
+                reason = "it is not a JSON object with the texts kind, pseudonym and original"
+                raise UnreadableInputError(f"{path}: line {number} is damaged: {reason}")
