@@ -8,11 +8,12 @@ import pytest
 import slurmpack
 from slurmpack import messages as m
 from slurmpack.messages.catalog import all_types
+from slurmpack.messages.rpc.credential import JobCredential, JobCredentialArg
 from slurmpack.output.summaries import summarise
 from slurmpack.output.text import every_field
 from slurmpack.protocol.job_credentials import grant_in
 from slurmpack.testing import build
-from slurmpack.wire import NO_VAL, NO_VAL64
+from slurmpack.wire import NO_VAL, NO_VAL64, Packed
 from slurmpack.wire.hostlist import expand_hostlist
 from tests.recordings import busy, busy_names, capture, capture_names, each_busy, expected_rows
 from tests.traffic import records_of
@@ -222,3 +223,21 @@ def test_switch_data_behind_the_partitions_name_is_hidden():
     )
     record.body.cred.arg.job_partition = "batch\0\0\0\0hmulticast-token"
     assert "multicast-token" not in "".join(every_field(record, show_secrets=False))
+
+
+def test_sattach_of_23_11_has_a_credential_or_a_key():
+    def decoded(data):
+        body = slurmpack.decode("REQUEST_REATTACH_TASKS", data, release="23.11")
+        assert slurmpack.encode(body, release="23.11") == data
+        assert (body.step_id.job_id, body.resp_port, body.io_port) == (7, [40001], [40002, 40003])
+        return body
+
+    step, ports = struct.pack(">3I", 7, 0, NO_VAL), struct.pack(">5H", 1, 40001, 2, 40002, 40003)
+    credential = build(JobCredential, "23.11", signature=b"signed")
+    credential.arg = build(JobCredentialArg, "23.11", job_hostlist="n[1-2]")
+    early = decoded(step + ports + Packed(JobCredential).build(credential, release="23.11"))
+    assert (early.io_key, early.cred) == (None, credential)
+    later = decoded(step + b"\0\0\0\4key\0" + ports)
+    assert (later.io_key, later.cred) == ("key", None)
+    keyless = decoded(step + bytes(4) + ports)
+    assert (keyless.io_key, keyless.cred) == (None, None)

@@ -30,7 +30,7 @@ from slurmpack.wire import (
     record,
     wire,
 )
-from slurmpack.wire.primitives import UnlessNext
+from slurmpack.wire.primitives import IfItFits, UnlessNext, UnlessRestIs
 
 _LAUNCH_FLAGS = Flags({
     1: "PARALLEL_DEBUG", 2: "MULTI_PROG", 4: "PTY", 8: "BUFFERED_IO", 16: "LABEL_IO",
@@ -233,16 +233,35 @@ class ResponseLaunchTasks:
     task_ids: list[int] = wire(Array(U32))
 
 
+@record
+class _PortsAndCredential:
+    resp_port: list[int] = wire(_PORTS)
+    io_port: list[int] = wire(_PORTS)
+    cred: JobCredential = wire(JobCredential)
+
+
 @message("REQUEST_REATTACH_TASKS", since=V.v22_05)
 class RequestReattachTasks:
-    """sattach joins a running step's input and output. _pack_reattach_tasks_request_msg."""
+    """sattach joins a running step's input and output. _pack_reattach_tasks_request_msg.
+
+    23.11.5 replaced `cred` by `io_key` with no new protocol version, so 23.11 has either.
+    """
 
     tls_cert: str | None = gated(Str, since=V.v25_05, means=M.opaque)
     step_id: StepId = wire(StepId)
-    io_key: str | None = gated(Str, since=V.v23_11, secret=True)
+    io_key: str | None = gated(
+        Str,
+        since=V.v23_11,
+        before={V.v24_05: UnlessRestIs(_PortsAndCredential, Str, stand_in="cred")},
+        secret=True,
+    )
     resp_port: list[int] = wire(_PORTS)
     io_port: list[int] = wire(_PORTS)
-    cred: JobCredential | None = gated(JobCredential, until=V.v23_11)
+    cred: JobCredential | None = gated(
+        When("io_key", IfItFits(JobCredential), among=(0,)),
+        until=V.v24_05,
+        before={V.v23_11: JobCredential},
+    )
 
 
 @message("RESPONSE_REATTACH_TASKS", since=V.v22_05)
