@@ -54,25 +54,12 @@ class Fault:
     hang: bool = False
     short_reply: int | None = None
     times: int | None = None
-    code: int | None = None
-
-    def deliver(
-        self, reply: bytes, client: socket.socket, stopping: threading.Event, timeout: float | None
-    ) -> bool:
-        return Client(Server(timeout, None), client, stopping).send(reply, self)
 
     def code_in(self, release: Release) -> int | None:
         """The error's number, which is Slurm's general -1 in a release that lacks the name."""
         if isinstance(self.error, str):
             return numbers_by_name("error_codes", release).get(self.error, -1)
         return self.error
-
-
-def next_fault(script: list[Fault], name: str) -> Fault:
-    fault = next((f for f in script if f.on == name and f.times != 0), Fault())
-    if fault.times:
-        fault.times -= 1
-    return fault
 
 
 class Reader(Protocol[Message_co]):
