@@ -4,9 +4,19 @@ from typing import TYPE_CHECKING
 
 from slurmpack.loading import lazy_names
 
-__all__ = ["FakeDbd", "FakeStepd", "build", "build_usage", "frame_rpc", "messages", "parse_rpc"]
+__all__ = [
+    "FakeDbd",
+    "FakeSlurm",
+    "FakeStepd",
+    "build",
+    "build_usage",
+    "frame_rpc",
+    "messages",
+    "parse_rpc",
+]
 
 if TYPE_CHECKING:
+    from slurmpack.ctld.fake import FakeSlurm
     from slurmpack.dbd.fake import FakeDbd
     from slurmpack.rpcs import frame_rpc, parse_rpc
     from slurmpack.stepd.fake import FakeStepd
@@ -17,6 +27,7 @@ else:
     __getattr__, __dir__ = lazy_names(
         __name__,
         {
+            "ctld.fake": "FakeSlurm",
             "dbd.fake": "FakeDbd",
             "rpcs": "frame_rpc parse_rpc",
             "stepd.fake": "FakeStepd",

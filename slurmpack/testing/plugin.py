@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from slurmpack.ctld.fake import FakeSlurm
     from slurmpack.dbd import FakeDbd
     from slurmpack.stepd import FakeStepd
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "fake_stepd(**options): arguments for slurmpack's FakeStepd")
     config.addinivalue_line("markers", "fake_slurmdbd(*inputs, **options): arguments for FakeDbd")
+    config.addinivalue_line("markers", "fake_slurm(*inputs, **options): arguments for FakeSlurm")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -45,11 +47,9 @@ def fake_stepd(
 
     from slurmpack.stepd import FakeStepd
 
-    options = {}
+    _, options = _marked_arguments(request)
     if "slurm_release" in request.fixturenames:
-        options["release"] = request.getfixturevalue("slurm_release")
-    for marker in reversed(list(request.node.iter_markers("fake_stepd"))):
-        options.update(marker.kwargs)
+        options.setdefault("release", request.getfixturevalue("slurm_release"))
     # Not tmp_path: that can be too long for the socket address of the code under test.
     with (
         tempfile.TemporaryDirectory(prefix="stepd-", dir="/tmp") as spool,
@@ -70,11 +70,7 @@ def fake_slurmdbd(
     """
     from slurmpack.dbd import FakeDbd
 
-    inputs: list[object] = []
-    options = {}
-    for marker in reversed(list(request.node.iter_markers("fake_slurmdbd"))):
-        inputs += (each for arg in marker.args for each in (arg if type(arg) is list else [arg]))
-        options.update(marker.kwargs)
+    inputs, options = _marked_arguments(request)
     with FakeDbd(inputs, **options) as fake:
         _use_environment(fake.environment, monkeypatch)
         yield fake
@@ -91,6 +87,42 @@ def fake_sacct(
     fake_slurmdbd.install_sacct(folder)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return fake_slurmdbd
+
+
+@pytest.fixture
+def fake_slurm(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[FakeSlurm]:
+    """A running FakeSlurm, with SLURM_CONF set so that the real sbatch, squeue and sacct ask it.
+
+    `@pytest.mark.fake_slurm("state/", auth="none")` passes it arguments.
+    """
+    import shutil
+
+    if not shutil.which("sbatch"):
+        packages = "slurm-client (Debian, Ubuntu) or slurm (RPM)"
+        pytest.fail(f"fake_slurm needs Slurm's commands on PATH: install {packages}", pytrace=False)
+
+    from slurmpack.ctld.fake import FakeSlurm
+
+    inputs, options = _marked_arguments(request)
+    with FakeSlurm(inputs, **options) as fake:
+        _use_environment(fake.environment, monkeypatch)
+        yield fake
+    # pytest prints these for a test that failed.
+    request.node.add_report_section("teardown", "fake's errors", "\n".join(map(str, fake.errors)))
+    for name, slurmd in fake.slurmds.items():
+        request.node.add_report_section("teardown", f"log of slurmd {name}", slurmd.log)
+
+
+def _marked_arguments(request: pytest.FixtureRequest) -> tuple[list[object], dict[str, Any]]:
+    """From the markers named as the fixture is. The one nearest to the test wins."""
+    inputs: list[object] = []
+    options: dict[str, Any] = {}
+    for marker in reversed(list(request.node.iter_markers(request.fixturename))):
+        inputs += (each for arg in marker.args for each in (arg if type(arg) is list else [arg]))
+        options.update(marker.kwargs)
+    return inputs, options
 
 
 def _use_environment(environment: dict[str, str], monkeypatch: pytest.MonkeyPatch) -> None:

@@ -7,10 +7,11 @@ from slurmpack import RELEASES
 from slurmpack.stepd import StepdClient, find_step_sockets
 
 
-def run_pytest(folder, source):
+def run_pytest(folder, source, **options):
     (folder / "test_theirs.py").write_text(source)
     command = [sys.executable, "-m", "pytest", "-q", "-Werror", "--strict-markers"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
+    options |= {"cwd": folder, "capture_output": True, "text": True}
+    return subprocess.run(command, check=False, **options).stdout
 
 
 def test_an_unrelated_run_loads_next_to_nothing_and_keeps_its_own_fixtures(tmp_path):
@@ -55,3 +56,14 @@ def test_the_fake_is_of_the_newest_release_and_can_be_found(fake_stepd):
 @pytest.mark.fake_stepd(release="22.05", rank=1, children=2)
 def test_the_marker_passes_arguments(fake_stepd):
     assert (fake_stepd.release, fake_stepd.pending_ranks) == ("22.05", [2, 3])
+
+
+def test_without_slurms_commands_the_fixture_names_their_package(tmp_path):
+    printed = run_pytest(tmp_path, "def test_it(fake_slurm): pass", env={"PATH": str(tmp_path)})
+    assert "install slurm-client" in printed
+    assert "1 error" in printed
+
+
+def test_the_tools_load_no_database():
+    program = "from slurmpack.testing import *; import sys; print('duckdb' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
