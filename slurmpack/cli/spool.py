@@ -15,6 +15,7 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 
+from slurmpack.cli import rebuild
 from slurmpack.cli.common import (
     Run,
     add_filters,
@@ -84,6 +85,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_force(action)
     _add_selection(actions.choices["filter"])
     _add_conversion(actions.choices["convert"])
+    rebuild.add_parser(actions)
 
 
 def _add_selection(parser: argparse.ArgumentParser) -> None:
