@@ -25,6 +25,12 @@ from slurmpack.wire import (
 GRES_MAGIC = bytes.fromhex("438a34d4")
 
 
+def gres_id(name: str) -> int:
+    """How Slurm numbers a generic resource. A name of up to four letters can be read from it."""
+    data = name.encode(errors="surrogateescape")
+    return sum(byte << 8 * (place % 4) for place, byte in enumerate(data)) & 0xFFFFFFFF
+
+
 @record
 class GresJobState:
     """One resource that a job asks for or holds. gres_job_state_pack."""
