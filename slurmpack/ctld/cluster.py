@@ -13,7 +13,7 @@ from slurmpack.ctld.accounting import Accounting
 from slurmpack.ctld.dependencies import SINGLETON
 from slurmpack.ctld.jobs import Job
 from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition
-from slurmpack.ctld.resources import licenses_in
+from slurmpack.ctld.resources import Gres, gres_tres, licenses_in, tres_text
 from slurmpack.messages.rpc.reservations import ReserveInfo
 from slurmpack.messages.states import BaseState
 from slurmpack.wire import Bitmap
@@ -79,8 +79,10 @@ class Cluster:
         """What to add to the error of a `wait` that took too long."""
         self.acting_uid = os.geteuid()
         """Whose request is being served."""
-        self.is_frozen = False
-        """In the view of a state folder, time changes nothing."""
+        self.frozen_at: int | None = None
+        """In the view of a state folder: when it was saved. Time then changes nothing."""
+        self.tracked_tres: list[str] | None = None
+        """Those that a saved cluster accounts for. A made-up one counts every kind of GRES."""
         self.last_id = self.settings["FirstJobId"] - 1
         self.boot_time = self._clock_seen = self.now
         self._priority = _FIRST_PRIORITY + 1
@@ -93,6 +95,10 @@ class Cluster:
     @property
     def now(self) -> int:
         return int(time.time())
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.frozen_at is not None
 
     @property
     def name(self) -> str:
@@ -120,6 +126,14 @@ class Cluster:
             return [self.nodes[name] for name in names]
         except KeyError as error:
             raise ValueError(f"there is no node {error}: add it with add_nodes") from None
+
+    def tres_text(self, counts: Mapping[str, int], gres: Gres) -> str | None:
+        """For a node or a partition."""
+        counts = {**counts, **gres_tres(gres)}
+        if self.tracked_tres is None:
+            return tres_text(counts)
+        counts |= {f"gres/{name}:{kind}": n for (name, kind), n in gres.items()}
+        return tres_text({name: counts.get(name, 0) for name in self.tracked_tres})
 
     def bitmap_of(self, nodes: Iterable[Node]) -> Bitmap:
         return Bitmap(nbits=len(self.nodes), set=sorted({node.index for node in nodes}))

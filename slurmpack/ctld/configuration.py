@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from slurmpack.ctld.cluster import Cluster
+from slurmpack.ctld.nodes import SLURMD_PORT
 from slurmpack.ctld.placement import PER_CPU
 from slurmpack.ctld.replies import Handler, Request
 from slurmpack.ctld.submission import user_name
@@ -17,8 +18,6 @@ from slurmpack.slurm_conf import client_settings, conf_text
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL16
 from slurmpack.wire.hostlist import compress_hostlist
 
-SLURMD_PORT = 6818
-"""Slurm's default, which `scontrol show node` doesn't print. Nothing connects to it."""
 _CORES_AND_MEMORY = 0x14
 _REPORTED = {
     "AccountingStorageHost": "accounting_storage_host",
@@ -81,6 +80,8 @@ class Configuration:
     def set_ports(self, controller: int, accounting: int) -> None:
         self.settings |= client_settings(self._cluster.name, controller, self._auth)
         self.settings["AccountingStoragePort"] = accounting
+        if any(job.info.wckey for job in self._cluster.jobs.by_id.values()):
+            self.settings["TrackWCKey"] = "yes"  # Without it, scontrol leaves out a saved wckey.
         self.write()
 
     def add_fake_nodes(self, names: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from slurmpack.ctld import saved
 from slurmpack.ctld.accounting import Accounting
 from slurmpack.ctld.cluster import Cluster, Jobs
 from slurmpack.ctld.commands import Commands
-from slurmpack.ctld.configuration import SLURMD_PORT, Configuration
+from slurmpack.ctld.configuration import Configuration
 from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition
 from slurmpack.ctld.queries import Queries
 from slurmpack.ctld.replies import NEWEST, Handler, Refused, Request, Unsupported, record_of
@@ -29,6 +29,7 @@ from slurmpack.protocol.rpc import Rpc, parse
 from slurmpack.rpcs import Auth, RpcReader, Sender
 from slurmpack.serving import Client, Fault, Server
 from slurmpack.slurm_conf import environment_with, usable_auth
+from slurmpack.sources.reading import Problems
 from slurmpack.sources.unwrap.files import Source
 from slurmpack.wire import INFINITE, NO_VAL16
 from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
@@ -66,27 +67,29 @@ class FakeSlurm(Server):
         self.port, self.auth = port, auth or usable_auth()
         self.release = None if release is None else as_release(release)
         self._sender = Sender(self.auth)
-        given = saved.listed(inputs)
-        self.dbd = self._new_dbd(given, release=release, cluster=cluster, auth=self.auth)
+        self.dbd = self._new_dbd(inputs, release=release, cluster=cluster, auth=self.auth)
         """The slurmdbd that sacct asks."""
         self._cluster = Cluster(Accounting(self.dbd), self._lock, config or {})
         self._configuration = Configuration(self._cluster, self.auth, config or {})
         self._statistics = Statistics(self._cluster)
         self._handlers: dict[str, Handler] = {}
-        for part in self._answering_parts():
-            self._handlers |= part.handlers()
-        self._load(given)
+        problems = self._problems()
+        self._load(saved.read_state(self.dbd._paths, self.release, problems.report), problems.report)
+        problems.raise_any()
 
-    def _new_dbd(self, inputs: list[Any], **options: Any) -> FakeDbd:
+    def _new_dbd(self, inputs: Any, **options: Any) -> FakeDbd:
         return FakeDbd(inputs, timeout=self.timeout, on_event=self._report_from_dbd, **options)
 
-    def _answering_parts(self) -> list[Any]:
-        cluster = self._cluster
-        return [Queries(cluster), self._configuration, Commands(cluster), self._statistics]
+    def _problems(self) -> Problems:
+        return Problems(None)
 
-    def _load(self, inputs: list[Any]) -> None:
-        saved.load(self._cluster, inputs, self.release)
-        if not self._cluster.partitions:
+    def _load(self, rows: saved.Rows, report: saved.Report) -> None:
+        cluster = self._cluster
+        saved.load(cluster, rows, report)
+        for part in Queries(cluster), self._configuration, Commands(cluster), self._statistics:
+            self._handlers |= part.handlers()
+        self._configuration.add_fake_nodes(list(cluster.nodes))
+        if not cluster.partitions:
             self.add_partition("batch", default=True)
 
     def _report_from_dbd(self, event: Any) -> None:
@@ -167,7 +170,7 @@ class FakeSlurm(Server):
             values: dict[str, Any] = dict.fromkeys(("cpus", "cpus_efctv", "cores"), cpus)
             values |= dict.fromkeys(("boot_time", "last_busy", "slurmd_start_time"), cluster.now)
             values |= dict.fromkeys(("features", "features_act"), ",".join(tags) or None)
-            values |= {"real_memory": memory, "port": SLURMD_PORT}
+            values |= {"real_memory": memory}
             values["gres"] = ":".join(filter(None, ("gpu", gpu_type, str(gpus)))) if gpus else None
             for name in hosts:
                 own = dict.fromkeys(("name", "node_hostname", "node_addr"), name)

@@ -52,6 +52,8 @@ _REASON_FOR_END = {
     BaseState.DEADLINE: "DeadLine",
     BaseState.OUT_OF_MEMORY: "OutOfMemory",
 }
+_OWN_REASONS = ("BeginTime", "Dependency", "JobArrayTaskLimit", "JobHeldAdmin", "JobHeldUser")
+"""A saved job loses such a reason with its cause."""
 _OWN_ENDS = (BaseState.COMPLETED, BaseState.FAILED, BaseState.OUT_OF_MEMORY)
 """In any other state, it is Slurm that stopped the script."""
 
@@ -63,6 +65,7 @@ class Job:
         self.cluster, self.demand = cluster, demand
         self.submission = submission
         """What sbatch sent, with every option."""
+        self.argv = submission.argv if submission else []
         self.placement: Placement = {}
         self.steps: dict[int | str, Step] = {}
         """Of this run, by number or as "batch"."""
@@ -478,6 +481,11 @@ class Job:
         info.num_tasks, info.max_nodes = demand.task_count(nodes), demand.max_nodes or 0
         info.tres_req_str, info.billable_tres = tres_text(self.requested), float(NO_VAL)
 
+    def restore_reason(self, reason: str) -> None:
+        self._reason = self._given_reason = reason
+        if reason in _OWN_REASONS:
+            self._given_reason = "None"
+
     def review(self) -> None:
         """Brings a waiting job's dependency, reason and eligible time up to date."""
         info, now = self.info, self.cluster.now
@@ -490,7 +498,7 @@ class Job:
             info.eligible_time, info.accrue_time = self.begin_time, 0
         elif self.begin_time > now or not info.accrue_time or info.accrue_time > now:
             info.eligible_time = info.accrue_time = max(self.begin_time, now)
-        self._reason = self._obstacle() or self._given_reason
+        self._reason, info.state_desc = self._obstacle() or self._given_reason, None
         self.cluster.accounting.job_changed(self)
         self.listings.clear()
         self.cluster.announce(self)

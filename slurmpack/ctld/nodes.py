@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.ctld.replies import NEWEST, record_of
-from slurmpack.ctld.resources import Gres, Share, gres_in, gres_text, gres_tres, tres_text
+from slurmpack.ctld.resources import Gres, Share, gres_in, gres_text
 from slurmpack.messages.rpc.nodes import NodeInfo
 from slurmpack.messages.rpc.partitions import PartitionInfo
 from slurmpack.messages.states import NODE_STATE_BASE, node_state_name
@@ -22,11 +22,13 @@ DOWN, IDLE, ALLOCATED, MIXED = 1, 2, 3, 5
 UNDRAIN, RESUME, DRAIN, COMPLETING, NOT_RESPONDING, FAIL = (1 << n for n in (6, 8, 9, 10, 11, 13))
 PARTITION_STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
 DEFAULT_PARTITION, HIDDEN_PARTITION = 1, 2
+SLURMD_PORT = 6818
+"""Slurm's default, which `scontrol show node` doesn't print. Nothing connects to it."""
 
 _USUAL_NODE = {
     "next_state": NO_VAL, "node_state": IDLE, "owner": NO_VAL, "reason_uid": NO_VAL,
     "cpu_load": NO_VAL, "free_mem": NO_VAL64, "suspend_time": INFINITE,
-    "boards": 1, "sockets": 1, "threads": 1, "weight": 1,
+    "port": SLURMD_PORT, "boards": 1, "sockets": 1, "threads": 1, "weight": 1,
 }  # fmt: skip
 _USUAL_PARTITION = {
     "max_time": INFINITE, "max_nodes": INFINITE, "max_cpus_per_node": INFINITE,
@@ -114,14 +116,14 @@ class Node:
     def listed(self) -> dict[str, Any]:
         """The fields of its NodeInfo that follow from the others, and from its jobs."""
         used, gres = self.used, self.gres
-        held = {"cpu": used.cpus, "mem": used.memory} | gres_tres(used.gres)
+        held, tres_text = {"cpu": used.cpus, "mem": used.memory}, self._cluster.tres_text
         return {
             "node_state": self.listed_state,
             "alloc_cpus": used.cpus,
             "alloc_memory": used.memory,
-            "alloc_tres_fmt_str": tres_text(held),
+            "alloc_tres_fmt_str": tres_text(held, used.gres),
             "tres_alloc_weighted": float(used.cpus),
-            "tres_fmt_str": tres_text(_tres_of([self]) | {"node": 0}),
+            "tres_fmt_str": tres_text(_tres_of([self]) | {"node": 0}, gres),
             "gres_used": gres_text({kind: used.gres[kind] for kind in gres}),
             "gres_drain": "N/A" if gres else None,
         }
@@ -142,17 +144,17 @@ class Partition:
     def listed(self) -> dict[str, Any]:
         """The fields of its PartitionInfo that follow from its nodes."""
         totals = _tres_of(self.nodes)
+        gres: Gres = sum((node.gres for node in self.nodes), Counter())
         return {
             "nodes": compress_hostlist(node.name for node in self.nodes) or None,
             "node_inx": self._cluster.bitmap_of(self.nodes),
             "total_nodes": len(self.nodes),
             "total_cpus": totals["cpu"],
-            "tres_fmt_str": tres_text(totals | self._cluster.licenses),
+            "tres_fmt_str": self._cluster.tres_text(totals | self._cluster.licenses, gres),
         }
 
 
 def _tres_of(nodes: list[Node]) -> dict[str, int]:
     cpus = sum(node.info.cpus_efctv for node in nodes)
     memory = sum(node.info.real_memory for node in nodes)
-    gres = gres_tres(sum((node.gres for node in nodes), Counter()))
-    return {"cpu": cpus, "mem": memory, "node": len(nodes), "billing": cpus} | gres
+    return {"cpu": cpus, "mem": memory, "node": len(nodes), "billing": cpus}

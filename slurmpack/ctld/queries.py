@@ -22,6 +22,7 @@ from slurmpack.ctld.replies import (
 )
 from slurmpack.ctld.resources import gres_text, licenses_in
 from slurmpack.dbd.records import values_of
+from slurmpack.messages.behaviour import HAS_NO_UNKNOWN_LOAD, LISTS_COMMAND_ALONE
 from slurmpack.messages.blank import blank
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.rpc import job_info, nodes, partitions, reservations, step_info
@@ -126,12 +127,12 @@ class Queries:
 
     def _script(self, request: Request) -> object:
         if (script := self._known(request.body.step_id.job_id)[0].script) is None:
-            raise Unsupported("the script of a job that was not submitted here")
+            raise Unsupported("the script of a saved job, which `slurmpack sacct -B` shows")
         return job_info.ResponseBatchScript(script=script)
 
     def _steps(self, request: Request) -> object:
         wanted, release = request.body.step_id, request.release
-        is_any = wanted.job_id == NO_VAL
+        is_any = wanted.job_id in (0, NO_VAL)
         jobs = self._cluster.jobs.by_id.values() if is_any else self._known(wanted.job_id)
         steps = [
             in_release(
@@ -156,8 +157,9 @@ class Queries:
     def _nodes(self, request: Request, wanted: Iterable[Node]) -> object:
         release, listed = request.release, []
         sensors = blank(nodes.NodeInfo, release, **_NO_SENSORS)
+        unread = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
+        unread |= {"cpu_load": 0} if release >= HAS_NO_UNKNOWN_LOAD else {}
         for node in wanted:
-            unread = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
             listed.append(in_release(node.info, release, **node.listed(), **unread))
         now = self._cluster.now
         return request.reply(nodes.ResponseNodeInfo, node_array=listed, last_update=now)
@@ -225,7 +227,10 @@ def _job_info(job: Job, release: Release, has_detail: bool) -> job_info.JobInfo:
     values["state_desc"] = info.state_desc or (None if reason in reasons else reason)
     values["array_task_str"] = mask_text(job.waiting_tasks)
     values["start_protocol_ver"] = release.protocol_version
-    if job.is_pending and not info.start_time and job.begin_time > job.cluster.now:
+    if release >= LISTS_COMMAND_ALONE and job.argv:
+        values["command"] = job.argv[0]
+    now = job.cluster.frozen_at or job.cluster.now
+    if job.is_pending and not info.start_time and job.begin_time > now:
         values["start_time"] = job.begin_time
         values["end_time"] = job.begin_time + 60 * (known32(info.time_limit) or 365 * 1440)
     if has_detail and job.placement:

@@ -9,7 +9,7 @@ from slurmpack.ctld.replies import NEWEST, record_of, step_id_of
 from slurmpack.dbd import described
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.rpc.step_info import JobStepInfo
-from slurmpack.messages.states import OUT_OF_MEMORY_STATUS, BaseState, job_state_name, step_outcome
+from slurmpack.messages.states import JOB_STATE_BASE, OUT_OF_MEMORY_STATUS, BaseState, job_state_name, step_outcome
 from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.wire import INFINITE
 from slurmpack.wire.releases import Release
@@ -55,7 +55,7 @@ class Step:
 
     @property
     def is_running(self) -> bool:
-        return self.info.state < BaseState.COMPLETED
+        return self.info.state & JOB_STATE_BASE < BaseState.COMPLETED
 
     def use(self, *, cpu_seconds: float | None = None, max_rss: int | None = None) -> Step:
         """Set the CPU time of all its tasks together, and each task's peak memory in bytes."""

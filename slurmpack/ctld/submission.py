@@ -28,7 +28,7 @@ _SENDER = 99
 """From 23.02, a uid or gid that stands for the sender's."""
 _ZERO_UNLESS_STATED = (
     "contiguous", "delay_boot", "mail_type", "mem_update_delay", "mem_update_margin",
-    "ntasks_per_node", "ntasks_per_tres", "oom_kill_step", "pn_min_tmp_disk", "reboot",
+    "ntasks_per_node", "ntasks_per_tres", "pn_min_tmp_disk", "reboot",
     "req_switch", "segment_size", "time_min", "wait4switch",
 )  # fmt: skip
 
@@ -165,6 +165,7 @@ def _listed(cluster: Cluster, asked: JobDesc, partitions: list[Partition]) -> di
         "last_sched_eval": cluster.now,
         "mc_ptr": _cores_asked(asked),
         "nice": NICE_OFFSET if asked.nice == NO_VAL else asked.nice,
+        "oom_kill_step": NO_VAL16 if asked.oom_kill_step is None else asked.oom_kill_step,
         "partition": ",".join(each.name for each in partitions),
         "pn_min_cpus": max(
             stated(asked.pn_min_cpus) or 1, cpus_per_task * (values["ntasks_per_node"] or 1)
