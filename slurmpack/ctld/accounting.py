@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.ctld.arrays import mask_text
 from slurmpack.ctld.replies import NEWEST, in_release, record_of
-from slurmpack.dbd import described
 from slurmpack.dbd.fake import FakeDbd
+from slurmpack.messages.dbd.cluster_events import DbdClusterTres
 from slurmpack.messages.dbd.job_events import (
     DbdJobComplete,
     DbdJobStart,
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 Values = dict[str, Any]
 _TIMES = (
-    "eligible_time", "end_time", "job_submit_time", "start_time", "submit_time", "suspend_time",
+    "eligible_time", "end_time", "event_time", "job_submit_time", "start_time", "submit_time", "suspend_time",
 )  # fmt: skip
 _SAME_IN_A_START = (
     "account", "array_job_id", "array_max_tasks", "array_task_id", "container", "eligible_time",
@@ -52,8 +53,10 @@ class Accounting:
         self._owners: dict[tuple[object, ...], Values] = {}
         self._tres_ids: dict[str, int] = {}
         self._last_starts: dict[Job, Values] = {}
-        service, reply = dbd._server.service, dbd._server.service.reply
-        service.reply = lambda *args: (self._send(), reply(*args))[1]
+        self._sending = threading.Lock()
+        self.last_job_id = dbd._database.last_job_id
+        """The highest in the inputs."""
+        dbd.before_answer = self._send
 
     @property
     def cluster_name(self) -> str:
@@ -63,15 +66,19 @@ class Accounting:
         """The ids for these names, and the names that the user gets by default."""
         if (key := (user, account, qos)) not in self._owners:
             names = {"account": account or "root", "qos": qos or "normal"}
-            self._owners[key] = names | described.owner(self.dbd._database, user, **names)
+            self._owners[key] = names | self.dbd.ids_for(user, **names)
         return self._owners[key]
 
     def associations(self) -> list[Values]:
-        return self.dbd._database.directory.tree(self.cluster_name).in_order
+        return self.dbd.associations()
 
     def tres_names(self) -> dict[int, str]:
-        known = self.dbd._database.directory.tres().values()
-        return {t["id"]: "/".join(filter(None, (t["type"], t["name"]))) for t in known}
+        return self.dbd.tres_names()
+
+    def cluster_resized(self, nodes: str, counts: Mapping[str, int], now: int) -> None:
+        """sreport needs the size."""
+        size = {"cluster_nodes": nodes, "tres_str": self._by_id(counts), "event_time": now}
+        self._add(DbdClusterTres, size)
 
     def advance(self, seconds: int) -> None:
         self._advanced += seconds
@@ -79,8 +86,7 @@ class Accounting:
     def job_changed(self, job: Job) -> None:
         info, last = job.info, self._last_starts.get(job, {})
         if not job.db_index:
-            self.dbd._database.last_db_index += 1
-            job.db_index, last = self.dbd._database.last_db_index, {}
+            job.db_index, last = self.dbd.new_db_index(), {}
         values = {name: getattr(info, name) for name in _SAME_IN_A_START} | _row_of(job)
         reason = numbers_by_name("job_reasons", NEWEST).get(job.reason)
         values |= {
@@ -135,23 +141,25 @@ class Accounting:
 
     def _by_id(self, counts: Mapping[str, int]) -> str | None:
         for name in counts.keys() - self._tres_ids.keys():
-            self._tres_ids[name] = self.dbd._database.directory.tres_id(name)
+            self._tres_ids[name] = self.dbd.tres_id(name)
         return ",".join(f"{self._tres_ids[k]}={n}" for k, n in counts.items() if n) or None
 
     def _add(self, cls: type, values: Values) -> None:
         self._messages.append((cls, values, self._advanced))
 
     def _send(self) -> None:
-        """Runs under the fake slurmdbd's lock, and so must not take the cluster's."""
-        due, advanced = len(self._messages), self._advanced
-        if advanced != self._advanced_when_sent and self._sent:
-            database = self.dbd._database
-            database.jobs = type(database.jobs)(database.jobs.names, keeps_scripts=False)
-            self._sent = 0
-        for cls, values, then in self._messages[self._sent : due]:
-            older = {name: values[name] - advanced + then for name in _TIMES if values.get(name)}
-            self.dbd.add(record_of(cls, NEWEST, values | older), release=NEWEST)
-        self._sent, self._advanced_when_sent = due, advanced
+        with self._sending:
+            due, advanced = len(self._messages), self._advanced
+            if advanced != self._advanced_when_sent and self._sent:
+                self.dbd.forget_added()
+                self._sent = 0
+            fresh = []
+            for cls, values, then in self._messages[self._sent : due]:
+                older = {k: values[k] - advanced + then for k in _TIMES if values.get(k)}
+                fresh.append(record_of(cls, NEWEST, values | older))
+            if fresh:
+                self.dbd.add(*fresh, release=NEWEST)
+            self._sent, self._advanced_when_sent = due, advanced
 
 
 def _row_of(job: Job) -> Values:

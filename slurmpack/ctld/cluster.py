@@ -7,6 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from slurmpack.ctld.accounting import Accounting
@@ -83,7 +84,8 @@ class Cluster:
         """In the view of a state folder: when it was saved. Time then changes nothing."""
         self.tracked_tres: list[str] | None = None
         """Those that a saved cluster accounts for. A made-up one counts every kind of GRES."""
-        self.last_id = self.settings["FirstJobId"] - 1
+        self.last_id = max(self.settings["FirstJobId"] - 1, accounting.last_job_id)
+        self._pretended_time: int | None = None
         self.boot_time = self._clock_seen = self.now
         self._priority = _FIRST_PRIORITY + 1
         self._unfinished: dict[int, Job] = {}
@@ -94,7 +96,16 @@ class Cluster:
 
     @property
     def now(self) -> int:
-        return int(time.time())
+        return self._pretended_time or int(time.time())
+
+    @contextmanager
+    def at(self, moment: int) -> Iterator[None]:
+        """What happens inside is recorded with that time. The caller holds the lock."""
+        self._pretended_time = moment
+        try:
+            yield
+        finally:
+            self._pretended_time = None
 
     @property
     def is_frozen(self) -> bool:

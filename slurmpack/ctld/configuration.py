@@ -11,7 +11,7 @@ from slurmpack.ctld.nodes import SLURMD_PORT
 from slurmpack.ctld.placement import PER_CPU
 from slurmpack.ctld.replies import Handler, Request
 from slurmpack.ctld.submission import user_name
-from slurmpack.messages.rpc.configuration import ResponseBuildInfo
+from slurmpack.protocol.build_info import build_info
 from slurmpack.rpcs import Auth
 from slurmpack.serving import LOOPBACK
 from slurmpack.slurm_conf import client_settings, conf_text
@@ -43,7 +43,7 @@ _USUAL = {
     "max_job_cnt": 10_000, "max_job_id": 0x03FF0000, "max_step_cnt": 40_000,
     "max_tasks_per_node": 512, "msg_timeout": 10, "prolog_epilog_timeout": NO_VAL16,
     "schedtype": "sched/builtin", "select_type_param": _CORES_AND_MEMORY,
-    "slurmctld_port_count": 1, "slurmd_port": SLURMD_PORT, "srun_port_range": [0, 0],
+    "slurmctld_port_count": 1, "slurmd_port": SLURMD_PORT,
     "suspend_time": INFINITE, "tmp_fs": "/tmp",
 }  # fmt: skip
 
@@ -106,8 +106,8 @@ class Configuration:
         cluster = self._cluster
         known = self.settings | cluster.settings
         values = {field: known[name] for name, field in _REPORTED.items() if name in known}
-        return request.reply(
-            ResponseBuildInfo,
+        return build_info(
+            request.release,
             **_USUAL | values,
             accounting_storage_tres=",".join(cluster.accounting.tres_names().values()),
             boot_time=cluster.boot_time,

@@ -12,7 +12,8 @@ from slurmpack.ctld.accounting import Accounting
 from slurmpack.ctld.cluster import Cluster, Jobs
 from slurmpack.ctld.commands import Commands
 from slurmpack.ctld.configuration import Configuration
-from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition
+from slurmpack.ctld.described import Description
+from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition, tres_of
 from slurmpack.ctld.queries import Queries
 from slurmpack.ctld.replies import NEWEST, Handler, Refused, Request, Unsupported, record_of
 from slurmpack.ctld.senders import is_from_a_daemon, likely_command
@@ -67,14 +68,17 @@ class FakeSlurm(Server):
         self.port, self.auth = port, auth or usable_auth()
         self.release = None if release is None else as_release(release)
         self._sender = Sender(self.auth)
-        self.dbd = self._new_dbd(inputs, release=release, cluster=cluster, auth=self.auth)
-        """The slurmdbd that sacct asks."""
-        self._cluster = Cluster(Accounting(self.dbd), self._lock, config or {})
+        self._dbd = self._new_dbd(
+            inputs, release=release, cluster=cluster, auth=self.auth, test_cluster=False
+        )
+        self._cluster = Cluster(Accounting(self._dbd), self._lock, config or {})
         self._configuration = Configuration(self._cluster, self.auth, config or {})
         self._statistics = Statistics(self._cluster)
         self._handlers: dict[str, Handler] = {}
         problems = self._problems()
-        self._load(saved.read_state(self.dbd._paths, self.release, problems.report), problems.report)
+        self._load(
+            saved.read_state(self._dbd._paths, self.release, problems.report), problems.report
+        )
         problems.raise_any()
 
     def _new_dbd(self, inputs: Any, **options: Any) -> FakeDbd:
@@ -103,7 +107,7 @@ class FakeSlurm(Server):
             bound = self._bind_loopback(self.port)
             self.port = bound.getsockname()[1]
             try:
-                self._configuration.set_ports(self.port, self.dbd.start().port)
+                self._configuration.set_ports(self.port, self._dbd.start().port)
             except BaseException:
                 bound.close()
                 raise
@@ -113,11 +117,11 @@ class FakeSlurm(Server):
     def close(self) -> None:
         """Drop every client, as in an outage. `start` serves the same cluster on the same ports."""
         super().close()
-        self.dbd.close()
+        self._dbd.close()
 
     def __exit__(self, *_: object) -> None:
         self.close()
-        self.dbd.__exit__()
+        self._dbd.__exit__()
 
     @property
     def cluster(self) -> str:
@@ -181,6 +185,8 @@ class FakeSlurm(Server):
             if home := cluster.partitions[partition] if partition else cluster.default_partition:
                 home.nodes += added
             self._configuration.add_fake_nodes(hosts)
+            size = tres_of(list(cluster.nodes.values())) | {"node": 0}
+            cluster.accounting.cluster_resized(compress_hostlist(cluster.nodes), size, cluster.now)
             cluster.review_all()
         return added
 
@@ -223,6 +229,11 @@ class FakeSlurm(Server):
             }  # fmt: skip
             self._cluster.reservations[name] = record_of(ReserveInfo, NEWEST, values)
 
+    def add_job(self, job_id: int | str | None = None, **words: Any) -> int:
+        """Describe a job in the words of `FakeDbd.add_job`, with no sbatch, and get its raw id."""
+        with self._lock:
+            return Description(**words).add_to(self._cluster, job_id).id
+
     def advance(self, seconds: int) -> None:
         """Make all that has happened older. Jobs reach their time limits and begin times."""
         if not 0 <= seconds < self._cluster.boot_time:
@@ -232,7 +243,7 @@ class FakeSlurm(Server):
     def inject(self, on: str | None = None, **fault: Any) -> None:
         """As `FakeDbd.inject`. A type that starts with DBD_ is slurmdbd's."""
         if on and on.startswith(("DBD_", "REQUEST_PERSIST_INIT")):
-            self.dbd.inject(on, **fault)
+            self._dbd.inject(on, **fault)
         else:
             super().inject(on, **fault)
 

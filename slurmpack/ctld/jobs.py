@@ -301,7 +301,11 @@ class Job:
     # What the controller does.
 
     def place(
-        self, among: Iterable[str] | None = None, *, all_of_them: bool = False
+        self,
+        among: Iterable[str] | None = None,
+        *,
+        all_of_them: bool = False,
+        as_if_idle: bool = False,
     ) -> tuple[Partition, Placement] | None:
         """Where it would start now."""
         wanted = None if among is None else set(self.cluster.nodes_named(among))
@@ -311,7 +315,9 @@ class Job:
                 nodes = [node for node in nodes if node in wanted]
                 if all_of_them and len(nodes) < len(wanted):
                     continue
-            if placement := self.demand.place(nodes, all_of_them=all_of_them):
+            if placement := self.demand.place(
+                nodes, as_if_idle=as_if_idle, all_of_them=all_of_them
+            ):
                 return partition, placement
         return None
 

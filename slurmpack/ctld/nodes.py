@@ -123,7 +123,7 @@ class Node:
             "alloc_memory": used.memory,
             "alloc_tres_fmt_str": tres_text(held, used.gres),
             "tres_alloc_weighted": float(used.cpus),
-            "tres_fmt_str": tres_text(_tres_of([self]) | {"node": 0}, gres),
+            "tres_fmt_str": tres_text(tres_of([self]) | {"node": 0}, gres),
             "gres_used": gres_text({kind: used.gres[kind] for kind in gres}),
             "gres_drain": "N/A" if gres else None,
         }
@@ -143,7 +143,7 @@ class Partition:
 
     def listed(self) -> dict[str, Any]:
         """The fields of its PartitionInfo that follow from its nodes."""
-        totals = _tres_of(self.nodes)
+        totals = tres_of(self.nodes)
         gres: Gres = sum((node.gres for node in self.nodes), Counter())
         return {
             "nodes": compress_hostlist(node.name for node in self.nodes) or None,
@@ -154,7 +154,7 @@ class Partition:
         }
 
 
-def _tres_of(nodes: list[Node]) -> dict[str, int]:
+def tres_of(nodes: list[Node]) -> dict[str, int]:
     cpus = sum(node.info.cpus_efctv for node in nodes)
     memory = sum(node.info.real_memory for node in nodes)
     return {"cpu": cpus, "mem": memory, "node": len(nodes), "billing": cpus}

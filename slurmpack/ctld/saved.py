@@ -33,7 +33,7 @@ from slurmpack.sources.recognition import Recognised, recognised_inputs
 from slurmpack.sources.record import Note, Options, Problem, Record
 from slurmpack.sources.state.identity import identify
 from slurmpack.sources.unwrap.files import Source
-from slurmpack.wire import INFINITE, NO_VAL, NO_VAL16
+from slurmpack.wire import NO_VAL, NO_VAL16
 from slurmpack.wire.hostlist import expand_hostlist
 from slurmpack.wire.releases import BY_PROTOCOL_VERSION, Release
 from slurmpack.wire.sentinels import known32
@@ -126,15 +126,21 @@ class _Loader:
     def add_node(self, record: Record) -> None:
         saved, values = record.body, shared_values(record.body, NodeInfo)
         values |= {"node_addr": saved.comm_name, "sockets": saved.tot_sockets}
-        values["cpus_efctv"] = max(saved.cpus - saved.core_spec_cnt * (saved.tpc or saved.threads), 0)
-        values["version"] = (release := BY_PROTOCOL_VERSION.get(saved.protocol_version)) and str(release)
+        values["cpus_efctv"] = max(
+            saved.cpus - saved.core_spec_cnt * (saved.tpc or saved.threads), 0
+        )
+        values["version"] = (release := BY_PROTOCOL_VERSION.get(saved.protocol_version)) and str(
+            release
+        )
         if not self._cluster.is_frozen and saved.node_state & NODE_STATE_BASE in (ALLOCATED, MIXED):
             values["node_state"] = saved.node_state & ~(NODE_STATE_BASE | COMPLETING) | IDLE
         self._cluster.nodes[saved.name] = Node(self._cluster, values)
 
     def add_partition(self, record: Record) -> None:
         saved, cluster = record.body, self._cluster
-        names = list(cluster.nodes) if saved.orig_nodes == "ALL" else expand_hostlist(saved.orig_nodes)
+        names = (
+            list(cluster.nodes) if saved.orig_nodes == "ALL" else expand_hostlist(saved.orig_nodes)
+        )
         if cluster.nodes and (unknown := [name for name in names if name not in cluster.nodes]):
             text = f"partition {saved.name} is shown without {unknown[0]}, which is no saved node"
             self._report(Note(f"{text}; a NodeSet is only in slurm.conf", record.source))
@@ -170,9 +176,13 @@ class _Loader:
             number = each.step_id.step_id
             step = Step(job, number, values)
             step.job_run_time_at_start -= _run_time(each, saved, cluster.now)
-            job.steps[STEP_NAMES.get(number, number) if number not in job.steps else -len(job.steps)] = step
+            job.steps[
+                STEP_NAMES.get(number, number) if number not in job.steps else -len(job.steps)
+            ] = step
         head = cluster.jobs.by_id.get(saved.array_job_id)
-        info.array_max_tasks = tasks.max_run_tasks if tasks else head.info.array_max_tasks if head else 0
+        info.array_max_tasks = (
+            tasks.max_run_tasks if tasks else head.info.array_max_tasks if head else 0
+        )
         cluster.enter(job)
 
     def _listed(self, saved: JobRecord) -> dict[str, Any]:
@@ -225,23 +235,32 @@ class _Loader:
         if not is_pending:
             in_force = details.prefer if details.features_use == _PREFERRED else details.features
             values |= {"features": in_force, "prefer": None}
-        for name, names in (("req_node_inx", details.req_nodes), ("exc_node_inx", details.exc_nodes)):
+        for name, names in (
+            ("req_node_inx", details.req_nodes),
+            ("exc_node_inx", details.exc_nodes),
+        ):
             values[name] = self._cluster.bitmap_of(self._nodes(names)) if names else None
-        return values | _sharing(details.share_res, details.whole_node, partition) | {
-            "command": " ".join(filter(None, details.argv)) or None,
-            "cpus_per_task": cpus_per_task,
-            "cronspec": details.crontab_entry and details.crontab_entry.cronspec,
-            "eligible_time": details.begin_time,
-            "job_size_str": details.job_size_bitmap,
-            "max_cpus": known32(details.max_cpus or details.orig_max_cpus) or 0,
-            "num_cpus": details.min_cpus or details.orig_min_cpus,
-            "num_nodes": max(nodes, details.min_nodes),
-            "num_tasks": details.num_tasks
-            or (details.min_nodes if is_pending else saved.total_nodes or NO_VAL),
-            "oom_kill_step": NO_VAL16 if details.oom_kill_step is None else details.oom_kill_step,
-            "pn_min_cpus": min(details.pn_min_cpus or details.orig_pn_min_cpus, NO_VAL16),
-            "pn_min_memory": details.pn_min_memory or details.orig_pn_min_memory,
-        }
+        return (
+            values
+            | _sharing(details.share_res, details.whole_node, partition)
+            | {
+                "command": " ".join(filter(None, details.argv)) or None,
+                "cpus_per_task": cpus_per_task,
+                "cronspec": details.crontab_entry and details.crontab_entry.cronspec,
+                "eligible_time": details.begin_time,
+                "job_size_str": details.job_size_bitmap,
+                "max_cpus": known32(details.max_cpus or details.orig_max_cpus) or 0,
+                "num_cpus": details.min_cpus or details.orig_min_cpus,
+                "num_nodes": max(nodes, details.min_nodes),
+                "num_tasks": details.num_tasks
+                or (details.min_nodes if is_pending else saved.total_nodes or NO_VAL),
+                "oom_kill_step": NO_VAL16
+                if details.oom_kill_step is None
+                else details.oom_kill_step,
+                "pn_min_cpus": min(details.pn_min_cpus or details.orig_pn_min_cpus, NO_VAL16),
+                "pn_min_memory": details.pn_min_memory or details.orig_pn_min_memory,
+            }
+        )
 
     def _placement(self, saved: JobRecord, still_held: set[str]) -> Placement:
         if not (held := saved.job_resrcs):

@@ -9,7 +9,13 @@ from slurmpack.ctld.replies import NEWEST, record_of, step_id_of
 from slurmpack.dbd import described
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.rpc.step_info import JobStepInfo
-from slurmpack.messages.states import JOB_STATE_BASE, OUT_OF_MEMORY_STATUS, BaseState, job_state_name, step_outcome
+from slurmpack.messages.states import (
+    JOB_STATE_BASE,
+    OUT_OF_MEMORY_STATUS,
+    BaseState,
+    job_state_name,
+    step_outcome,
+)
 from slurmpack.stepd.usage import TresIds, new_usage, with_usage
 from slurmpack.wire import INFINITE
 from slurmpack.wire.releases import Release
@@ -19,11 +25,9 @@ if TYPE_CHECKING:
 
 
 def wait_status(state: int | None, exit_code: int, signal: int) -> int:
-    described.check_numbers(exit_code=exit_code)
-    if not 0 <= signal < 127 or (signal and exit_code):
-        raise ValueError("give an exit code, or a signal from 1 to 126")
+    status = described.wait_status(exit_code, signal)
     is_out_of_memory = state == BaseState.OUT_OF_MEMORY
-    return exit_code << 8 or signal or (OUT_OF_MEMORY_STATUS if is_out_of_memory else 0)
+    return status or (OUT_OF_MEMORY_STATUS if is_out_of_memory else 0)
 
 
 def final_state(word: str | None) -> int | None:
