@@ -27,7 +27,6 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.main import complain
 from slurmpack.errors import SlurmpackError
-from slurmpack.reports.checks.staleness import staleness_notes
 from slurmpack.rescue.queues import edits
 from slurmpack.rescue.queues.arrivals import Arrivals
 from slurmpack.rescue.queues.output import side_files
@@ -36,7 +35,7 @@ from slurmpack.terminal import counted
 
 _SHOWN_HARMS = 100
 _ACTIONS = {
-    "repair": """Keep every whole message, in order, and leave out the damage.
+    "repair": """Keep every whole message, once and in order, and leave out the damage.
 
 example:
   slurmpack spool repair dbd.messages -o repaired
@@ -49,15 +48,14 @@ examples:
 """,
     "merge": """Make one queue of several, with what they share in it once.
 
-Damage is left out, as by repair. Never join queues with cat: a message that is
-delivered twice can harm the database.
+The queues must be of one cluster and one release. Damage is left out, as by repair.
 
 example:
   slurmpack spool merge repaired dbd.messages -o merged
 """,
     "convert": """Rewrite a queue for another release, from 18.08 on, as Slurm would.
 
-Given the state folder, it adds the job starts that wait in job_state.
+It adds the job starts that wait in the job_state beside dbd.messages.
 
 example:
   slurmpack spool convert state-copy/ --to-release 26.05 -o converted
@@ -98,6 +96,11 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             flag, type=kind, action="extend", default=[], metavar="LIST", help=meaning
         )
+    parser.add_argument(
+        "--before-damage",
+        action="store_true",
+        help="only the messages before the first damage, which slurmctld delivers",
+    )
     add_filters(parser)
 
 
@@ -116,8 +119,6 @@ def run(args: argparse.Namespace) -> int:
     paths = args.paths if args.action == "merge" else [args.path]
     reading = Run(argparse.Namespace(paths=paths, release=args.release))
     edit = _edit_of(args)
-    for note in staleness_notes(paths):
-        reading.report(note)
     try:
         tally = rewrite(
             paths,
@@ -133,11 +134,12 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(edit, edits.Filter) and not edit.matched:
         complain("note: no message matched")
     _summarise(tally, args.output)
-    if isinstance(edit, edits.Merge):
-        complain(f"the inputs share {counted(edit.shared, 'message')}")
-    elif isinstance(edit, edits.Convert):
+    if isinstance(edit, edits.Merge) or tally.copies:
+        sharers = "inputs" if len(paths) > 1 else "joined files"
+        complain(f"the {sharers} share {counted(tally.copies, 'message')}, taken once")
+    if isinstance(edit, edits.Convert):
         _list_additions(edit.arrivals)
-    _warn(edit)
+    _warn(tally)
     return reading.status
 
 
@@ -150,11 +152,12 @@ def _edit_of(args: argparse.Namespace) -> edits.Edit:
         return edits.Convert(args.to_release, allow_loss=args.allow_loss)
     filters = filters_of(args)
     places = args.position, args.offset
-    if not any((*places, filters.types, filters.excluded_types, filters.needs_bodies)):
+    by_content = filters.types, filters.excluded_types, filters.needs_bodies
+    if not any((*places, args.before_damage, *by_content)):
         raise SlurmpackError(
             "say which messages, with --position, --offset, --type, --job or a time"
         )
-    return edits.Filter(filters, *places, drop=args.drop)
+    return edits.Filter(filters, *places, before_damage=args.before_damage, drop=args.drop)
 
 
 def _list_losses(edit: edits.Convert) -> None:
@@ -168,23 +171,15 @@ def _list_additions(arrivals: Arrivals) -> None:
     if arrivals.from_job_state:
         complain(f"added {counted(arrivals.from_job_state, 'job start')} from job_state")
     if arrivals.bare:
-        complain(
-            f"warning: added {counted(arrivals.bare, 'job start')} with no name, uid, partition "
-            "or time limit. Those are in job_state: convert the state folder, if you have it"
-        )
+        complain(f"added {counted(arrivals.bare, 'job start')} with no name")
 
 
-def _warn(edit: edits.Edit) -> None:
-    if count := edit.overlap.count():
-        complain(
-            f"warning: the joined files overlap in {counted(count, 'message')}, which would be "
-            "delivered twice: make the queue with `spool merge` instead"
-        )
+def _warn(tally: Tally) -> None:
     counts: Counter[str] = Counter()
-    for harm in edit.effects.harms():
-        counts[harm.check] += 1
-        if counts[harm.check] <= _SHOWN_HARMS:
-            complain(f"warning: {harm.text}")
+    for check, text in tally.warnings:
+        counts[check] += 1
+        if counts[check] <= _SHOWN_HARMS:
+            complain(f"warning: {text}")
     if hidden := sum(max(0, count - _SHOWN_HARMS) for count in counts.values()):
         complain(f"{counted(hidden, 'more warning')}; `check --format jsonl` lists them")
 

@@ -16,6 +16,7 @@ import slurmpack
 from slurmpack.cli.main import main
 from tests.queues import (
     MAGIC,
+    changed,
     frame,
     frames_of,
     garbled,
@@ -104,6 +105,12 @@ def lost_version(draw, frames, index):
     return {0}
 
 
+def own_step_named(name, text):
+    """Of a run that has no other message, so that it is harmless anywhere in the queue."""
+    changes = {"name": text.decode(errors="surrogateescape"), "job_submit_time": 1 << 31}
+    return changed(name, "DBD_STEP_START", **changes)
+
+
 class Frames(list):
     version = b""
 
@@ -128,7 +135,7 @@ DAMAGE = (
 def test_untouched_records_survive_and_none_is_invented(name, damage, data):
     original = real_frames(name)
     for text in NAMES_WITH_MAGIC:
-        original.insert(data.draw(st.integers(1, len(original))), step_named(name, text))
+        original.insert(data.draw(st.integers(1, len(original))), own_step_named(name, text))
     quoting = [index for index, whole in enumerate(original) if whole.count(MAGIC) > 1]
     places = st.integers(0, len(original) - 1) | st.sampled_from(quoting)
     frames, touched = Frames(original), set()

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import resource
+import shutil
 import signal
 import stat
 import subprocess
@@ -13,9 +14,12 @@ import tarfile
 import pytest
 
 from slurmpack.cli.main import main
+from slurmpack.messages.states import BaseState
 from slurmpack.rescue.queues.edits import Repair
 from tests.queues import (
     bodies_of,
+    changed,
+    first_body,
     frame,
     frames_of,
     garbled,
@@ -24,7 +28,7 @@ from tests.queues import (
     real_frames,
     step_named,
 )
-from tests.recordings import UNKNOWN_VERSION, capture, each_capture
+from tests.recordings import UNKNOWN_VERSION, busy, capture, each_capture
 
 
 @pytest.fixture
@@ -110,7 +114,7 @@ def test_joined_files_take_the_byte_order_of_the_first(spool, orders):
     frames = real_frames("22.05")
     first, second = ([frame(whole[4:-4], order) for whole in frames] for order in orders)
     spool("repair", first + second)
-    assert content("out") == b"".join(first + first[1:])
+    assert content("out") == b"".join(first)
 
 
 def test_a_lost_version_is_restored_where_one_release_fits(spool):
@@ -195,11 +199,80 @@ def test_filter_keeps_and_drops_complementary_parts(spool):
     ]
 
 
+@pytest.mark.parametrize("harm", [garbled, lambda whole: whole[:30]])
+def test_filter_tells_what_slurmctld_has_delivered_of_a_damaged_queue(spool, harm):
+    frames = real_frames("22.05")
+    frames[19], frames[30] = harm(frames[19]), harm(frames[30])
+    spool("filter", frames, "--before-damage")
+    assert written() == frames[:19]
+    spool("filter", frames, "--before-damage", "--drop", "--force")
+    assert written() == [frames[0], *frames[20:30], *frames[31:]]
+
+
+def suspended_thrice():
+    """A version record, and three pairs of a suspension and a resume."""
+    start = first_body("22.05", "DBD_JOB_SUSPEND").suspend_time
+    states = enumerate([BaseState.SUSPENDED, BaseState.RUNNING] * 3, start)
+    changes = ({"suspend_time": time, "job_state": int(state)} for time, state in states)
+    return [real_frames("22.05")[0], *(changed("22.05", "DBD_JOB_SUSPEND", **c) for c in changes)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["repair", "merge", "filter --position 1-6", "convert --allow-loss --to-release 22.05"],
+)
+def test_a_message_that_damage_made_harmful_is_left_out_too(spool, cli, command):
+    frames = suspended_thrice()
+    frames[2], frames[4] = garbled(frames[2]), garbled(frames[4])
+    action, *flags = command.split()
+    outcome = spool(action, frames, *flags)
+    assert (outcome.status, written()) == (1, [*frames[:2], frames[6]])
+    assert left_out() == {offset_of(frames, index): frames[index] for index in range(2, 6)}
+    assert f"offset {offset_of(frames, 3)}" in outcome.err
+    assert cli("check", "out").status == 0
+
+
+def test_a_filter_that_would_spoil_the_database_is_refused(spool):
+    outcome = spool("filter", suspended_thrice(), "--drop", "--position", "2")
+    assert (outcome.status, "is suspended again" in outcome.err) == (2, True)
+    assert spool("filter", suspended_thrice(), "--drop", "--position", "2-3").status == 0
+
+
+def test_only_repair_leaves_a_harmful_message_out_of_a_whole_queue(spool):
+    version, suspension, _, again, resume, *_ = suspended_thrice()
+    frames = [version, suspension, again, resume]
+    assert "spool repair" in spool("merge", frames).err
+    assert spool("repair", frames).status == 1
+    assert written() == [version, suspension, resume]
+
+
+def test_a_queue_that_slurmdbd_could_not_store_is_sent_to_convert(spool):
+    frames = [real_frames("26.05")[0], changed("26.05", "DBD_JOB_COMPLETE", db_index=0)]
+    outcome = spool("repair", frames)
+    assert (outcome.status, "spool convert --to-release 26.05" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["job_state", "assoc_usage"])
+@pytest.mark.parametrize("has_queue", [True, False])
+def test_damage_beside_the_queue_is_sent_to_state_repair(cli, tmp_path, name, has_queue):
+    folder = tmp_path / "state"
+    shutil.copytree(busy("22.05") / "state", folder, copy_function=shutil.copyfile)
+    assert cli("spool", "repair", folder, "-o", tmp_path / "first").status == 0
+    (folder / name).write_bytes(content(folder / name)[:-3])
+    if not has_queue:
+        (folder / "dbd.messages").write_bytes(b"")
+    outcome = cli("spool", "repair", folder, "-o", tmp_path / "out")
+    assert outcome.status == (1 if has_queue else 2)
+    assert f"errors in {name}," in outcome.err
+    assert f"slurmpack state repair {folder} -o NEW" in outcome.err
+    assert "state repair" in cli("spool", "repair", folder / name, "-o", tmp_path / "o").err
+
+
 def test_a_garbled_message_has_a_position_too(spool):
     version, first, second, third = real_frames("22.05")[:4]
     frames = [version, garbled(first), second, third, frame(b"\x27\x0fabc")]
     assert spool("filter", frames, "--drop", "--position", "1,3").status == 1
-    assert written() == [version, second, frames[-1]]
+    assert written() == [version, second]
 
 
 @pytest.mark.parametrize(
@@ -225,6 +298,21 @@ def test_the_queue_in_a_folder_is_an_input_too(cli, tmp_path):
     (tmp_path / "dbd.messages").write_bytes(b"".join(real_frames("22.05")))
     outcome = cli("spool", "repair", tmp_path, "-o", tmp_path / "dbd.messages", "--force")
     assert "is the input" in outcome.err
+
+
+def test_no_other_file_of_the_folder_is_replaced(cli, tmp_path):
+    (tmp_path / "dbd.messages").write_bytes(b"".join(real_frames("22.05")))
+    (tmp_path / "node_state").write_bytes(b"slurmctld's own")
+    outcome = cli("spool", "repair", tmp_path, "-o", tmp_path / "node_state", "--force")
+    assert (outcome.status, content(tmp_path / "node_state")) == (2, b"slurmctld's own")
+
+
+def test_a_private_folder_gives_a_private_queue(cli, tmp_path):
+    (folder := tmp_path / "state").mkdir(mode=0o700)
+    (folder / "dbd.messages").write_bytes(b"".join(real_frames("22.05")))
+    (folder / "dbd.messages").chmod(0o644)
+    cli("spool", "repair", folder, "-o", tmp_path / "out")
+    assert stat.S_IMODE(os.stat(tmp_path / "out").st_mode) == 0o600
 
 
 def test_earlier_output_is_replaced_only_by_force_and_then_wholly(spool, cli):
@@ -288,11 +376,11 @@ def test_a_kill_leaves_no_output(tmp_path):
 @pytest.mark.parametrize("junk", [b"", b"junk"])
 @pytest.mark.parametrize("name", ["out", "out.left-out"])
 def test_a_file_that_appears_during_the_run_is_kept(spool, monkeypatch, name, junk, flags):
-    def begin_part(_):
+    def begin(*_):
         with open(name, "wb") as file:
             file.write(b"slurmctld's own")
 
-    monkeypatch.setattr(Repair, "begin_part", begin_part)
+    monkeypatch.setattr(Repair, "begin", begin)
     with open("in", "wb") as file:
         file.write(b"".join(real_frames("22.05")) + junk)
     assert main(["spool", "repair", "in", "-o", "out", *flags]) == 2

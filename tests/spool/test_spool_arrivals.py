@@ -29,6 +29,11 @@ def convert(cli, tmp_path):
     return run
 
 
+@pytest.fixture
+def lone_queue(tmp_path):
+    return shutil.copyfile(busy("24.05") / "state" / "dbd.messages", tmp_path / "dbd.messages")
+
+
 def stored_rows(bodies):
     """As slurmdbd 26.05 does it: by the index alone. Fails where it would store nothing."""
     rows, steps = {}, set()
@@ -58,6 +63,9 @@ def slurms_rows(name, recording):
 @each_capture(since="18.08")
 def test_every_job_of_a_bare_queue_gets_a_row_and_ends(convert, cli, tmp_path, name):
     outcome, bodies = convert(capture(name) / "dbd.messages", "26.05")
+    if name < "24.11":
+        assert (outcome.status, bodies, "beside its job_state" in outcome.err) == (2, None, True)
+        outcome, bodies = convert(capture(name) / "dbd.messages", "26.05", "--allow-loss")
     assert (outcome.status, "with no name" in outcome.err) == (0, name < "24.11")
     if name < "24.11":
         theirs, ours = slurms_rows(name, capture), stored_rows(bodies)
@@ -71,8 +79,9 @@ def test_every_job_of_a_bare_queue_gets_a_row_and_ends(convert, cli, tmp_path, n
 
 
 @each_old_busy
-def test_with_the_folder_each_job_has_the_start_that_slurmctld_sent(convert, name):
-    outcome, bodies = convert(busy(name) / "state", "26.05")
+@pytest.mark.parametrize("path", ["state", "state/dbd.messages"])
+def test_with_job_state_each_job_has_the_start_that_slurmctld_sent(convert, name, path):
+    outcome, bodies = convert(busy(name) / path, "26.05")
     assert (outcome.status, "warning" in outcome.err) == (0, False)
     theirs, ours = slurms_rows(name, busy), stored_rows(bodies)
     first = min(ours)
@@ -87,8 +96,10 @@ def test_with_the_folder_each_job_has_the_start_that_slurmctld_sent(convert, nam
 
 
 @pytest.mark.parametrize("release", ["20.02", "24.05", "25.05"])
-def test_a_slurmdbd_that_finds_jobs_itself_gets_the_starts_and_no_index(convert, release):
-    _, alone = convert(busy("24.05") / "state" / "dbd.messages", release, "--allow-loss")
+def test_a_slurmdbd_that_finds_jobs_itself_gets_the_starts_and_no_index(
+    convert, lone_queue, release
+):
+    _, alone = convert(lone_queue, release, "--allow-loss")
     outcome, bodies = convert(busy("24.05") / "state", release, "--allow-loss")
     assert (len(alone), len(bodies)) == (163, 163 + 27)
     assert "added 27 job starts from job_state" in outcome.err
@@ -96,9 +107,9 @@ def test_a_slurmdbd_that_finds_jobs_itself_gets_the_starts_and_no_index(convert,
     assert {body.db_index for body in bodies if body not in alone} == {0}
 
 
-def test_the_indexes_are_the_same_with_and_without_the_folder(convert):
-    paths = busy("24.05") / "state", busy("24.05") / "state" / "dbd.messages"
-    first, second = ([getattr(b, "db_index", 0) for b in convert(p, "25.11")[1]] for p in paths)
+def test_the_indexes_are_the_same_with_and_without_the_folder(convert, lone_queue):
+    queues = (convert(p, "25.11", "--allow-loss")[1] for p in (busy("24.05") / "state", lone_queue))
+    first, second = ([getattr(body, "db_index", 0) for body in queue] for queue in queues)
     assert first == second
 
 
@@ -126,4 +137,5 @@ def test_a_cut_job_state_gives_the_jobs_before_the_cut(convert, cli, tmp_path):
     assert (outcome.status, len(stored_rows(bodies))) == (1, 31)
     assert "from job_state" in outcome.err
     flags = "--to-release", "24.05", "-o", folder / "job_state", "--force"
-    assert "is the input" in cli("spool", "convert", folder, *flags).err
+    for path in (folder, folder / "dbd.messages"):
+        assert "is the input" in cli("spool", "convert", path, *flags).err

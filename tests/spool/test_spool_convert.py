@@ -69,7 +69,8 @@ def test_an_upgrade_loses_nothing_and_can_be_undone(convert, name):
 
 
 def test_steps_get_slurms_ids_and_defaults(convert):
-    old, new = bodies_of(real_frames("18.08")), bodies_of(convert(real_frames("18.08"), "26.05")[1])
+    old = bodies_of(real_frames("18.08"))
+    new = bodies_of(convert(real_frames("18.08"), "26.05", "--allow-loss")[1])
     start = new[1]
     assert (str(start.step_id), start.step_id.sluid) == (str(old[0].step_id), 0)
     assert (start.step_id.step_het_comp, start.state, start.time_limit) == (NO_VAL, 1, 0)
@@ -118,6 +119,18 @@ def test_damage_and_oversized_records_are_losses_too(convert):
 def test_joined_releases_become_one(convert):
     _, written = convert(real_frames("20.11") + real_frames("22.05"), "22.05")
     assert written == convert(real_frames("20.11"), "22.05")[1] + real_frames("22.05")[1:]
+
+
+def test_a_queue_joined_to_its_upgraded_copy_is_taken_once(convert):
+    _, upgraded = convert(real_frames("20.11"), "22.05")
+    assert convert(real_frames("20.11")[:30] + upgraded, "22.05")[1] == upgraded
+
+
+def test_a_message_of_no_known_row_is_lost_where_it_needs_an_index(convert):
+    version = real_frames("22.05")[0]
+    frames = [version, changed("22.05", "DBD_STEP_START", job_submit_time=0)]
+    assert convert(frames, "26.05")[1] is None
+    assert convert(frames, "26.05", "--allow-loss")[1] == real_frames("26.05")[:1]
 
 
 @pytest.mark.parametrize(("name", "target"), [("17.11", "18.08"), ("18.08", "17.11")])

@@ -1,15 +1,17 @@
-"""`spool merge`, and the warnings that lead to it."""
+"""`spool merge`, and the other actions on files that were joined."""
 
 import dataclasses
 import io
 import itertools
 import os
+import shutil
 from pathlib import Path
+from random import Random
 
 import pytest
 
 import slurmpack
-from slurmpack.rescue.queues.merging import merged, message_of
+from slurmpack.rescue.queues.merging import Merger
 from tests.queues import bodies_of, frame_of, frames_of, real_frames
 from tests.recordings import CASES, busy, each_busy
 
@@ -33,9 +35,22 @@ def merge(cli, tmp_path, monkeypatch):
     return run
 
 
-def busy_messages(name):
-    records = slurmpack.read(busy(name) / "state" / "dbd.messages")
-    return [message_of(r, r.type_number.to_bytes(2, "big") + r.raw) for r in records]
+def busy_frames(name):
+    return frames_of((busy(name) / "state" / "dbd.messages").read_bytes())
+
+
+class Busy:
+    """A recording's queue, whose messages are known by their numbers in `whole`."""
+
+    def __init__(self, name):
+        self._merger = Merger()
+        for record in slurmpack.read(busy(name) / "state" / "dbd.messages"):
+            self._merger.add(record, record.type_number.to_bytes(2, "big") + record.raw)
+        self.keys = list(self._merger.keys)
+        self.whole = range(len(self.keys))
+
+    def merged(self, *queues):
+        return [self.keys[index] for index in self._merger.merged(queues)]
 
 
 @pytest.mark.parametrize("queues", [(REPAIRED, REWRITTEN), (REWRITTEN, REPAIRED)])
@@ -48,22 +63,65 @@ def test_what_slurmctld_had_loaded_goes_in_once_and_the_newer_messages_last(merg
 
 @each_busy()
 def test_overlapping_parts_give_the_queue_with_its_repeats(name):
-    whole = busy_messages(name)
-    for cut, overlap in itertools.product(range(1, len(whole) - 4, 2), (1, 4)):
-        first, second = whole[: cut + overlap], whole[cut:]
-        assert merged([first, second]) == whole
-        assert merged([second, first]) == whole
+    queue = Busy(name)
+    for cut, overlap in itertools.product(queue.whole[1:-4:2], (1, 4)):
+        assert queue.merged(queue.whole[: cut + overlap], queue.whole[cut:]) == queue.keys
 
 
 def test_a_queue_that_repeats_messages_is_in_those_tests():
-    whole = busy_messages("24.11")
-    assert len({message.key for message in whole}) < len(whole)
+    keys = Busy("24.11").keys
+    assert len(set(keys)) < len(keys)
 
 
 def test_parts_in_any_order_and_parts_within_others():
-    whole = busy_messages("25.05-stepmgr")
+    queue = Busy("25.05-stepmgr")
+    whole = queue.whole
     for parts in itertools.permutations((whole[:120], whole[110:210], whole[200:], whole[30:50])):
-        assert merged(parts) == whole
+        assert queue.merged(*parts) == queue.keys
+
+
+def test_more_parts_than_make_one_group():
+    queue = Busy("26.05")
+    parts = [queue.whole[start : start + 30] for start in queue.whole[::10]]
+    assert queue.merged(*Random(1).sample(parts, len(parts))) == queue.keys
+
+
+@each_busy()
+def test_a_copy_that_lost_its_steps_adds_nothing(merge, name):
+    version, *messages = frames = busy_frames(name)
+    pairs = zip(messages, bodies_of(frames), strict=True)
+    purged = [version, *(whole for whole, body in pairs if "Step" not in type(body).__name__)]
+    assert merge(frames, purged)[1] == merge(purged, frames)[1] == frames
+
+
+@pytest.mark.parametrize("name", ["22.05", "26.05"])
+@pytest.mark.parametrize("seed", range(5))
+def test_copies_full_of_holes_give_every_message_in_a_harmless_order(merge, cli, name, seed):
+    version, *messages = busy_frames(name)
+    lacked_by = Random(seed).choices(range(4), k=len(messages))
+    pairs = list(zip(messages, lacked_by, strict=True))
+    outcome, written = merge(*([version, *(m for m, by in pairs if by != n)] for n in (0, 1)))
+    assert (outcome.status, set(written)) == (0, {version, *messages})
+    assert len(written) <= 1 + len(messages)
+
+
+@pytest.mark.parametrize("name", ["24.11", "25.05-stepmgr"])
+def test_a_repeat_in_parts_that_only_abut_stays_repeated(merge, name):
+    version, *messages = busy_frames(name)
+    for cut in range(10, len(messages), 47):
+        outcome, written = merge([version, *messages[cut:]], [version, *messages[:cut]])
+        assert (outcome.status, written) == (0, [version, *messages])
+
+
+def test_starts_and_completions_that_were_parted_are_put_in_order(merge):
+    version, *messages = frames = real_frames("22.05")
+    is_start = [type(body).__name__ == "DbdStepStart" for body in bodies_of(frames)]
+    starts = list(itertools.compress(messages, is_start))
+    others = [whole for whole in messages if whole not in starts]
+    # Most of the starts are later than these, which would put them last.
+    others = others[:6]
+    outcome, written = merge([version, *others], [version, *starts])
+    assert (outcome.status, sorted(written)) == (0, sorted([version, *others, *starts]))
 
 
 def test_copies_with_different_damage_fill_each_others_holes(merge):
@@ -117,10 +175,104 @@ def test_no_input_is_ever_the_output(merge, cli):
     assert "is the input" in cli("spool", "merge", "in0", "in1", "-o", "in1", "--force").err
 
 
+@pytest.fixture
+def rewrite(cli, tmp_path):
+    def run(frames, command):
+        action, *flags = command.split()
+        flags += "-o", tmp_path / "out", "--force"
+        outcome = cli("spool", action, "-", *flags, stdin=b"".join(frames))
+        return outcome.status, frames_of((tmp_path / "out").read_bytes())
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["22.05", "24.11"])
+@pytest.mark.parametrize("command", ["repair", "filter --type DBD_*", "convert --to-release {}"])
+@pytest.mark.parametrize("start", [0, 1, 40], ids=["whole", "no version", "tail"])
+def test_a_queue_joined_to_itself_is_taken_once(rewrite, name, command, start):
+    frames = busy_frames(name)
+    assert rewrite(frames + frames[start:] * 2, command.format(name)) == (1, frames)
+
+
+@pytest.mark.parametrize("second", [REWRITTEN, REWRITTEN[1:], REWRITTEN[:1] + REWRITTEN[8:]])
+def test_repair_merges_joined_files_that_overlap(rewrite, second):
+    assert rewrite(REPAIRED + second, "repair") == (1, REPAIRED + REWRITTEN[8:])
+
+
+def test_joined_files_that_share_nothing_keep_their_order_unless_that_does_harm(rewrite):
+    version, *messages = frames = busy_frames("24.11")
+    older, newer = [version, *messages[:100]], [version, *messages[100:]]
+    assert rewrite(older + newer, "repair") == rewrite(newer + older, "repair") == (1, frames)
+
+
+def test_a_cut_queue_is_completed_by_the_copy_joined_to_it(rewrite):
+    frames = real_frames("26.05")
+    assert rewrite([*frames[:30], frames[30][:-9], *frames], "repair") == (1, frames)
+
+
 @pytest.mark.parametrize(
-    ("second", "count"), [(REWRITTEN, 7), (REWRITTEN[1:], 7), (REWRITTEN[:1] + REWRITTEN[8:], 0)]
+    ("flags", "first_kept"),
+    [("--drop --position 1", 2), ("--drop --position 50-98", 1), ("--position 52-98", 3)],
 )
-def test_repair_warns_when_joined_files_overlap(cli, tmp_path, second, count):
-    outcome = cli("spool", "repair", "-", "-o", tmp_path / "o", stdin=b"".join(REPAIRED + second))
-    assert ("spool merge" in outcome.err) == bool(count)
-    assert not count or f"overlap in {count} messages" in outcome.err
+def test_a_position_in_joined_files(rewrite, flags, first_kept):
+    frames = real_frames("22.05")
+    assert rewrite(frames * 2, f"filter {flags}")[1] == [frames[0], *frames[first_kept:]]
+
+
+def folder_of(path, frames, *, cluster="lab", written=1e9, state_written=1e9):
+    path.mkdir()
+    (path / "clustername").write_text(cluster)
+    (path / "dbd.messages").write_bytes(b"".join(frames))
+    shutil.copyfile(busy("22.05") / "state" / "part_state", path / "part_state")
+    os.utime(path / "dbd.messages", (written, written))
+    os.utime(path / "part_state", (state_written, state_written))
+    return path
+
+
+@pytest.mark.parametrize("form", ["{}", "{}/dbd.messages", "{}.tar"])
+@pytest.mark.parametrize(("cluster", "status"), [("other", 2), ("other|7", 2), ("LAB|7\n", 0)])
+def test_queues_of_two_clusters_are_refused(cli, tmp_path, form, cluster, status):
+    folders = (
+        folder_of(tmp_path / "a", REPAIRED),
+        folder_of(tmp_path / "b", REWRITTEN, cluster=cluster),
+    )
+    for folder in folders:
+        shutil.make_archive(folder, "tar", folder)
+    outcome = cli("spool", "merge", *map(form.format, folders), "-o", tmp_path / "out")
+    assert (outcome.status, (tmp_path / "out").exists()) == (status, not status)
+    assert ("is of cluster other" in outcome.err) == bool(status)
+
+
+def test_a_lone_queue_names_its_cluster_in_a_reservation(cli, tmp_path):
+    folder = folder_of(tmp_path / "b", REWRITTEN, cluster="other")
+    queue = b"".join(real_frames("22.05"))
+    outcome = cli("spool", "merge", "-", folder, "-o", tmp_path / "out", stdin=queue)
+    assert (outcome.status, "- is of cluster lab" in outcome.err) == (2, True)
+
+
+@pytest.fixture
+def before(tmp_path):
+    """A folder copied while slurmctld ran, which had loaded 24 messages of the queue."""
+    frames = real_frames("22.05")
+    return folder_of(tmp_path / "before", [*frames[:25], b"junk", *frames[25:]], state_written=2e9)
+
+
+@pytest.mark.parametrize(
+    ("still_queued", "status", "advice"),
+    [(slice(1, 25), 1, None), (slice(2, 25), 1, "may be stale"), (slice(0), 2, "--position 1-24")],
+    ids=["slurmdbd down", "a step discarded", "slurmdbd up"],
+)
+def test_the_queue_saved_later_tells_what_was_delivered(
+    cli, tmp_path, before, still_queued, status, advice
+):
+    frames = real_frames("22.05")
+    copy = folder_of(tmp_path / "copy", [frames[0], *frames[still_queued]], written=2e9 + 9)
+    outcome = cli("spool", "merge", before, copy, "-o", tmp_path / "out")
+    assert outcome.status == status
+    assert advice in outcome.err if advice else "stale" not in outcome.err
+
+
+def test_what_slurmctld_never_loaded_is_not_stale(cli, tmp_path, before):
+    flags = "--before-damage", "-o", tmp_path / "out", "--force"
+    assert "may be stale" in cli("spool", "filter", before, *flags).err
+    assert "stale" not in cli("spool", "filter", before, "--drop", *flags).err

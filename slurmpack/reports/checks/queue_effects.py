@@ -93,6 +93,8 @@ _OLD_NODE_EVENT = _Kind(
 _OLD_FLUSH = _Kind(
     "error", "old-flush", "{subject} is flushed late, which cancels the jobs begun since"
 )
+HARM_CHECKS = frozenset(kind.check for kind in list(vars().values()) if isinstance(kind, _Kind))
+"""The names of the checks above."""
 
 
 class Harm(NamedTuple):

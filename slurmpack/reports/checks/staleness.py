@@ -20,14 +20,23 @@ _COPYING_SECONDS = 2
 
 
 def is_stale(path: str) -> bool:
-    return _newer_state_file(path) is not None
+    """`path` is a queue or its folder, here and below."""
+    return _newer_state_file(_queue_of(path)) is not None
+
+
+def saved_at(path: str) -> float | None:
+    """None unless the queue is a controller's own, which the state files beside it show."""
+    path = _queue_of(path)
+    return os.path.getmtime(path) if os.path.isfile(path) and _state_times(path) else None
+
+
+def _queue_of(path: str) -> str:
+    return os.path.join(path, QUEUE_FILE) if os.path.isdir(path) else path
 
 
 def staleness_notes(paths: Iterable[str]) -> Iterator[Note]:
-    """For each path that is a controller's queue, or its folder."""
-    for named in paths:
-        path = os.path.join(named, QUEUE_FILE) if os.path.isdir(named) else named
-        if not os.path.isfile(path) or not _state_times(path):
+    for path in map(_queue_of, paths):
+        if saved_at(path) is None:
             continue
         if not os.path.getsize(path):
             text = (

@@ -11,6 +11,7 @@ import dataclasses
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import IO, Any, NamedTuple
 
 from slurmpack.messages import behaviour
@@ -20,7 +21,7 @@ from slurmpack.messages.dbd.job_events import (
     DbdStepComplete,
     DbdStepStart,
 )
-from slurmpack.messages.job_values import SMALLEST_SLUID, START_RECEIVED
+from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, JOB_UPDATE_DB, BaseState
 from slurmpack.messages.tres import NODE, parse_tres
 from slurmpack.protocol import payloads
@@ -33,15 +34,13 @@ from slurmpack.reports.checks.job_rows import (
     ends_by_resize,
     has_index,
 )
-from slurmpack.rescue.conversion import job_start_in
+from slurmpack.rescue.conversion import job_start_in, made_index
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL
 
-_HELD = struct.Struct("=I?Iq")
-"""Before each held payload: its size, whether it lacks an index, and its row."""
-_PER_SECOND = 1000 << 10
-"""How many indexes a second has."""
+_HELD = struct.Struct("=Iq?Iq")
+"""Before each held payload: its size, its origin, whether it lacks a `db_index`, and its row."""
 # Not uid 0, which would give the job to root. Reports find its user by the association.
 _UNTOLD: dict[str, Any] = dict.fromkeys(DbdJobStart.__dataclass_fields__)
 _UNTOLD |= dict.fromkeys(("array_task_id", "het_job_offset", "uid", "gid"), NO_VAL)
@@ -81,8 +80,6 @@ class Arrivals:
         self._has_job_state = False
         self.from_job_state = self.bare = 0
         """How many starts were made from saved jobs, and how many from the queue alone."""
-        self.unplaced = 0
-        """How many messages are of a row that the queue doesn't tell."""
 
     @property
     def indexed(self) -> int:
@@ -109,7 +106,8 @@ class Arrivals:
             if has_changed or not has_index(start):
                 self._saved[row.job_id] = row, _Start(start, record.release)
 
-    def take_message(self, record: Record, payload: bytes) -> None:
+    def take_message(self, origin: int, record: Record, payload: bytes) -> bool:
+        """False if the message needs an index, and the queue doesn't tell of which row."""
         body, row, lacks_index = record.body, Row(0, 0), False
         if isinstance(body, JOB_MESSAGES):
             row, lacks_index = self._row_of(body), not has_index(body)
@@ -117,28 +115,31 @@ class Arrivals:
                 self._known_indexes.setdefault(row, body.db_index)
             elif row.submit_time:
                 self._learn(self._unindexed.setdefault(row, _Facts(body.assoc_id)), body)
+            elif self._needs_indexes:
+                return False
             else:
-                self.unplaced += self._needs_indexes
                 lacks_index = False
-        self._held.write(_HELD.pack(len(payload), lacks_index, *row) + payload)
+        self._held.write(_HELD.pack(len(payload), origin, lacks_index, *row) + payload)
+        return True
 
-    def queue(self) -> Iterator[bytes]:
+    def queue(self) -> Iterator[tuple[int, bytes]]:
+        """Each payload after the `origin` that it was taken with, which is -1 for an added one."""
         end, position = self._held.tell(), 0
         begun: set[Row] = set()
         while position < end:
-            payload, row = self._held_at(position)
+            origin, payload, row = self._held_at(position)
             if row is None:
-                yield payload
+                yield origin, payload
             else:
                 if row not in begun:
                     begun.add(row)
-                    yield from self._opening(row)
+                    yield from zip(repeat(-1), self._opening(row))
                 if not self._needs_indexes:
-                    yield payload
+                    yield origin, payload
                 elif position != self._unindexed[row].own_start:
-                    yield self._indexed(payload, row, is_first=False)
+                    yield origin, self._indexed(payload, row, is_first=False)
             position += _HELD.size + len(payload)
-        yield from self._unmentioned_jobs()
+        yield from zip(repeat(-1), self._unmentioned_jobs())
 
     def _row_of(self, body: Any) -> Row:
         """A step that outlives a resize stays with the row in which it began."""
@@ -160,10 +161,10 @@ class Arrivals:
             if not ends_by_resize(body):
                 facts.start_time = body.start_time
 
-    def _held_at(self, position: int) -> tuple[bytes, Row | None]:
+    def _held_at(self, position: int) -> tuple[int, bytes, Row | None]:
         self._held.seek(position)
-        size, lacks_index, job_id, submit_time = _HELD.unpack(self._held.read(_HELD.size))
-        return self._held.read(size), Row(job_id, submit_time) if lacks_index else None
+        size, origin, lacks_index, *row = _HELD.unpack(self._held.read(_HELD.size))
+        return origin, self._held.read(size), Row(*row) if lacks_index else None
 
     def _opening(self, row: Row) -> Iterator[bytes]:
         """The start that goes before the row's other messages, if it needs one."""
@@ -171,7 +172,7 @@ class Arrivals:
         saved_row, saved = self._saved.get(row.job_id, (None, None))
         if facts.own_start is not None:
             if self._needs_indexes:
-                yield self._indexed(self._held_at(facts.own_start)[0], row, is_first=True)
+                yield self._indexed(self._held_at(facts.own_start)[1], row, is_first=True)
         elif row in self._known_indexes:
             return
         elif saved and saved.body.assoc_id == facts.assoc_id:
@@ -212,13 +213,8 @@ class Arrivals:
         return payloads.payload_of(body, self._target).build()
 
     def _made_index(self, row: Row) -> int:
-        """Shaped like those that slurmdbd makes up: cluster 1, a millisecond and a serial number.
-
-        It follows from the row, so that converting again gives the same one.
-        """
         if row not in self._made_indexes:
-            index = SMALLEST_SLUID + (row.submit_time & 0xFFFFFFFF) * _PER_SECOND
-            index += row.job_id % _PER_SECOND
+            index = made_index(row)
             while index in self._taken_indexes:
                 index += 1
             self._taken_indexes.add(index)

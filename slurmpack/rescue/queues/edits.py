@@ -2,119 +2,73 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from tempfile import SpooledTemporaryFile
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, NamedTuple
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.protocol import payloads
-from slurmpack.reports.checks.queue_effects import Effects
-from slurmpack.reports.checks.queue_limits import has_unknown_type
+from slurmpack.protocol.state import CLUSTER_FILE, QUEUE_FILE
+from slurmpack.reports.checks.queue_limits import stops_at
 from slurmpack.rescue.conversion import OLDEST_CONVERTIBLE, converted
 from slurmpack.rescue.queues.arrivals import Arrivals
-from slurmpack.rescue.queues.merging import Message, Overlap, merged, message_of
+from slurmpack.rescue.queues.held import Message
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import Release
 
-_HELD_IN_MEMORY = 16 << 20
 
-
-@dataclasses.dataclass(slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     payload: bytes | None
     """What is written. None leaves the message out."""
-    reason: str | None = None
+    reason: str = ""
     """Why the original is saved beside the output, if it is."""
     is_damage: bool = False
 
 
 class Edit:
-    """Keeps every message as it is."""
+    """Keeps every message as it is. The methods are called in the order in which they stand."""
 
     target: Release | None = None
     """The release to write. None is that of the first message."""
-    reads_job_state = False
+    state_files: frozenset[str] = frozenset()
+    """Those to read beside the queue."""
+    remedy = "`spool repair` leaves such messages out of an input"
+    """For an output that would spoil the database."""
 
-    def __init__(self) -> None:
-        self.effects = Effects()
-        """Those of the output."""
-        self.overlap = Overlap()
+    def begin(self, scratch_file: Callable[[], IO[bytes]]) -> None:
+        """`scratch_file` opens a file that lasts until the output is complete."""
 
     def take_saved_job(self, record: Record) -> None:
-        """Takes a row of the `job_state` beside the queue, if `reads_job_state`."""
+        """Takes a row of `job_state`."""
 
-    def begin_part(self) -> None:
-        """Hears that an input begins, or a file that was joined to it."""
-        self.overlap.begin_part()
-
-    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
-        return Verdict(payload)
-
-    def keep(self, record: Record, payload: bytes) -> bool:
-        """Takes a message that is for the output. False if it comes with `held_back` instead."""
-        self.effects.take(record)
-        self.overlap.take(record)
-        return True
-
-    def held_back(self) -> Iterator[bytes]:
-        """The payloads to write once all is read."""
-        return iter(())
+    def take(self, record: Record, position: int, *, follows_damage: bool) -> None:
+        """Hears of each held message in the input's order, which gives the message its index."""
 
     def pass_over(self, offset: int, position: int) -> None:
-        """Hears of a record that is left out whatever the edit, being garbled."""
+        """Hears of a record that is left out whatever the edit."""
+
+    def rank(self, index: int) -> tuple[bool, int] | int:
+        """Of two copies of a message, the one with the lower rank goes on to `apply`."""
+        return index
+
+    def apply(self, index: int, message: Message) -> Verdict:
+        return Verdict(message.frame.payload)
+
+    def completed(self, kept: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+        """The indexes and payloads to write. A message that the edit adds has the index -1."""
+        return kept
 
     def finish(self, *, has_damage: bool) -> None:
         """Raises if the output must not be written."""
 
-    def close(self) -> None:
-        """Frees what it holds on disk."""
-
 
 class Repair(Edit):
-    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
-        if has_unknown_type(record):
-            return Verdict(None, "Slurm has no such type, so it would block the queue", True)
-        return Verdict(payload)
+    """Also leaves out the whole messages that would spoil the database."""
 
 
-class Merge(Repair):
-    """Holds every message in memory, as slurmctld will."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._queues: list[list[Message]] = []
-        self._first: Record | None = None
-        self.shared = 0
-        """How many copies were dropped."""
-
-    def begin_part(self) -> None:
-        self._queues.append([])
-
-    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
-        first = self._first = self._first or record
-        if record.release != first.release:
-            raise SlurmpackError(
-                f"nothing was written: {first.source} is of {first.release} and {record.source} "
-                f"of {record.release}: `spool convert` the older one first"
-            )
-        return super().apply(record, payload, position)
-
-    def keep(self, record: Record, payload: bytes) -> bool:
-        self._queues[-1].append(message_of(record, payload))
-        return False
-
-    def held_back(self) -> Iterator[bytes]:
-        messages = merged(self._queues)
-        self.shared = sum(map(len, self._queues)) - len(messages)
-        for position, message in enumerate(messages):
-            assert self._first
-            payload = payloads.parse(message.payload, self._first.release)
-            content = {"type": payload.type, "body": payload.decode(), "raw": payload.raw}
-            self.effects.take(dataclasses.replace(self._first, offset=position, **content))
-            yield message.payload
+class Merge(Edit):
+    state_files = frozenset([CLUSTER_FILE])
 
 
 def parse_positions(text: str) -> list[range]:
@@ -137,21 +91,38 @@ def parse_offsets(text: str) -> list[int]:
 class Filter(Edit):
     """A message matches if it meets every condition given."""
 
+    remedy = "Drop that message too, or keep the one that it depends on"
+
     def __init__(
-        self, filters: Filters, positions: list[range], offsets: Iterable[int], *, drop: bool
+        self,
+        filters: Filters,
+        positions: list[range],
+        offsets: Iterable[int],
+        *,
+        before_damage: bool,
+        drop: bool,
     ) -> None:
-        super().__init__()
         self._filters, self._positions, self._drop = filters, positions, drop
-        self._offsets = frozenset(offsets)
+        self._offsets, self._before_damage = frozenset(offsets), before_damage
         self._unseen_offsets = set(self._offsets)
         self._last_position = 0
+        self._matches = bytearray()
         self.matched = 0
 
-    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
+    def take(self, record: Record, position: int, *, follows_damage: bool) -> None:
         # The filters come first because they learn from every record.
         matches = self._filters.accepts(record) and self._is_placed(record.offset, position)
+        matches = matches and not (self._before_damage and follows_damage)
         self._count(record.offset, position, matches)
-        return Verdict(payload) if matches != self._drop else Verdict(None, "filtered out")
+        self._matches.append(matches)
+
+    def rank(self, index: int) -> tuple[bool, int]:
+        """In joined files, a message is kept if any copy is named, and dropped if its first is."""
+        return not self._drop and not self._matches[index], index
+
+    def apply(self, index: int, message: Message) -> Verdict:
+        is_kept = self._matches[index] != self._drop
+        return Verdict(message.frame.payload) if is_kept else Verdict(None, "filtered out")
 
     def pass_over(self, offset: int, position: int) -> None:
         is_named = bool(self._offsets or self._positions) and self._is_placed(offset, position)
@@ -177,49 +148,51 @@ class Filter(Edit):
 
 class Convert(Edit):
     target: Release
-    reads_job_state = True
+    arrivals: Arrivals
+    state_files = frozenset(["job_state"])
 
     def __init__(self, target: Release, *, allow_loss: bool) -> None:
-        super().__init__()
         self.target, self._allow_loss = _convertible(target), allow_loss
         self.losses: Counter[tuple[str, str]] = Counter()
         """How many messages of each type lose each thing."""
-        self._scratch = SpooledTemporaryFile(_HELD_IN_MEMORY)  # noqa: SIM115 - `close` closes it
-        self.arrivals = Arrivals(target, self._scratch)
+
+    def begin(self, scratch_file: Callable[[], IO[bytes]]) -> None:
+        self.arrivals = Arrivals(self.target, scratch_file())
 
     def take_saved_job(self, record: Record) -> None:
         self.arrivals.take_saved_job(record)
 
-    def apply(self, record: Record, payload: bytes, position: int) -> Verdict:
-        if _convertible(record.release) == self.target:
-            return Verdict(payload)
-        new_payload, losses = converted(record, self.target)
+    def take(self, record: Record, position: int, *, follows_damage: bool) -> None:
+        _convertible(record.release)
+
+    def apply(self, index: int, message: Message) -> Verdict:
+        record, target = message.decoded(), self.target
+        is_native = record.release == target
+        payload, losses = (message.frame.payload, ()) if is_native else converted(record, target)
+        is_loadable = payload is not None and not stops_at(len(payload), target)
+        if payload and is_loadable and not self.arrivals.take_message(index, record, payload):
+            payload, losses = None, ("the whole message (its job has no index and no submit time)",)
         self.losses.update((record.type, loss) for loss in losses)
-        return Verdict(new_payload, f"loses {', '.join(losses)}" if losses else None)
+        return Verdict(payload, f"loses {', '.join(losses)}" if losses else "")
 
-    def keep(self, record: Record, payload: bytes) -> bool:
-        super().keep(record, payload)
-        self.arrivals.take_message(record, payload)
-        return False
-
-    def held_back(self) -> Iterator[bytes]:
+    def completed(self, kept: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
         arrivals = self.arrivals
+        for _ in kept:
+            pass  # `apply` gives each message to `arrivals`, which needs them all before it begins.
         yield from arrivals.queue()
-        if arrivals.unplaced:
-            loss = "the job's row, for which there is neither an index nor a submit time"
-            self.losses["a job or step message", loss] = arrivals.unplaced
+        if arrivals.bare:
+            loss = "the job's name, uid, partition and time limit, for want of its saved job"
+            self.losses["DBD_JOB_START", loss] = arrivals.bare
         if arrivals.bare and arrivals.may_be_stored_already:
             loss = "the name, uid and earlier steps of a job that the database may hold already"
             self.losses["DBD_JOB_START", loss] = arrivals.bare
 
-    def close(self) -> None:
-        self._scratch.close()
-
     def finish(self, *, has_damage: bool) -> None:
         if (self.losses or has_damage) and not self._allow_loss:
+            remedy = f"put the queue beside its job_state as {QUEUE_FILE}, or "
             raise SlurmpackError(
-                "nothing was written: use --allow-loss to go on, "
-                "with the originals saved beside the output"
+                f"nothing was written: {remedy if self.arrivals.bare else ''}use --allow-loss to "
+                "go on, with the originals saved beside the output"
             )
 
 

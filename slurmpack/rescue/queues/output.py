@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
+import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from slurmpack.errors import OutputError
+from slurmpack.output.access import Access
 from slurmpack.output.atomic import Claim, atomic_file, refuse_overwriting
 from slurmpack.output.jsonl import dumps
-from slurmpack.protocol.queue import framed, version_in, version_payload
+from slurmpack.protocol.queue import (
+    FRAMING_BYTES,
+    framed,
+    payload_size,
+    version_in,
+    version_payload,
+)
+from slurmpack.reports.checks.findings import Finding
+from slurmpack.reports.checks.own_output import require_sound
+from slurmpack.rescue.queues.held import Message
 from slurmpack.sources.queue.framing import Gap, QueueFrame
-from slurmpack.sources.stream import Input
+from slurmpack.sources.unwrap.files import files_under
 from slurmpack.wire.nodes import ByteOrder
+from slurmpack.wire.releases import Release
+
+_SCRATCH_IN_MEMORY = 1 << 20
 
 
 def side_files(path: str) -> tuple[str, str]:
     return f"{path}.left-out", f"{path}.left-out.jsonl"
-
-
-def claim_names(path: str) -> list[Claim]:
-    """Those of the queue and of the files beside it."""
-    return [Claim(each) for each in (path, *side_files(path))]
-
-
-def refuse_any_overwriting(path: str, *, inputs: list[str], force: bool) -> None:
-    for each in (path, *side_files(path)) if _is_file(path) else (path,):
-        refuse_overwriting(each, inputs=inputs, force=force)
 
 
 def _is_file(path: str) -> bool:
@@ -35,13 +40,9 @@ def _is_file(path: str) -> bool:
 
 
 class QueueOutput:
-    def __init__(
-        self, claims: list[Claim], source: Input, mode: int | None, stack: ExitStack
-    ) -> None:
-        self.source = source
-        """The input that is being read. The first one gives the files their owner."""
-        self._claims, self._mode, self._stack = claims, mode, stack
-        self._path, self._owner = claims[0].path, _owner_of(source)
+    def __init__(self, claims: list[Claim], access: Access, stack: ExitStack) -> None:
+        self._claims, self._access, self._stack = claims, access, stack
+        self._path = claims[0].path
         self._files: list[IO[bytes]] = []
         self._queue = self._opened(claims[0])
         self._byte_order: ByteOrder | None = None
@@ -51,24 +52,54 @@ class QueueOutput:
     def has_left_out(self) -> bool:
         return len(self._files) > 1
 
+    @property
+    def has_begun(self) -> bool:
+        return self._byte_order is not None
+
+    def scratch_file(self) -> IO[bytes]:
+        """A nameless file beside the output, since the temporary folder is often small."""
+        folder = os.path.dirname(os.path.realpath(self._path)) if _is_file(self._path) else None
+        return self._stack.enter_context(SpooledTemporaryFile(_SCRATCH_IN_MEMORY, dir=folder))
+
     def begin(self, version: int, byte_order: ByteOrder) -> None:
-        """Writes the version record, unless there is one."""
-        if self._byte_order is None:
-            self._byte_order = byte_order
-            self.write(version_payload(version))
+        self._byte_order = byte_order
+        self.write(version_payload(version))
 
     def write(self, payload: bytes) -> None:
         assert self._byte_order
         self._queue.write(framed(payload, self._byte_order))
 
+    def require_sound(self, named: Release | None, on_warning: Callable[[Finding], None]) -> None:
+        require_sound(self._queue, self._path, release=named, on_warning=on_warning)
+
+    def remove(self, offsets: Container[int | None]) -> dict[int, int]:
+        """Cuts the messages at `offsets` out. Returns the offset of each by its number, from 0."""
+        assert self._byte_order
+        removed, number, start, kept = {}, -1, 0, 0
+        with mmap.mmap(self._queue.fileno(), 0) as data:
+            while start < len(data):
+                size = payload_size(data[start : start + FRAMING_BYTES], 0, self._byte_order)
+                size += FRAMING_BYTES
+                if start in offsets:
+                    removed[number] = start
+                else:
+                    data.move(kept, start, size)
+                    kept += size
+                number, start = number + 1, start + size
+        self._queue.truncate(self._queue.seek(kept))
+        return removed
+
     def save_skipped(self, data: bytes) -> None:
         """Takes a gap's bytes as the scanner passes them. `save_gap` follows."""
         self._side_files()[0].write(data)
 
-    def save_gap(self, gap: Gap, reason: str) -> None:
-        self._list(gap, reason)
+    def save_gap(self, source: str, gap: Gap, reason: str) -> None:
+        self._list(source, gap, reason)
 
-    def save_frame(self, frame: QueueFrame, reason: str, version: int | None) -> None:
+    def save_message(self, message: Message, reason: str) -> None:
+        self.save_frame(message.origin.source, message.frame, reason, message.origin.version)
+
+    def save_frame(self, source: str, frame: QueueFrame, reason: str, version: int | None) -> None:
         """Under a version record where `version` is known, so that the file reads as a queue."""
         saved, order = self._side_files()[0], frame.byte_order
         if (stated := version_in(frame.payload)) is not None:
@@ -77,7 +108,7 @@ class QueueOutput:
             self._saved_version = version, order
             saved.write(framed(version_payload(version), order))
         saved.write(framed(frame.payload, order))
-        self._list(frame, reason)
+        self._list(source, frame, reason)
 
     def flush(self) -> None:
         """A full disk, or a name that was taken, must show before the first file gets its name."""
@@ -87,9 +118,9 @@ class QueueOutput:
         for claim in self._claims if _is_file(self._path) else ():
             claim.verify()
 
-    def _list(self, span: QueueFrame | Gap, reason: str) -> None:
+    def _list(self, source: str, span: QueueFrame | Gap, reason: str) -> None:
         saved, index = self._side_files()
-        entry = {"source": self.source.name, "offset": span.offset, "size": span.size}
+        entry = {"source": source, "offset": span.offset, "size": span.size}
         index.write(dumps(entry | {"saved_at": saved.tell() - span.size, "reason": reason}))
 
     def _side_files(self) -> list[IO[bytes]]:
@@ -103,29 +134,23 @@ class QueueOutput:
         return self._files[1:]
 
     def _opened(self, claim: Claim) -> IO[bytes]:
-        file = self._stack.enter_context(atomic_file(claim.path, self._mode, claim))
-        # slurmctld can't read a file of root's, and replaces it when it next stops.
-        if self._owner:
-            with suppress(OSError):
-                os.fchown(file.fileno(), *self._owner)
+        file = self._stack.enter_context(atomic_file(claim.path, self._access, claim))
         self._files.append(file)
         return file
 
 
-def _owner_of(source: Input) -> tuple[int, int] | None:
-    if source.outermost.size is not None and source.name != "-":
-        with suppress(OSError):
-            status = os.stat(source.name)
-            return status.st_uid, status.st_gid
-    return None
-
-
 @contextmanager
-def queue_output(claims: list[Claim], source: Input, mode: int | None) -> Iterator[QueueOutput]:
+def queue_output(
+    path: str, access: Access, *, inputs: list[str], force: bool
+) -> Iterator[QueueOutput]:
     """The queue takes its name last, so it never exists without what it left out."""
-    path = claims[0].path
+    claims = [Claim(each) for each in (path, *side_files(path))]
+    in_folders = (file for folder in filter(os.path.isdir, inputs) for file in files_under(folder))
+    files = [*inputs, *(file for file in in_folders if isinstance(file, str))]
+    for claim in claims if _is_file(path) else claims[:1]:
+        refuse_overwriting(claim.path, inputs=files, force=force)
     with ExitStack() as stack:
-        output = QueueOutput(claims, source, mode, stack)
+        output = QueueOutput(claims, access, stack)
         yield output
         output.flush()
     if _is_file(path) and not output.has_left_out:
