@@ -21,6 +21,7 @@ from slurmpack.cli.common import (
     add_filters,
     add_force,
     add_release,
+    add_verbose,
     argument_type,
     filters_of,
     release_argument,
@@ -81,6 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action.add_argument("-o", "--output", required=True, metavar="OUT", help="the new queue")
         add_release(action)
         add_force(action)
+        add_verbose(action)
     _add_selection(actions.choices["filter"])
     _add_conversion(actions.choices["convert"])
     rebuild.add_parser(actions)
@@ -117,7 +119,7 @@ def _add_conversion(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = args.paths if args.action == "merge" else [args.path]
-    reading = Run(argparse.Namespace(paths=paths, release=args.release))
+    reading = Run(argparse.Namespace(paths=paths, release=args.release, verbose=args.verbose))
     edit = _edit_of(args)
     try:
         tally = rewrite(
