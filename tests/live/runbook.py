@@ -18,8 +18,6 @@ systemctl() {
     local pid=$(</srv/$2.pid); kill "$pid"; await gone "$pid"
   fi
 }
-# Status 1 says that there was damage. A person would read on, and so does the script.
-slurmpack() { command slurmpack "$@" || [[ $? == 1 ]]; }
 dump_tables() { for table in job step suspend; do sql -B -e "select * from lab_${table}_table" >$table.tsv; done; }
 # The cluster has its own mounts, so the real /var/spool is not touched.
 mount -t tmpfs none /var/spool; mkdir /var/spool/slurmctld; mount --bind /srv/state /var/spool/slurmctld

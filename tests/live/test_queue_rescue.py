@@ -43,14 +43,14 @@ refused = frame_of("DBD_STEP_START", dataclasses.replace(start, job_submit_time=
 version, *messages = frames_of(data)
 pathlib.Path("blocked").write_bytes(b"".join([version, refused, *messages]))
 PYTHON
-slurmpack check damaged --format json >check.json
-slurmpack spool convert outage/dbd.messages --to-release 24.05 -o foreign
+slurmpack check damaged --format json >check.json || [[ $? == 1 ]]
+cp outage/dbd.messages lone; slurmpack spool convert lone --to-release 24.05 -o foreign
 
 top=$PWD
 begin() {
   mkdir "$top/$1"; cd "$top/$1"
   find /srv/state -mindepth 1 -delete; cp -a "$top/outage/." /srv/state; sql <"$top/outage.sql"
-  cp "$2" /srv/state/dbd.messages
+  cp "$2" /srv/state/dbd.messages; touch -r "$top/outage/dbd.messages" /srv/state/dbd.messages
 }
 # slurmctld sends the starts of jobs from job_state, a few seconds after it has reached slurmdbd.
 all_named() { [[ $(sql -N -e "select count(*) from lab_job_table where job_name = 'wrap'") == $1 ]]; }
@@ -58,25 +58,42 @@ end() { await all_named $1; await drained; dump_tables; systemctl stop slurmctld
 """  # noqa: E501
 
 
-def rescue(recipe, before_step_5=""):
-    steps = "start here", "stop slurmctld, and copy the state", recipe, "write a new queue"
-    return "".join((*map(BLOCKS.get, steps), before_step_5, "\n", BLOCKS["put it in place"]))
+def rescue(recipe, before_last_step=""):
+    steps = "start here", "stop slurmctld, and copy the state", recipe
+    return "".join((*map(BLOCKS.get, steps), before_last_step, "\n", BLOCKS["put it in place"]))
 
+
+WRONG_RECIPE = "slurmpack spool merge state-before state-copy -o wrong 2>refusal || true"
+FAILING = "mkdir cp slurmpack diff stat install systemctl"
+FAILURES = f"""
+for program in {FAILING}; do
+  begin failing-$program $top/damaged; cp -a /srv/state found
+  set +e; (set -e; eval "$program() {{ return 1; }}"
+{rescue("repair damage")}
+  ); echo $? >status; set -e
+  diff -r found /srv/state >changes || true
+  if listening 6817 || ! listening 6819; then echo "a daemon started or stopped" >>changes; fi
+done
+"""
 
 RUNS = f"""
 begin undamaged $top/outage/dbd.messages
-cp /srv/state/dbd.messages new.queue
+cp -a /srv/state state-copy; cp /srv/state/dbd.messages new.queue
 {BLOCKS["put it in place"]}
 end $jobs
 
+{FAILURES}
 begin repair $top/damaged
 {rescue("repair damage")}
 end $jobs
+set +e; (set -e
+{BLOCKS["put it in place"]}
+); echo $? >second-delivery; set -e
 
 begin rest $top/damaged
 systemctl start slurmctld; await all_named $jobs; await drained
 (mkdir ../unrepaired; cd ../unrepaired; dump_tables)
-{rescue("deliver only the rest")}
+{{ {rescue("deliver only the rest", WRONG_RECIPE)} }} 2>said
 end $jobs
 
 begin filter $top/blocked
@@ -86,7 +103,7 @@ sdiag >sdiag.txt
 end $jobs
 
 begin convert $top/foreign
-{rescue("convert to another release", "rm /srv/state/job_state*")}
+{rescue("convert to another release", "rm {/srv/state,state-copy}/job_state*")}
 end $jobs
 
 begin from-26.05 /dev/null
@@ -97,7 +114,7 @@ sacct -a -P -S 2020-01-01 -E 2100-01-01 -o JobIDRaw,TotalCPU >sacct.psv
 begin merge $top/damaged
 systemctl stop slurmdbd; systemctl start slurmctld
 submit 0; await idle
-{rescue("merge with what slurmctld has queued since")}
+{{ {rescue("merge with what slurmctld has queued since")} }} 2>said
 end $((jobs + 1))
 """
 
@@ -160,6 +177,30 @@ def test_only_the_step_whose_record_was_damaged_differs(folder, undamaged, run):
     victim = key_of(step_completions(folder / "outage" / "dbd.messages")[1])
     assert list(differences(tables, undamaged)) == [victim]
     assert tables[victim]["time_end"] == "0"
+
+
+@pytest.mark.parametrize("program", FAILING.split())
+def test_a_failing_step_leaves_the_cluster_as_it_was(folder, program):
+    run = folder / f"failing-{program}"
+    assert int((run / "status").read_text())
+    assert (run / "changes").read_text() == ""
+
+
+def test_the_last_step_refuses_to_deliver_a_queue_again(folder):
+    assert int((folder / "repair" / "second-delivery").read_text())
+
+
+@pytest.mark.parametrize("run", ["rest", "merge"])
+def test_a_recipe_raises_no_false_alarm(folder, run):
+    start, _, rest = (folder / run / "said").read_text().partition("slurmpack: state-before")
+    assert "may be stale" in start  # From `check`, of the folder in which slurmctld runs.
+    assert "wrote" in rest
+    assert "stale" not in rest
+
+
+def test_merging_what_slurmctld_has_delivered_is_refused(folder):
+    assert "slurmctld has delivered" in (folder / "rest" / "refusal").read_text()
+    assert not (folder / "rest" / "wrong").exists()
 
 
 def test_merging_keeps_the_job_that_ran_since(folder):

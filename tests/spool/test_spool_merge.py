@@ -276,3 +276,10 @@ def test_what_slurmctld_never_loaded_is_not_stale(cli, tmp_path, before):
     flags = "--before-damage", "-o", tmp_path / "out", "--force"
     assert "may be stale" in cli("spool", "filter", before, *flags).err
     assert "stale" not in cli("spool", "filter", before, "--drop", *flags).err
+
+
+def test_a_queue_that_the_new_release_dropped_whole_is_not_stale(cli, before):
+    assert "may be stale" in cli("check", before).err
+    shutil.copyfile(busy("26.05") / "state" / "part_state", before / "part_state")
+    os.utime(before / "part_state", (2e9, 2e9))
+    assert "stale" not in cli("check", before).err

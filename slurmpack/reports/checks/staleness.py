@@ -7,12 +7,15 @@ has loaded it. So a newer state file beside it means that slurmctld has run sinc
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from slurmpack.output.units import local_time
-from slurmpack.protocol.state import QUEUE_FILE
+from slurmpack.protocol.queue import payload_at, version_in
+from slurmpack.protocol.state import QUEUE_FILE, SIGNATURE_BYTES, stated_version
 from slurmpack.sources.record import Note
+from slurmpack.wire.releases import RELEASES, accepted_by
 
 _SAVED_WHILE_RUNNING = ("job_state", "node_state", "part_state", "last_config_lite")
 # A copy that doesn't keep times gives its files the moments at which they were copied.
@@ -58,8 +61,21 @@ def _newer_state_file(path: str) -> tuple[float, str] | None:
     with suppress(OSError, ValueError):
         newest = max(_state_times(path))
         if newest[0] > os.path.getmtime(path) + _COPYING_SECONDS:
-            return newest
+            state_file = os.path.join(os.path.dirname(path), newest[1])
+            return None if _is_too_old_to_load(path, state_file) else newest
     return None
+
+
+def _is_too_old_to_load(queue: str, state_file: str) -> bool:
+    """Whether the slurmctld that wrote `state_file` dropped the whole queue, and delivered none."""
+    try:
+        with open(queue, "rb") as file, open(state_file, "rb") as state:
+            head, loader = file.read(64), stated_version(state.read(SIGNATURE_BYTES))
+    except OSError:
+        return False
+    version = version_in(payload_at(head, 0, sys.byteorder) or b"")
+    known = (release for release in RELEASES if release.protocol_version == loader)
+    return any(version and version < accepted_by(each)[0].protocol_version for each in known)
 
 
 def _state_times(path: str) -> list[tuple[float, str]]:
