@@ -34,6 +34,7 @@ COMMANDS = {
     "spool": "repair, filter, merge or convert a dbd.messages queue",
     "state": "repair, filter or convert the state folder of slurmctld",
     "dbd": "be slurmdbd for the real sacct and sreport, with no database",
+    "ctld": "show a state folder with the real squeue and sinfo, while slurmctld is down",
     "extract": "cut a file down, anonymize it, or annotate it for Wireshark",
     "stepd": "talk to a slurmstepd, or be one",
     "fields": "look up a message's fields, and what changed between releases",
