@@ -19,7 +19,7 @@ from slurmpack.wire import INFINITE64, V
 from tests.recordings import busy, capture
 
 RELEASE = V.v22_05
-STEPS_PER_JOB = 4
+STEPS_PER_JOB = 3
 _EPOCH = 1_700_000_000
 _WORDS = ("relax", "md", "train", "align", "mesh", "post", "sweep", "blast")
 USAGE = [

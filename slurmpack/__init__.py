@@ -35,6 +35,7 @@ __all__ = [
     "UnknownTypeError",
     "UnreadableInputError",
     "compress_hostlist",
+    "connect",
     "decode",
     "encode",
     "exit_code_and_signal",
@@ -52,6 +53,7 @@ __all__ = [
 if TYPE_CHECKING:
     from slurmpack.api import decode, encode, schema
     from slurmpack.export.reading import read_tables
+    from slurmpack.jobs.connection import connect
     from slurmpack.messages.states import exit_code_and_signal, job_state_name, node_state_name
     from slurmpack.messages.tres_texts import format_tres, tres_counts
     from slurmpack.output.writing import write
@@ -66,6 +68,7 @@ else:
         {
             "api": "decode encode schema",
             "export.reading": "read_tables",
+            "jobs.connection": "connect",
             "messages.states": "exit_code_and_signal job_state_name node_state_name",
             "messages.tres_texts": "format_tres tres_counts",
             "notebook": "load_ipython_extension",

@@ -38,8 +38,3 @@ def require(module: str, *, extra: str, purpose: str) -> None:
             f"{purpose} needs the '{extra}' extra, slurmpack[{extra}]: "
             f"in slurmpack's source folder, run pip install '.[{extra}]'"
         ) from error
-
-
-def require_tables(purpose: str) -> None:
-    for module in ("numpy", "pyarrow"):
-        require(module, extra="tables", purpose=purpose)

@@ -24,7 +24,6 @@ from slurmpack.cli.common import (
 )
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import OutputError
-from slurmpack.loading import require_tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,17 +51,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output in ("-", ""):
         raise OutputError("export writes several files: name a folder with -o")
-    require_tables("export")
     from slurmpack.export import workers
     from slurmpack.export.run import Export
     from slurmpack.export.tasks import Settings
-    from slurmpack.names.files import learn_from_folders
+    from slurmpack.protocol import state
 
     reading = Run(args)
-    settings = Settings(args.format, reading.options, reading.filters, args.show_secrets)
+    options = reading.options._replace(state_files=frozenset(state.TYPES))
+    settings = Settings(args.format, options, reading.filters, args.show_secrets)
+    everything_read = [*args.names, *reading.paths]
     names = supplied_names(args, reading)
-    learn_from_folders(names, reading.paths, reading.report)
-    export = Export(reading.paths, args.output, settings, reading.report, names)
+    export = Export(reading.paths, args.output, settings, reading.report, names, everything_read)
     if args.scheduler:
         with workers.dask_cluster(args.scheduler) as runner:
             export.run(runner, force=args.force)

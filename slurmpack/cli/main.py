@@ -30,6 +30,7 @@ COMMANDS = {
     "timeline": "merge many sources in time order",
     "sacct": "jobs and steps as sacct prints them, with no database",
     "report": "usage, efficiency and waiting, by period, account or user",
+    "sql": "query jobs, steps and record tables in DuckDB's SQL",
     "export": "write tables as Parquet, CSV or JSON Lines",
     "spool": "repair, filter, merge or convert a dbd.messages queue",
     "state": "repair, filter or convert the state folder of slurmctld",

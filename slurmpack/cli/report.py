@@ -11,7 +11,6 @@ examples:
 from __future__ import annotations
 
 import argparse
-import csv
 import sys
 
 from slurmpack.cli.common import Run, add_force, add_inputs, add_list, time_argument
@@ -19,14 +18,12 @@ from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.jobs import JobIndex
+from slurmpack.jobs import JobDatabase
+from slurmpack.output.csv_cells import write_csv
 from slurmpack.output.jsonl import dumps
 from slurmpack.output.plots import check_plot_path
 from slurmpack.reports.usage import forms, periods
-from slurmpack.reports.usage.allocations import allocations
 from slurmpack.reports.usage.totals import KEYS, Row, Usage, parse_keys
-from slurmpack.sources.record import Note
-from slurmpack.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +51,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(dumps({"format_version": forms.FORMAT_VERSION, "rows": rows}))
     elif args.format == "csv":
         columns, flat = forms.flat_table(usage.by, rows)
-        cells = ([printable(c) if isinstance(c, str) else c for c in r] for r in (columns, *flat))
-        csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
+        write_csv((columns, *flat), sys.stdout)
     else:
         sys.stdout.writelines(f"{line}\n" for line in forms.text_lines(usage.by, rows))
     finish(args, reading, usage, rows)
@@ -72,17 +68,16 @@ def added_up(args: argparse.Namespace, reading: Run) -> tuple[Usage, list[Row]]:
         raise SlurmpackError("the start time must be earlier than the end time")
     if args.plot:
         check_plot_path(args.plot, inputs=[*args.paths, *args.names], force=args.force)
-    index = JobIndex(supplied_names(args, reading))
-    index.read(reading.paths, reading.options, reading.filters, reading.report)
-    usage = Usage(by, index.names, index.latest_time, start, end)
-    usage.add(allocations(index))
-    return usage, usage.rows()
+    usage = Usage(by, start, end)
+    database = JobDatabase(supplied_names(args, reading), reads=usage.reads)
+    database.read(reading.paths, reading.options, reading.filters, reading.report)
+    return usage, usage.rows(database)
 
 
 def finish(args: argparse.Namespace, reading: Run, usage: Usage, rows: list[Row]) -> None:
     """The notes and the plot, which come after the rows."""
-    for text in usage.notes():
-        reading.report(Note(text))
+    for note in usage.notes():
+        reading.report(note)
     if args.plot:
         from slurmpack.reports.usage import plot
 

@@ -16,7 +16,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Any
 
 from slurmpack.cli.common import Run, add_inputs, add_type_filters
@@ -25,18 +24,16 @@ from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.cli.sacct_flags import add_flags
 from slurmpack.errors import SlurmpackError
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.jobs import JobIndex, Selection
+from slurmpack.jobs import JobDatabase, Selection
 from slurmpack.messages.tres_texts import PREFIXES
 from slurmpack.reports.sacct import columns
 from slurmpack.reports.sacct.fields import Field
 from slurmpack.reports.sacct.formats import Style
-from slurmpack.reports.sacct.report import ENVIRONMENT, SCRIPT, Report
+from slurmpack.reports.sacct.report import ENVIRONMENT, SCRIPT, Report, sql_read
 from slurmpack.sources.record import Note
 from slurmpack.terminal import printable
 
 _LONGEST_TASK_LIST = 4096
-
-_LINES_AT_ONCE = 256
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         from slurmpack.reports.sacct.document import document
 
-        sys.stdout.buffer.writelines(document(report.jobs(), args.words))
+        sys.stdout.buffer.writelines(document(report, args.words))
     elif args.batch_script or args.env_vars:
         kind = SCRIPT if args.batch_script else ENVIRONMENT
         _write_exactly(report.stored_texts(kind, with_headings=not args.noheader))
@@ -64,9 +61,7 @@ def run(args: argparse.Namespace) -> int:
         layout = columns.Layout(fields, delimiter, ends_with_delimiter=bool(args.ending))
         if not args.noheader:
             print(*layout.header(), sep="\n")
-        lines = report.text(layout)
-        while some := list(islice(lines, _LINES_AT_ONCE)):
-            sys.stdout.write("\n".join(some) + "\n")
+        sys.stdout.writelines(report.text(layout))
     _tell(report, reading)
     return reading.status
 
@@ -109,10 +104,13 @@ def _report(args: argparse.Namespace, reading: Run) -> Report:
         raise SlurmpackError(f"{'-B' if args.batch_script else '--env-vars'} needs -j")
     selection = _selection(args, steps=not (args.allocations or wants_texts))
     names = supplied_names(args, reading)
-    shown = None if args.json else {column for field in _fields(args) for column in field.needs}
-    index = JobIndex(names, keeps_steps=selection.steps, keeps_scripts=wants_texts, shown=shown)
-    index.read(reading.paths, reading.options, reading.filters, reading.report)
-    return Report(index, selection, _style(args, reading))
+    style = _style(args, reading)
+    reads = None if args.json or wants_texts else sql_read(_fields(args), selection, style)
+    database = JobDatabase(
+        names, reads=reads, keeps_steps=selection.steps, keeps_scripts=wants_texts
+    )
+    database.read(reading.paths, reading.options, reading.filters, reading.report)
+    return Report(database, selection, style)
 
 
 def _selection(args: argparse.Namespace, *, steps: bool) -> Selection:

@@ -34,7 +34,7 @@ from slurmpack.sources.record import Event, Note, Record
 from slurmpack.terminal import counted
 
 if TYPE_CHECKING:
-    from slurmpack.jobs import JobIndex
+    from slurmpack.jobs import JobDatabase
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -105,11 +105,11 @@ def merged(args: argparse.Namespace, reading: Run) -> Iterator[View]:
             reading.report(Note(text))
 
 
-def _job_index() -> JobIndex:
+def _job_database() -> JobDatabase:
     """Only a chart needs the job engine, which is slow to import."""
-    from slurmpack.jobs import JobIndex
+    from slurmpack.jobs import JobDatabase
 
-    return JobIndex()
+    return JobDatabase()
 
 
 def _observed(found: Iterable[Event], timeline: Timeline, hosts: HostNames) -> Iterator[Event]:
@@ -129,7 +129,7 @@ class View:
     ) -> None:
         self._args, self._reading, self._timeline, self._hosts = args, reading, timeline, hosts
         self._hops = Hops()
-        self.charted = _job_index() if args.plot else None
+        self.charted = _job_database() if args.plot else None
 
     def lines(self) -> Iterator[str]:
         sources = list(self._timeline.files)

@@ -24,15 +24,15 @@ SMALL_BYTES = 1 << 15
 
 
 def batches(
-    inputs: Iterable[Recognised | Problem], options: Options, filters: Filters, show_secrets: bool
+    inputs: Iterable[Recognised | Problem], options: Options, filters: Filters, gatherer: Gatherer
 ) -> Iterator[Batch | Problem]:
-    gatherer = Gatherer(show_secrets)
     # The job filter learns from each record for the next (an array's members), so it needs records.
     found = columnar_events(
-        inputs, options, show_secrets, () if filters.needs_order else LOCK_STEP_KINDS
+        inputs, options, gatherer.show_secrets, () if filters.needs_order else LOCK_STEP_KINDS
     )
     for item in found:
         if isinstance(item, Record):
+            gatherer.observe(item)
             yield from gatherer.add(item) if filters.accepts(item) else ()
         elif isinstance(item, Batch):
             yield from gatherer.flush()

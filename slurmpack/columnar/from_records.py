@@ -24,9 +24,12 @@ class Gatherer:
     """Holds records until there are enough to be worth converting."""
 
     def __init__(self, show_secrets: bool) -> None:
-        self._show_secrets = show_secrets
+        self.show_secrets = show_secrets
         self._held: dict[str, list[Record]] = {}
         self._size = 0
+
+    def observe(self, record: Record) -> None:
+        """Is shown every record, also those that a filter leaves out."""
 
     def add(self, record: Record) -> Iterable[Batch]:
         self._held.setdefault(record.type, []).append(record)
@@ -37,7 +40,7 @@ class Gatherer:
         held, self._held, self._size = self._held, {}, 0
         for type_, records in held.items():
             sizes = np.array([len(record.raw) for record in records])
-            yield Batch(type_, rows_of(records, self._show_secrets), sizes)
+            yield Batch(type_, rows_of(records, self.show_secrets), sizes)
 
 
 def rows_of(records: Sequence[Record], show_secrets: bool) -> pa.RecordBatch:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from slurmpack.columnar import FORMAT_VERSION, VERSION_KEY
 from slurmpack.columnar.arrays import Numbers
 from slurmpack.messages.archive._columns import IntegerText
 from slurmpack.messages.catalog import find
@@ -17,10 +18,7 @@ from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.step_ids import StepId
 
-FORMAT_VERSION = 1
-VERSION_KEY = "slurmpack.format_version"
 METADATA = {VERSION_KEY: str(FORMAT_VERSION)}
-TIDY_TABLES = ("jobs", "steps")
 
 _NO_VALUE = pa.null()
 _VALUE_TYPES = {
@@ -68,7 +66,10 @@ def origin_fields(type_: str) -> list[pa.Field]:
             "_step_id": _record_type(StepId),
             "_extra": pa.string(),
             "_raw": pa.binary(),
+            "_cluster": pa.string(),
         }
+        if (found := find(type_)) and found.channel == "state":
+            kinds["_written"] = pa.int64()
     return [pa.field(name, kind) for name, kind in kinds.items()]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import fcntl
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +12,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from slurmpack.columnar.schemas import TIDY_TABLES
 from slurmpack.errors import OutputError
 from slurmpack.export.inputs import Fingerprint
 from slurmpack.export.tasks import Result
-from slurmpack.jobs.inputs import WORK
-from slurmpack.jobs.tidy.spill import Chunk
-from slurmpack.messages.catalog import is_name
+from slurmpack.jobs.exported import WORK, is_table
+from slurmpack.names import Entry
 from slurmpack.output.atomic import refuse_overwriting, sync_folder
 from slurmpack.sources.record import Note
 
@@ -89,7 +86,7 @@ class Folder:
         """The files here that an export in this format could have written."""
         names = os.listdir(self.path) if os.path.isdir(self.path) else []
         stems = (name.removesuffix(self._suffix) for name in names if name.endswith(self._suffix))
-        return sorted(stem + self._suffix for stem in stems if _is_table(stem))
+        return sorted(stem + self._suffix for stem in stems if is_table(stem))
 
     def _table_stamps(self) -> dict[str, list[int]]:
         return {name: _stamp(os.path.join(self.path, name)) for name in self.tables()}
@@ -98,9 +95,9 @@ class Folder:
         saved = self._load(fingerprint.whole)
         if not saved or any(_stamp(path) != stamp for path, stamp in saved["files"].items()):
             return None
-        parts, chunks, notes, undated = saved["result"]
-        chunks = [Chunk._make((*facts, tuple(place))) for *facts, place in chunks]
-        result = Result(parts, chunks, [Note(*note) for note in notes], undated)
+        parts, job_parts, notes, names, undated = saved["result"]
+        notes, names = [Note(*note) for note in notes], list(map(Entry._make, names))
+        result = Result(parts, job_parts, notes, names, undated)
         self._count_as_finished(fingerprint, result)
         return result
 
@@ -160,12 +157,8 @@ class Folder:
             file.write(json.dumps(value))
 
 
-def _is_table(name: str) -> bool:
-    return name in TIDY_TABLES or bool(re.fullmatch(r"UNKNOWN_\d+", name)) or is_name(name)
-
-
 def _files_of(result: Result) -> set[str]:
-    return {*result.parts.values(), *(chunk.place[0] for chunk in result.chunks)}
+    return {*result.parts.values(), *result.job_parts.values()}
 
 
 def _stamp(path: str) -> list[int]:

@@ -9,12 +9,11 @@ from typing import IO, Any, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from slurmpack.columnar import arrays
+from slurmpack.columnar import FORMAT_VERSION, arrays
+from slurmpack.columnar.checksums import add_checksums
 from slurmpack.columnar.from_records import column
-from slurmpack.columnar.schemas import FORMAT_VERSION
-from slurmpack.export.parquet_join import join_parquet
+from slurmpack.output.csv_cells import without_formulas
 from slurmpack.output.jsonl import HUGE_BYTES, dumps, pieces_of_line
 from slurmpack.output.values import HIDDEN
 
@@ -22,7 +21,6 @@ _ROWS_AS_OBJECTS = 2048
 _COPIED_AT_ONCE = 1 << 20
 _VALUES_AT_ONCE = 1 << 14
 _SAMPLED_ROWS, _TELLING_BYTES = 1000, 1 << 14
-_FORMULA_START = r"^[=+\-@\t\r']"
 
 
 class Part(Protocol):
@@ -42,6 +40,7 @@ class ParquetPart:
         texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
         plain = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
         # Through a Python file, every page would be copied once more.
+        self._path = file.name
         self._file = pa.OSFile(os.fsencode(file.name), "wb")
         self._writer = pq.ParquetWriter(
             self._file,
@@ -50,7 +49,7 @@ class ParquetPart:
             write_statistics=plain,
             compression=_compression(sample),
             write_batch_size=_VALUES_AT_ONCE,
-            write_page_index=False,  # It would keep `join_parquet` from copying.
+            write_page_checksum=True,
         )
 
     def write(self, rows: pa.Table) -> None:
@@ -60,10 +59,23 @@ class ParquetPart:
     def close(self) -> None:
         with self._file:
             self._writer.close()
+        add_checksums(self._path)
 
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:
-        (join_parquet if len(paths) > 1 else _concatenate)(paths, output)
+        import pyarrow.parquet as pq
+
+        whole = None
+        for path in paths:
+            with pq.ParquetFile(
+                pa.OSFile(os.fsencode(path)), page_checksum_verification=True
+            ) as part:
+                for group in range(part.num_row_groups):
+                    rows = part.read_row_group(group, use_threads=False)
+                    whole = whole or ParquetPart(output, rows)
+                    whole.write(rows)
+        assert whole
+        whole.close()
 
 
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:
@@ -126,8 +138,7 @@ def _cells(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     elif pa.types.is_binary(kind):
         yield name, column([v if v is None else _hex(v) for v in values.to_pylist()], pa.string())
     elif pa.types.is_string(kind):
-        # A spreadsheet takes a cell that starts with an apostrophe for text.
-        yield name, pc.replace_substring_regex(values, _FORMULA_START, r"'\0")
+        yield name, without_formulas(values)
     else:
         yield name, values
 

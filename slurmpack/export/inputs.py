@@ -188,18 +188,3 @@ def _version(path: str) -> object:
 
 def _digest(facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
-
-
-def output_mode(shares: Sequence[Share], group: int) -> int:
-    """Permissions that admit only those who can read every input. `group` is the output's."""
-    umask = os.umask(0)
-    os.umask(umask)
-    mode = 0o666 & ~umask
-    for path in (path for share in shares for path in share.files):
-        if status := _status(path):
-            others = status.st_mode & 0o7
-            members = status.st_mode & 0o70 if status.st_gid == group else others << 3
-            mode &= 0o600 | members & status.st_mode | others
-        elif path == "-" or os.path.exists(path):
-            mode &= 0o600
-    return mode

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -16,17 +17,13 @@ from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
 from slurmpack.export import inputs
 from slurmpack.export.folder import Folder
 from slurmpack.export.inputs import Share, TheRest
-from slurmpack.export.tasks import (
-    Result,
-    Settings,
-    make_tidy,
-    merge_parts,
-    read_share,
-    stage_table,
-)
+from slurmpack.export.tasks import Result, Settings, merge_parts, read_share, write_tables
 from slurmpack.export.workers import Runner, Tasks, in_this_process
-from slurmpack.jobs.tidy import tasks as tidy
+from slurmpack.jobs.intake import batch_of
+from slurmpack.jobs.record_types import NAMES
 from slurmpack.names import Names
+from slurmpack.output.access import access_for
+from slurmpack.output.atomic import atomic_file, link_whole_file
 from slurmpack.sources.record import Note, Problem
 
 _SECONDS_BEFORE_PROGRESS = 1
@@ -40,11 +37,15 @@ class Export:
         output: str,
         settings: Settings,
         report: Callable[[Problem], object],
-        names: Names | None = None,
+        names: Names,
+        everything_read: Sequence[str],
     ) -> None:
-        """The names bear only on the tidy tables, which every run makes afresh."""
+        """The names bear only on tables that every run makes afresh.
+
+        `everything_read` has `paths` and the files of names, and decides who may read the tables.
+        """
         inputs.refuse_missing(paths)
-        self._names = names
+        self._names, self._everything_read = names, everything_read
         self._paths, self._settings, self._report = paths, settings, report
         self._folder = Folder(output, settings.format)
         # A filter knows an archived step only by its job's row, which is in another file.
@@ -64,7 +65,7 @@ class Export:
             is_clean = all(result.is_clean for result in results)
             is_lost = any(isinstance(p, UnreadableInputError) for r in results for p in r.problems)
             if any(result.parts for result in results) or not is_lost:
-                self._publish(runner, self._merge_and_tidy(runner, results))
+                self._publish(self._merge_and_tidy(runner, results))
             if is_clean:
                 folder.forget()
             elif folder.can_resume:
@@ -114,50 +115,62 @@ class Export:
         for place, outcome in in_this_process([partial(task(index), advance) for index in here]):
             yield here[place], outcome
 
-    def _merge_and_tidy(self, runner: Runner, read: list[Result]) -> list[Result]:
-        """Merges the record tables first, so the disk writes them while the tidy ones are made."""
+    def _merge_and_tidy(self, runner: Runner, read: list[Result]) -> dict[str, str]:
+        """Each table's file. The disk writes the record tables while the tidy ones are made."""
         work, format_ = self._folder.work, self._settings.format
+        tables = self._merged(runner, (result.parts for result in read), format_)
+        of_jobs = self._merged(runner, (result.job_parts for result in read), "parquet")
+        # Workers are forked, which is safe only before DuckDB starts its threads.
+        from slurmpack.export import tidy
 
-        def making(tasks: Sequence[tidy.Task]) -> Tasks:
-            return [partial(make_tidy, work, each, format_) for each in tasks]
+        names = tidy.stored_names(self._names, (name for result in read for name in result.names))
+        database = tidy.new_database()
+        database.open_tables(tables if format_ == "parquet" else of_jobs, _raise, names=names)
+        if self._settings.filters.leaves_out:
+            names = tidy.of_its_jobs(names, database)
+        of_names = [(NAMES, batch_of(NAMES, names).rows)] if names else []
+        return tables | write_tables(work, chain(of_names, tidy.tidy_rows(database)), format_)
 
-        merges = [partial(merge_parts, work, *table, format_) for table in _parts_by_table(read)]
-        chunks = [chunk for result in read for chunk in result.chunks]
-        plan = tidy.Plan(chunks, self._names)
-        made = _all(runner, "joining", [*merges, *making(plan.archive_tasks())])
-        diverted = [chunk for result in made for chunk in result.chunks]
-        return made + _all(runner, "jobs from messages", making(plan.message_tasks(diverted)))
+    def _merged(
+        self, runner: Runner, parts: Iterable[dict[str, str]], format_: str
+    ) -> dict[str, str]:
+        by_table = defaultdict(list)
+        for table, path in chain.from_iterable(map(dict.items, parts)):
+            by_table[table].append(path)
+        largest_first = sorted(by_table, key=lambda t: -sum(map(os.path.getsize, by_table[t])))
+        merges = [
+            partial(merge_parts, self._folder.work, t, by_table[t], format_) for t in largest_first
+        ]
+        return dict(zip(largest_first, _all(runner, "joining", merges), strict=True))
 
-    def _publish(self, runner: Runner, results: list[Result]) -> None:
-        folder, format_ = self._folder, self._settings.format
-        parts = dict(_parts_by_table(results))
-        mode = inputs.output_mode(self.shares, os.stat(folder.work).st_gid)
-        joins = [partial(stage_table, parts[t], format_, folder.staged(t), mode) for t in parts]
-        _all(runner, "writing", joins)
-        folder.publish(parts)
+    def _publish(self, files: dict[str, str]) -> None:
+        folder = self._folder
+        access = access_for(os.path.join(folder.path, "jobs"), self._everything_read)
+        for table, path in files.items():
+            if not link_whole_file(path, folder.staged(table), access):
+                with atomic_file(folder.staged(table), access) as output, open(path, "rb") as file:
+                    shutil.copyfileobj(file, output)
+        folder.publish(files)
 
 
-def _parts_by_table(results: list[Result]) -> list[tuple[str, list[str]]]:
-    """Each table with the files of its parts, the largest table first."""
-    parts = defaultdict(list)
-    for table, path in chain.from_iterable(result.parts.items() for result in results):
-        parts[table].append(path)
-    return sorted(parts.items(), key=lambda table: -sum(map(os.path.getsize, table[1])))
+def _raise(problem: Problem) -> None:
+    raise OutputError(str(problem))
 
 
 def _choices(settings: Settings) -> object:
     """All that a share's result depends on, besides its files."""
     filters = settings.filters
     lists = (sorted(map(str, s)) for s in (filters.types, filters.excluded_types, filters.jobs))
-    output = __version__, settings.format, settings.show_secrets
-    return output, settings.options, *lists, filters.since, filters.until, filters.users
+    output = __version__, Result._fields, settings.format, settings.show_secrets
+    options = settings.options._replace(state_files=frozenset())  # A set's order varies.
+    return output, options, *lists, filters.since, filters.until, filters.users
 
 
 def _as_result(outcome: Result | Exception, share: Share) -> Result:
     if isinstance(outcome, OutputError):
         raise outcome
     if isinstance(outcome, Exception):
-        return Result({}, [], [UnreadableInputError(f"{share.name}: failed: {_reason(outcome)}")])
+        return Result({}, {}, [UnreadableInputError(f"{share.name}: failed: {_reason(outcome)}")])
     return outcome
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
@@ -18,9 +18,10 @@ from slurmpack.errors import DecodeError, OutputError
 from slurmpack.export.formats import FORMATS, Part
 from slurmpack.export.inputs import Share
 from slurmpack.garbage import rare_garbage_collection
-from slurmpack.jobs.tidy import tasks as tidy
-from slurmpack.jobs.tidy.spill import Chunk, Spill
-from slurmpack.output.atomic import atomic_file, link_whole_file, start_syncing
+from slurmpack.jobs.intake import Intake
+from slurmpack.jobs.record_types import TABLES_READ
+from slurmpack.names import Entry, Names
+from slurmpack.output.atomic import start_syncing
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.recognition import Recognised
 from slurmpack.sources.record import Note, Options, Problem
@@ -41,8 +42,10 @@ class Settings(NamedTuple):
 class Result(NamedTuple):
     parts: dict[str, str]
     """Each table's file."""
-    chunks: list[Chunk]
+    job_parts: dict[str, str]
+    """Parquet files of the tables that jobs are made from, if `parts` are in another format."""
     problems: list[Problem]
+    names: Sequence[Entry] = ()
     undated: int = 0
 
     @property
@@ -55,7 +58,6 @@ class _Output:
 
     def __init__(self, folder: str, format_: str, files: ExitStack) -> None:
         self._folder, self._format, self._files = folder, format_, files
-        self.spill = Spill(files.enter_context(open(os.path.join(folder, "spill"), "wb")))  # noqa: SIM115
         self.paths: dict[str, str] = {}
         self._parts: dict[str, Part] = {}
         self._held: dict[str, list[pa.RecordBatch]] = {}
@@ -106,6 +108,7 @@ def _writing_in(work_folder: str) -> Iterator[None]:
         raise OutputError(f"{work_folder}: can't be written: {reason}") from error
 
 
+@rare_garbage_collection()
 def read_share(
     work_folder: str,
     share: Share,
@@ -117,11 +120,16 @@ def read_share(
     problems: list[Problem] = []
     untold = 0
     inputs = map(progress.follow, share.inputs(settings.options))
-    with _output(work_folder, settings.format) as output:
-        for item in batches(inputs, settings.options, filters, settings.show_secrets):
+    intake = Intake(settings.show_secrets, names := Names())
+    with (
+        _output(work_folder, settings.format) as output,
+        _output(work_folder, "parquet") as of_jobs,
+    ):
+        for item in batches(inputs, settings.options, filters, intake):
             if isinstance(item, Batch):
                 output.add(item.table, item.rows)
-                tidy.keep(item.table, item.rows, output.spill)
+                if settings.format != "parquet" and item.table in TABLES_READ:
+                    of_jobs.add(item.table, item.rows)
                 progress.update()
             elif len(problems) >= _KEPT_PROBLEMS and isinstance(item, DecodeError):
                 untold += 1
@@ -130,7 +138,7 @@ def read_share(
     if untold:
         problems.append(DecodeError(f"{untold} more faults; `check` lists all", source=share.name))
     problems += filters.job_and_user_notes()
-    return Result(output.paths, output.spill.chunks, problems, filters.undated)
+    return Result(output.paths, of_jobs.paths, problems, list(names.entries()), filters.undated)
 
 
 def _without_bytes(problem: Problem) -> Problem:
@@ -158,15 +166,17 @@ class _Progress:
             self._told = self._file.position
 
 
-@rare_garbage_collection()
-def make_tidy(work_folder: str, task: tidy.Task, format_: str) -> Result:
+def write_tables(
+    work_folder: str, rows: Iterable[tuple[str, pa.RecordBatch]], format_: str
+) -> dict[str, str]:
+    """Returns each table's file."""
     with _output(work_folder, format_) as output:
-        for table, rows in task(output.spill):
-            output.add(table, rows)
-    return Result(output.paths, output.spill.chunks, [])
+        for table, some in rows:
+            output.add(table, some)
+    return output.paths
 
 
-def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str) -> Result:
+def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str) -> str:
     """Joins a table's parts into one, and starts to write it to the disk without waiting."""
     path = paths[0]
     with _writing_in(work_folder):
@@ -176,11 +186,4 @@ def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str
                 FORMATS[format_].join(paths, output)
         with open(path, "rb") as file:
             start_syncing(file)
-    return Result({table: path}, [], [])
-
-
-def stage_table(paths: Sequence[str], format_: str, destination: str, mode: int) -> None:
-    """Makes a table's final file from its parts, and waits until it is on the disk."""
-    if len(paths) > 1 or not link_whole_file(paths[0], destination, mode):
-        with atomic_file(destination, mode) as output:
-            FORMATS[format_].join(paths, output)
+    return path

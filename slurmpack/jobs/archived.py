@@ -1,107 +1,95 @@
-"""From archived rows to jobs and steps. Columns of the same name are copied; these are the rest.
-
-Both: `mem_req` loses `per_cpu_bit`, `task_dist` goes by `todays_distribution`, and
-`id_step` by `step_number_from_sql`. `exit_code` is read as unsigned. `cpus_alloc`, up to 14.11,
-becomes `tres_alloc`. A `time_suspended` as large as `time_start` is a date, so it is None.
-"""
+"""SQL for the columns of jobs and steps, from the raw columns of archived and replayed rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import lru_cache
-from operator import attrgetter
-from typing import Any
+from collections.abc import Iterable, Mapping
 
-from slurmpack.jobs import rows
-from slurmpack.jobs.compiled import clear_unset, filler
-from slurmpack.jobs.facts import Fact, JobRow
-from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.usage import TEXT_COLUMNS, old_usage_texts
-from slurmpack.messages import behaviour, tres
-from slurmpack.messages.job_values import todays_distribution
-from slurmpack.messages.jobacctinfo import JobacctInfo
-from slurmpack.messages.old_usage import OLD_USAGE
-from slurmpack.wire.declare import sent_in
-from slurmpack.wire.sentinels import INFINITE, NO_VAL
-from slurmpack.wire.step_ids import step_number_from_sql
+from slurmpack.jobs import step_usage
+from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS, USAGE_COLUMNS
+from slurmpack.jobs.unset import JOB_UNSET, SET_ONLY_WITH, STEP_UNSET
+from slurmpack.messages import tres
+from slurmpack.messages.job_values import per_cpu_bit, todays_distribution
+from slurmpack.wire.releases import RELEASES, V
+from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64
+from slurmpack.wire.step_ids import OLD_STEP_NUMBERS, STEPS_RENUMBERED
 
-TOTALS = ("user_sec", "user_usec", "sys_sec", "sys_usec", "act_cpufreq", "consumed_energy")
-"""If these are all 0 and there is no TRES usage, nothing was gathered, and they are None."""
-
-_ONLY_SHOWN = (
-    "container", "cwd", "node_inx", "std_err", "std_in", "std_out", "submit_line", "work_dir",
-    "deleted", "req_cpufreq", "req_cpufreq_gov", "req_cpufreq_min", "task_cnt", "task_dist",
-    *TEXT_COLUMNS,
-)  # fmt: skip
-"""Columns that no rule or selection looks at."""
-
-_HAVE_OLD_USAGE = sent_in(JobacctInfo, "min_cpu")
-_FIRST_SPECIAL_STEP = 1 << 31
-_totals = attrgetter(*TOTALS)
-_new_job = filler(Job, JobRow._fields)
+USAGE_BY_TRES = V.v18_08
+"""The first release whose archived steps have `tres_usage_*`."""
+_TOTALS = [name for name in USAGE_COLUMNS if not name.startswith("tres_usage")]
+_LARGEST_AMOUNT = 1 << 60
+"""A time or a duration beyond this is damage, and would overflow in a sum."""
 
 
-@lru_cache(maxsize=32)
-def _step_filler(shape: Any) -> Callable[[Fact], Step]:
-    return filler(Step, shape._fields)
+def _cases(value: str, results: Mapping[int, int | None]) -> str:
+    branches = " ".join(f"when {number} then {result}" for number, result in results.items())
+    return f"case {value} {branches} else {value} end"
 
 
-def needless_columns(shown: Collection[str]) -> set[str]:
-    """The columns that need not be loaded if only these are shown."""
-    # `step_from` looks at these to fill other columns.
-    needed = {*shown, "tres_usage_in_max"}
-    if "tres_usage_out_min" in needed:
-        needed.add("tres_usage_out_max")
-    return set(_ONLY_SHOWN) - needed
-
-
-def job_from(row: Fact) -> Job:
-    job = _new_job(row)
-    job.is_described = job.is_archived = True
-    rows.set_memory_request(job, row.mem_req, row.release)
-    _finish(job, row)
-    return job
-
-
-def lay_over_messages(job: Job, row: Fact) -> None:
-    """What messages told of the job fills the gaps of its archived row."""
-    # A later change can clear these, so an archived None is not a gap.
-    job.array_task_str = job.kill_requid = None
-    if row.release >= behaviour.ARCHIVES_COMMENTS:
-        job.derived_es = job.admin_comment = job.system_comment = None
-    rows.lay_over(job, job_from(row))
-    job.release, job.is_archived = row.release, True
-
-
-def step_from(row: Fact) -> Step:
-    step = _step_filler(row.__class__)(row)
-    step.is_described = True
-    number = row.id_step
-    if number is None or not 0 <= number < _FIRST_SPECIAL_STEP:
-        step.id_step = step_number_from_sql(NO_VAL if number is None else number, row.release)
-    if row.release in _HAVE_OLD_USAGE:
-        step.task_dist = todays_distribution(row.task_dist, row.release)
-        for old in OLD_USAGE if row.min_cpu != NO_VAL else ():
-            extreme = f"{old.extreme}_{old.name}"
-            columns = (f"ave_{old.name}", extreme, f"{extreme}_node", f"{extreme}_task")
-            for column, text in old_usage_texts(old, *attrgetter(*columns)(row)):
-                setattr(step, column, ",".join(filter(None, (getattr(step, column), text))))
+_WIDE_MEMORY = next(r for r in RELEASES if per_cpu_bit(r) == per_cpu_bit(RELEASES[-1]))
+_PER_CPU_BIT = (
+    f"if(_release < '{_WIDE_MEMORY}', {per_cpu_bit(RELEASES[0])}, {per_cpu_bit(_WIDE_MEMORY)})"
+    "::ubigint"
+)
+_MEMORY = f"nullif(nullif(mem_req, {NO_VAL}), {NO_VAL64}::ubigint)"
+_OLD_LAYOUTS = {n: todays_distribution(n, RELEASES[0]) for n in range(16)}
+_STEP_NUMBER = f"(coalesce(id_step, {NO_VAL}) & {INFINITE})"
+_OF_BOTH = {
+    "exit_code": f"exit_code & {INFINITE}",
+    "tres_alloc": f"if(cpus_alloc <> 0, '{tres.CPU}=' || cpus_alloc, tres_alloc)",
+    # While a row is suspended, slurmdbd keeps a date here.
+    "time_suspended": "if(time_start > 0 and time_suspended >= time_start, null, time_suspended)",
+}
+_OF_JOBS = _OF_BOTH | {
+    "mem_req": f"{_MEMORY} & ~{_PER_CPU_BIT}",
+    "mem_req_is_per_cpu": f"{_MEMORY} & {_PER_CPU_BIT} <> 0",
+    **dict.fromkeys(("failed_node", "script_hash", "env_hash"), "null"),
+}
+_OF_STEPS = _OF_BOTH | {
+    "id_step": f"""if(_release < '{STEPS_RENUMBERED}',
+        {_cases(_STEP_NUMBER, OLD_STEP_NUMBERS)}, {_STEP_NUMBER})""",
+    "task_dist": f"if(_release < '{V.v15_08}', {_cases('task_dist', _OLD_LAYOUTS)}, task_dist)",
     # Slurm archives the maximum in place of the minimum.
-    if step.tres_usage_out_min == step.tres_usage_out_max:
-        step.tres_usage_out_min = None
-    if not step.tres_usage_in_max and not any(_totals(row)):
-        for name in TOTALS:
-            setattr(step, name, None)
-    _finish(step, row)
-    step.consumed_energy = step.consumed_energy and int(step.consumed_energy)
-    return step
+    "tres_usage_out_min": "nullif(tres_usage_out_min, tres_usage_out_max)",
+}
 
 
-def _finish(made: Job | Step, row: Fact) -> None:
-    if (status := row.exit_code) and not 0 < status <= INFINITE:
-        made.exit_code = status & INFINITE
-        clear_unset(made)
-    if row.cpus_alloc:
-        made.tres_alloc = f"{tres.CPU}={row.cpus_alloc}"
-    if row.time_suspended and made.time_start and row.time_suspended >= made.time_start:
-        made.time_suspended = None
+def job_cells(names: Iterable[str]) -> str:
+    """A select list over `job_table`."""
+    return cleaned({name: _OF_JOBS.get(name, name) for name in names}, JOB_COLUMNS)
+
+
+def step_cells(names: Iterable[str], *, has_old_usage: bool = True) -> str:
+    """A select list over `step_table`. Without old usage it reads far fewer columns."""
+
+    def raw(name: str) -> str:
+        if name in _TOTALS:
+            is_any = " or ".join(f"{total} <> 0" for total in _TOTALS)
+            return f"case when {is_any} or {raw('tres_usage_in_max')} <> '' then {name} end"
+        if name in USAGE_COLUMNS and has_old_usage:
+            old = step_usage.from_old_archive(name)
+            return f"if(_release < '{USAGE_BY_TRES}', {old}, {_OF_STEPS.get(name, name)})"
+        return _OF_STEPS.get(name, name)
+
+    return cleaned({name: raw(name) for name in names}, STEP_COLUMNS)
+
+
+def cleaned(cells: Mapping[str, str], types: Mapping[str, str]) -> str:
+    """A select list in which each cell has its column's type, and is null where it is unset."""
+    unset = JOB_UNSET if types is JOB_COLUMNS else STEP_UNSET
+
+    def clean(name: str) -> str:
+        kind, sentinels = types[name], unset.get(name, ())
+        value = f"try_cast({cells[name]} as {kind})"
+        if kind == "varchar":
+            literals = [f"'{text}'" for text in ("", *sentinels)]
+        else:
+            fitting = (n for n in sentinels if kind == "ubigint" or str(n) != str(NO_VAL64))
+            literals = [f"({number})::{kind}" for number in fitting]
+        tests = [f"{value} not in ({', '.join(literals)})"] if literals else []
+        if name.startswith("time_") or name.endswith("sec") or kind == "double":
+            tests.append(f"{value} between {-_LARGEST_AMOUNT} and {_LARGEST_AMOUNT}")
+        if name in SET_ONLY_WITH:
+            tests.append(f"{clean(SET_ONLY_WITH[name])} is not null")
+        return f"case when {' and '.join(tests)} then {value} end" if tests else value
+
+    return ", ".join(f"{clean(name)} as {name}" for name in cells)

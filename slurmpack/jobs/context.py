@@ -1,43 +1,70 @@
-"""What the input says that is about no one job: names, cold starts, and whose connection it is."""
+"""What the input says that is about no one job: whose connection it is, and cold starts."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from slurmpack.jobs.facts import origin_of
-from slurmpack.names import NAMING_TYPES, Names
-from slurmpack.sources.record import Record
+from slurmpack.jobs.record_types import COLD_START, HANDSHAKES
+from slurmpack.jobs.records import RecordTables
+from slurmpack.names import Names
+from slurmpack.protocol.state import QUEUE_FILE
 
-HANDSHAKES = ("REQUEST_PERSIST_INIT", "DBD_INIT")
-COLD_START = "DBD_FLUSH_JOBS"
-CONTEXT_TYPES = (*HANDSHAKES, COLD_START, *NAMING_TYPES)
-"""Handshakes come first, since the others need their cluster."""
+SENDER_COLUMNS = ("_reading", "_source", "_sender", "_connection", "_cluster")
+_SAVED_JOBS = re.compile(r"(job_state|hash\.\d/job\.\d+/)[^/:]*$")
+
+
+class Sender(NamedTuple):
+    origin: str
+    """What tells unnamed clusters apart: the host that sent a record, or else its file."""
+    likely_cluster: str | None
+    """The one that `--names` suggests. A run that another record names takes that name."""
+    cluster: str | None
+    """From the record itself, its connection's handshake, or the state folder that holds it."""
+
+    @property
+    def home(self) -> str:
+        return self.cluster or self.likely_cluster or self.origin
 
 
 @dataclass
-class Context:
+class Reading:
+    """One pass over some inputs, or one exported folder."""
+
     names: Names
-    flushes: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-    """The times of slurmctld's cold starts, by cluster, or by origin where that is not known."""
+    """Those that tell the reading's state folders."""
+    likely_cluster: str | None
     clusters: dict[int, str] = field(default_factory=dict)
     """By connection. Each reading numbers its connections anew."""
 
-    def for_another_reading(self) -> Context:
-        return Context(self.names, self.flushes)
 
-    def cluster_of(self, record: Record) -> str | None:
-        named = None if record.connection is None else self.clusters.get(record.connection)
-        return named or (record.file and record.file.get("cluster")) or None
+class Context(list[Reading]):
+    def sender(
+        self,
+        number: int,
+        source: str | None,
+        sender: str | None,
+        connection: int | None,
+        stated: str | None,
+    ) -> Sender:
+        """From a record's SENDER_COLUMNS."""
+        reading, source = self[number], source or ""
+        named = None if connection is None else reading.clusters.get(connection)
+        cluster = stated or named or reading.names.cluster_beside(source)
+        # Saved jobs are of the same cluster as the queue beside them.
+        origin = sender.rpartition(":")[0] if sender else _SAVED_JOBS.sub(QUEUE_FILE, source)
+        return Sender(origin, reading.likely_cluster, cluster)
 
-    def learn(self, record: Record) -> None:
-        """From a record of one of CONTEXT_TYPES."""
-        cluster, body = self.cluster_of(record), record.body
-        if record.type in NAMING_TYPES:
-            self.names.learn(record, cluster)
-        elif body is None:
-            return
-        elif record.type == COLD_START:
-            self.flushes[cluster or origin_of(record.sender, record.source)].add(body.event_time)
-        elif record.connection is not None:
-            self.clusters[record.connection] = body.cluster_name or ""
+    def learn_connections(self, records: RecordTables, number: int) -> None:
+        for table in HANDSHAKES:
+            self[number].clusters.update(records.read(table, "_connection, cluster_name", number))
+
+    def flushes(self, records: RecordTables) -> dict[str, set[int]]:
+        found = defaultdict(set)
+        for *sent, time in records.read(COLD_START, f"{', '.join(SENDER_COLUMNS)}, event_time"):
+            if time is not None:
+                sender = self.sender(*sent)
+                found[sender.cluster or sender.origin].add(time)
+        return found

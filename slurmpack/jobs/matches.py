@@ -1,33 +1,53 @@
-"""Answers a selection in sacct's order.
-
-1. The stores name the job ids that it could select.
-2. Their jobs are assembled and selected, without their archived steps, and then sorted.
-3. As the selected jobs are handed out, their archived steps are fetched.
-"""
+"""The answer to a selection: the views `shown_jobs` and `shown_steps`, or objects in their order."""
 
 from __future__ import annotations
 
-import heapq
-import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby, islice
-from operator import attrgetter
-from typing import Any, NamedTuple
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from slurmpack.jobs.compiled import filler
-from slurmpack.jobs.facts import ABOUT_JOBS, MESSAGES, StepRow, SuspendRow
-from slurmpack.jobs.lookup import Lookup
-from slurmpack.jobs.rows import Job, Step, job_order
-from slurmpack.jobs.rules import LARGEST_CLOCK_SKEW
-from slurmpack.jobs.scratch import SortKey, sorted_jobs
-from slurmpack.jobs.scripts import Scripts
+import orjson
+
+from slurmpack.columnar.text import MARK, unescaped
+from slurmpack.jobs import conditions
+from slurmpack.jobs.engine import Engine, script
+from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS, Job, Step, Timing
 from slurmpack.jobs.selection import Selection
-from slurmpack.jobs.stores import OWNER_COLUMNS, Search
-from slurmpack.jobs.words import sluid_number
-from slurmpack.names import Names
-from slurmpack.wire.releases import RELEASES
+from slurmpack.jobs.words import reason, sluid_number
+from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, BaseState
+from slurmpack.wire.releases import as_release
+from slurmpack.wire.sentinels import NO_VAL
 
-_owned_job = filler(Job, ("release", "cluster", *OWNER_COLUMNS))
+if TYPE_CHECKING:
+    from slurmpack.jobs.database import JobDatabase
+
+_WANTED = {
+    "number": "hugeint", "is_sluid": "boolean", "array_task": "bigint", "het_offset": "bigint",
+    "step_id": "bigint", "step_het_comp": "bigint",
+}  # fmt: skip
+_TIMING = "shown_start", "shown_end", "shown_state", "suspended", "elapsed"
+_OF_BOTH = {"job_key", "release", "is_described", *STEP_COLUMNS}
+_RENAMED_FOR_STEPS = {"release": "job_release", "tres_alloc": "job_tres_alloc"}
+_STEP_ORDER = (
+    f"""(id_step - (id_step >> 31 << 32)) * {1 << 32} + coalesce(step_het_comp, {NO_VAL})"""
+)
+"""As slurmdbd sorts them: the special steps are negative, and no component comes last."""
+
+
+def sql_of(selection: Selection) -> str:
+    """Names every column that the selection reads."""
+    tests = *conditions.job_conditions(selection, 0), *conditions.step_conditions(selection)
+    return " ".join(
+        (
+            script("asked") * bool(selection.jobs),
+            script("selected"),
+            script("shown"),
+            "nodelist",
+            *tests,
+        )
+    )
 
 
 class Match(NamedTuple):
@@ -39,100 +59,201 @@ class Match(NamedTuple):
 
 
 class Matches:
-    """To be gone through once. It is true if there are any. The counts are final at the end."""
+    """True if there are any."""
 
-    def __init__(
-        self, lookup: Lookup, selection: Selection, names: Names, scripts: Scripts | None
-    ) -> None:
-        self.untold = 0
-        """How many jobs were left out because the input lacks what a filter asks about."""
-        self.hidden = 0
-        """How many were left out as duplicates."""
-        self._lookup, self._selection, self._names = lookup, selection, names
-        self._scripts = scripts
-        self._is_any_wanted_found = False
-        self._rest = self._matches()
-        self._first = list(islice(self._rest, 1))
-        self._has_any = bool(self._first)
+    def __init__(self, engine: Engine, selection: Selection, database: JobDatabase) -> None:
+        self.engine, self._selection, self._database = engine, selection, database
+        self._columns = [name for name, *_ in engine.rows("describe job_rows")]
+        self._find_asked()
+        self._select()
+        ((self.has_wanted_job,),) = (
+            engine.rows(
+                "select count(*) > 0 from asked semi join (from verdicts where is_accepted) using (job_key)"
+            )
+            if selection.jobs
+            else [(False,)]
+        )
+        counts_orphans = not self.has_wanted_job or any(each.sluid for each in selection.jobs)
+        ((self.untold, self.hidden),) = engine.rows(f"""
+            select count(*), (select count(*) from hidden) from verdicts
+            where is_accepted is null and ({counts_orphans} or id_job is not null)
+        """)
+        """How many jobs were left out for what the input lacks, and how many as duplicates."""
 
     def __bool__(self) -> bool:
-        return self._has_any
+        return bool(self.engine.rows(f"select 1 from {self.shown} limit 1"))
+
+    @cached_property
+    def shown(self) -> str:
+        """A subquery for the selected jobs that have a line, or a step that has one."""
+        if not self.engine.rows("select 1 from selected where not has_line limit 1"):
+            return "shown_jobs"
+        return "(from shown_jobs where has_line or job_key in (select job_key from shown_steps))"
+
+    def in_order(
+        self, job_lines: str, step_lines: str, **parameters: object
+    ) -> Iterator[list[Any]]:
+        """Some rows at a time, each with one text: a job's line, and then those of its steps.
+
+        Each query gives `place` and `line`. That of the jobs also gives `id_array_task`, which
+        orders one job's lines, and that of the steps `id_step`, `step_het_comp` and `time_start`.
+        """
+        lines = f"select place, {-(1 << 63)} as step_place, id_array_task as turn, line from ({job_lines})"
+        if self._selection.steps:
+            lines += f""" union all
+                select place, {_STEP_ORDER}, coalesce(time_start, 0), line from ({step_lines})"""
+        # Making wide lines and sorting them in one statement would not fit in DuckDB's memory.
+        self.engine.run(f"create or replace temp table lines as {lines}", **parameters)
+        return self.engine.stream("select line from lines order by place, step_place, turn")
 
     def __iter__(self) -> Iterator[Match]:
-        first, self._first = self._first, []
-        return chain(iter(first), self._rest)
+        return self.with_attributes({}, {}, self.shown)
 
-    def _matches(self) -> Iterator[Match]:
-        lookup, selection = self._lookup, self._selection
-        candidates = lookup.with_parts(lookup.jobs(self._ids()), SuspendRow)
-        jobs = sorted_jobs((job_order(job), job) for job in self._selected(candidates))
-        yield from self._shown(lookup.with_parts(jobs, StepRow) if selection.steps else jobs)
-        # Looking for orphans means reading every step, only to say that they might be wanted.
-        if selection.steps and (not self._is_any_wanted_found or self._sluids()):
-            orphans = self._selected(lookup.orphans())
-            yield from self._shown(sorted_jobs((_orphan_order(job), job) for job in orphans))
+    def with_attributes(
+        self,
+        of_jobs: Mapping[str, str],
+        of_steps: Mapping[str, str],
+        jobs: str,
+        **parameters: object,
+    ) -> Iterator[Match]:
+        """Each job and step also has these attributes, which map to SQL. `jobs` widens `shown`."""
+        head = "release", "is_described", *_TIMING
+        job_head = *head, "cluster", "origin", "is_only_saved", "suspensions", "has_line", "now"
+        job_cells = {n: n for n in (*job_head, *(n for n in self._columns if n in JOB_COLUMNS))}
+        step_names = (name for name, *_ in self.engine.rows("describe step_rows"))
+        step_cells = {n: n for n in (*head, *(n for n in step_names if n in STEP_COLUMNS))}
+        job_cells, step_cells = job_cells | dict(of_jobs), step_cells | dict(of_steps)
+        if self._database.keeps_scripts:
+            from slurmpack.jobs.scripts import with_scripts
 
-    def _sluids(self) -> list[int]:
-        numbers = (sluid_number(wanted.sluid) for wanted in self._selection.jobs if wanted.sluid)
-        return [number for number in numbers if number is not None]
+            jobs = with_scripts(jobs, self.engine, self._database)
+        match = None
+        for some in self.in_order(
+            f"select *, json_array(true, {', '.join(job_cells.values())}) as line from {jobs}",
+            f"select *, json_array(false, {', '.join(step_cells.values())}) as line from shown_steps",
+            **parameters,
+        ):
+            for (text,) in some:
+                is_job, *values = orjson.loads(text)
+                if MARK in text:
+                    values = [unescaped(v) if isinstance(v, str) else v for v in values]
+                if is_job:
+                    if match:
+                        yield match
+                    job = _row(Job, job_cells, values)
+                    job.suspensions = [(s["start"], s["end"]) for s in job.suspensions]
+                    job.steps = steps = []
+                    match = Match(job, job.has_line, steps)
+                else:
+                    steps.append(_row(Step, step_cells, values))
+        if match:
+            yield match
 
-    def _ids(self) -> Iterable[int]:
-        lookup, selection = self._lookup, self._selection
-        search = _search(selection, self._names)
+    def _find_asked(self) -> None:
+        selection, engine = self._selection, self.engine
         if not selection.jobs:
-            return lookup.ids_of(ABOUT_JOBS, search)
-        numbers = [wanted.job_id for wanted in selection.jobs if wanted.job_id is not None]
-        ids = sorted(lookup.ids_known_as(numbers, self._sluids()))
-        if all(each.array_task is None and each.het_offset is None for each in selection.jobs):
-            return ids
-        # Any job whose start is missing could be the task or the component, and is counted.
-        return (id_ for id_, _ in groupby(heapq.merge(ids, lookup.ids_of(MESSAGES, search))))
+            engine.run(
+                "create temp table asked (job_key bigint, step_id bigint, step_het_comp bigint)"
+            )
+            return
+        wanted = (
+            (
+                sluid_number(each.sluid) if each.sluid else each.job_id,
+                bool(each.sluid),
+                *each[1:3],
+                *each[4:],
+            )
+            for each in selection.jobs
+        )
+        engine.define("temp table wanted", _WANTED, wanted)
+        engine.run(
+            statement := script("asked").format(by_leader=selection.whole_hetjob is not False)
+        )
+        if selection.whole_hetjob:
+            leaders = "het_job_id, false, null, null, step_id, step_het_comp"
+            engine.run(f"insert into wanted select distinct {leaders} from asked; {statement}")
 
-    def _selected(self, jobs: Iterable[Job]) -> Iterator[Job]:
-        """The jobs of one id must come together."""
-        selection, names = self._selection, self._names
-        for job_id, same_id in groupby(jobs, attrgetter("id_job")):
-            accepted = (job for job in same_id if self._accepts(job, selection, names))
-            if job_id is None:
-                yield from accepted
-            elif found := list(accepted):
-                kept = selection.without_duplicates(found)
-                self.hidden += len(found) - len(kept)
-                self._is_any_wanted_found |= bool(selection.jobs)
-                yield from kept
+    def _select(self) -> None:
+        selection, engine = self._selection, self.engine
+        now = max(int(time.time()), self._database.latest_time)
+        is_accepted = " and ".join(
+            f"({test})" for test in conditions.job_conditions(selection, now)
+        )
+        if selection.jobs:
+            could_be = "false"
+            if by_id := [each for each in selection.jobs if not each.sluid]:
+                asks_for_part = any(
+                    (each.array_task, each.het_offset) != (None, None) for each in by_id
+                )
+                could_be = f"id_job is null or {asks_for_part} and not is_described"
+            is_accepted = (
+                f"case when is_asked then {is_accepted} when not ({could_be}) then false end"
+            )
+        self._tabulate_words()
+        start, end = conditions.time_range(selection)
+        of_jobs = [
+            f"job.{name}"
+            for name in (*self._columns, "asked_steps", "place")
+            if name not in _OF_BOTH
+        ]
+        of_jobs += (
+            f"job.{old} as {new}" for old, new in _RENAMED_FOR_STEPS.items() if old in self._columns
+        )
+        sql = (script("selected") + script("shown")).format(
+            is_accepted=is_accepted,
+            is_elsewhere="(nodelist in (from wanted_nodelists)) is not true"
+            if selection.nodes
+            else "false",
+            duplicates=selection.duplicates,
+            has_steps=selection.steps,
+            revoked=JOB_REVOKED,
+            resizing=JOB_RESIZING,
+            suspended=BaseState.SUSPENDED.value,
+            cuts=selection.truncates,
+            # With -j and no -S, slurmdbd leaves the steps as they are.
+            cuts_steps=selection.truncates and bool(selection.start or not selection.jobs),
+            since=max(0, start),
+            until=end,
+            job_columns=", ".join(of_jobs),
+            step_conditions=" and ".join(
+                f"({test})" for test in conditions.step_conditions(selection)
+            )
+            or "true",
+        )
+        lists = {
+            f.name: list(v)
+            for f in fields(selection)
+            if hasattr(v := getattr(selection, f.name), "__len__")
+        }
+        engine.run(sql, **lists)
 
-    def _accepts(self, job: Job, selection: Selection, names: Names) -> bool:
-        job.cluster = job.cluster or names.cluster_beside(job.origin)
-        verdict = selection.accepts(job, names)
-        self.untold += verdict is None
-        return bool(verdict)
+    def _tabulate_words(self) -> None:
+        """Reasons and host lists are spelled in Python."""
+        selection, engine = self._selection, self.engine
+        if selection.reasons:
+            engine.tabulate(
+                "temp table reasons",
+                "select distinct release, coalesce(state_reason_prev, 0) from job_rows",
+                {"release": "varchar", "number": "bigint", "name": "varchar"},
+                lambda release, number: (reason(number, as_release(release)),),
+            )
+        if selection.nodes:
+            from slurmpack.wire.hostlist import parsed_hostlist
 
-    def _shown(self, jobs: Iterable[Job]) -> Iterator[Match]:
-        for job in jobs:
-            has_line, steps = self._selection.shown(job)
-            if has_line or steps:
-                if self._scripts:
-                    self._scripts.fill(job)
-                yield Match(job, has_line, steps)
-
-
-def _orphan_order(job: Job) -> SortKey:
-    cluster = (job.cluster or "").encode("utf-8", "surrogateescape")
-    return cluster, *divmod(job.job_db_inx or 0, 1 << 32), 0
-
-
-def _search(selection: Selection, names: Names) -> Search:
-    start = -math.inf if selection.start is None else selection.start - LARGEST_CLOCK_SKEW
-    end = math.inf if selection.end is None else selection.end + LARGEST_CLOCK_SKEW
-    return Search(start, end, _owner_test(selection, names))
+            query = "select nodelist from job_rows union select nodelist from step_rows"
+            texts = (text for some in engine.cursor().stream(query) for (text,) in some if text)
+            wanted = (
+                t
+                for t in map(unescaped, texts)
+                if not selection.nodes.isdisjoint(parsed_hostlist(t) or ())
+            )
+            engine.define("temp table wanted_nodelists", {"nodelist": "varchar"}, zip(wanted))
 
 
-def _owner_test(selection: Selection, names: Names) -> Callable[..., bool] | None:
-    """The filters that look only at a job's cluster and its OWNER_COLUMNS."""
-    filters = ("users", "accounts", "partitions", "clusters", "qos")
-    reduced = Selection(**{name: getattr(selection, name) for name in filters})
-
-    def has_owner(*values: Any) -> bool:
-        return reduced.accepts(_owned_job((RELEASES[-1], *values)), names) is not False
-
-    return has_owner if any(getattr(selection, name) for name in filters) else None
+def _row(cls: Any, names: Mapping[str, str], values: list[Any]) -> Any:
+    """`values` begin with the release, `is_described` and the timing."""
+    row = cls(**dict(zip(names, values, strict=True)))
+    row.release, row.timing = as_release(values[0]), Timing(*values[2 : 2 + len(_TIMING)])
+    if cls is Job and row.suspensions is None:
+        row.suspensions = ()
+    return row

@@ -7,20 +7,36 @@ NO_VAL64: allocations have memory in MiB, and usage has the units of `TresUsage`
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import NamedTuple
 
-from slurmpack.messages.job_values import per_cpu_bit
 from slurmpack.wire.releases import Release
-from slurmpack.wire.sentinels import NO_VAL, NO_VAL64
+from slurmpack.wire.step_ids import STEP_NAMES
 
 
-@dataclass(kw_only=True, slots=True)
-class Step:
+class Timing(NamedTuple):
+    """A row's times as slurmdbd answers them: gaps are filled, and `sacct -T` cuts them."""
+
+    start: int | None
+    end: int | None
+    state: int | None
+    suspended: int | None
+    elapsed: int | None
+
+
+class Step(SimpleNamespace):
+    """An instance holds only the columns that are set, and the class gives None for the rest."""
+
     release: Release
     is_described: bool = False
-    """Whether the input has its start message or its archived row."""
+    """Whether the input has the step's start message or its archived row."""
+    timing: Timing
+    """Only in the answer to a selection."""
+    completion: int | None = None
+    """Only during a replay: the `_row` of the DBD_STEP_COMPLETE that has the step's usage."""
     id_step: int
-    """Today's unsigned number, such as BATCH_STEP."""
+    """Unsigned, and numbered as in the newest release, such as BATCH_STEP."""
     step_het_comp: int | None = None
     step_name: str | None = None
     state: int | None = None
@@ -72,21 +88,25 @@ class Step:
     tres_usage_out_tot: str | None = None
 
 
-@dataclass(kw_only=True, slots=True)
-class Job:
+class Job(SimpleNamespace):
+    """One run: a requeue or a resize ends it, and begins another with the same `id_job`."""
+
     release: Release
     cluster: str | None = None
     """A queue doesn't name its cluster, nor does a connection captured after its handshake."""
     origin: str = ""
     """What tells unnamed clusters apart: the host that sent it, or else the file that holds it."""
     is_described: bool = False
-    """Whether the input has its start message or its archived row."""
-    is_archived: bool = False
+    """Whether the input has the job's start message or its archived row."""
+    timing: Timing
+    now: int
+    """Like `timing`, only in the answer to a selection: where the clock stops if it is unfinished."""
+    archived_key: int | None = None
+    """Only during a replay: the `job_key` of the archived row of the same run."""
     is_only_saved: bool = False
-    """Whether only `job_state` tells of it, which drops each step as it ends."""
-    steps: list[Step] = field(default_factory=list)
-    """In sacct's order."""
-    suspensions: list[tuple[int, int | None]] = field(default_factory=list)
+    """Whether only `job_state` tells of the job. That file drops each step as it ends."""
+    steps: Sequence[Step] = ()
+    suspensions: Sequence[tuple[int, int | None]] = ()
     """The start and the end of each."""
     id_job: int | None = None
     job_db_inx: int | None = None
@@ -112,7 +132,7 @@ class Job:
     wckey: str | None = None
     id_wckey: int | None = None
     state: int | None = None
-    """A JobState, or JOB_REQUEUE, JOB_RESIZING or JOB_REVOKED."""
+    """A BaseState, or JOB_REQUEUE, JOB_RESIZING or JOB_REVOKED."""
     state_reason_prev: int | None = None
     exit_code: int | None = None
     derived_ec: int | None = None
@@ -161,55 +181,24 @@ class Job:
     script_hash_inx: int | None = None
     env_hash: str | None = None
     env_hash_inx: int | None = None
-    batch_script: str | None = field(default=None, repr=False)
-    """None, like the environment, unless the index keeps scripts."""
-    env_vars: str | None = field(default=None, repr=False)
-
-    @property
-    def rows(self) -> list[Job | Step]:
-        """Itself, then its steps."""
-        return [self, *self.steps]
+    batch_script: str | None = None
+    """None, like the environment, unless the database keeps scripts."""
+    env_vars: str | None = None
 
 
-_NOT_COLUMNS = (
-    "release",
-    "cluster",
-    "origin",
-    "is_described",
-    "is_archived",
-    "is_only_saved",
-    "steps",
-    "suspensions",
-)
-JOB_COLUMNS = tuple(f.name for f in fields(Job) if f.name not in _NOT_COLUMNS)
-STEP_COLUMNS = tuple(f.name for f in fields(Step) if f.name not in _NOT_COLUMNS)
+def _columns(cls: type, first: str) -> dict[str, str]:
+    """The SQL type of each attribute from `first` on."""
+    types = {"int": "bigint", "str": "varchar", "float": "double", "bool": "boolean"}
+    unsigned = ("job_db_inx", "sluid", "script_hash_inx", "env_hash_inx", "consumed_energy")
+    names = list(annotations := cls.__annotations__)
+    return {
+        name: "ubigint" if name in unsigned else types[annotations[name].split()[0]]
+        for name in names[names.index(first) :]
+    }
 
 
-def set_memory_request(job: Job, request: int | None, release: Release) -> None:
-    if request is None or request in (NO_VAL, NO_VAL64):
-        job.mem_req = job.mem_req_is_per_cpu = None
-    else:
-        bit = per_cpu_bit(release)
-        job.mem_req, job.mem_req_is_per_cpu = request & ~bit, bool(request & bit)
-
-
-def lay_over(row: Job | Step, later: Job | Step) -> None:
-    """Take every column that `later` has."""
-    for name in JOB_COLUMNS if isinstance(row, Job) else STEP_COLUMNS:
-        if (value := getattr(later, name)) is not None:
-            setattr(row, name, value)
-    row.is_described |= later.is_described
-
-
-def job_order(job: Job) -> tuple[int, int, int, int]:
-    """sacct's: by submit time, then array, then id."""
-    task = NO_VAL if job.id_array_task is None else job.id_array_task
-    submit = job.time_submit or (job.time_end or 1) - 1
-    return submit, job.id_array_job or 0, task, job.id_job or 0
-
-
-def step_order(step: Step) -> tuple[int, int, int]:
-    """As SQL sorts them: the special steps are negative, and no component comes last."""
-    number = step.id_step - (step.id_step >> 31 << 32)
-    component = NO_VAL if step.step_het_comp is None else step.step_het_comp
-    return number, component, step.time_start or 0
+JOB_COLUMNS, STEP_COLUMNS = _columns(Job, "id_job"), _columns(Step, "id_step")
+USAGE_COLUMNS = tuple(_columns(Step, "user_sec"))
+_SPECIAL_STEPS = " ".join(f"when {number} then '{name}'" for number, name in STEP_NAMES.items())
+STEP_NAME = f"case id_step {_SPECIAL_STEPS} else id_step::varchar end"
+"""SQL for what follows the dot in a step's id."""

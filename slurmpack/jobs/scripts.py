@@ -2,47 +2,55 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from slurmpack.jobs.rows import Job
-from slurmpack.jobs.scratch import Scratch
+from slurmpack.jobs.context import SENDER_COLUMNS
+from slurmpack.jobs.engine import Engine, script
 from slurmpack.output.values import HIDDEN
 
-# For each type: the job's column that it fills, and its own fields for the text and its hash.
-SCRIPT_TYPES = {
-    "job_script_table": [("batch_script", "batch_script", "script_hash")],
-    "job_env_table": [("env_vars", "env_vars", "env_hash")],
-    "DBD_JOB_HEAVY": [("batch_script", "script", "script_hash"), ("env_vars", "env", "env_hash")],
+if TYPE_CHECKING:
+    from slurmpack.jobs.database import JobDatabase
+
+_SOURCES = {
+    "batch_script": {
+        "job_script_table": "batch_script, script_hash, hash_inx, null",
+        "DBD_JOB_HEAVY": "script, script_hash, null, null",
+        "script": "script, null, null, _step_id.job_id",
+    },
+    "env_vars": {
+        "job_env_table": "env_vars, env_hash, hash_inx, null",
+        "DBD_JOB_HEAVY": "env, env_hash, null, null",
+        "environment": "array_to_string(environment, chr(10)) || chr(10), null, null, _step_id.job_id",
+    },
 }
-_HASHES = {"batch_script": "script_hash", "env_vars": "env_hash"}
+"""For each column, the tables that fill it, with their text, hash, index and job id."""
 
 
-class Scripts:
-    def __init__(self) -> None:
-        self._scratch = Scratch(
-            "create table texts (key, release, text); create index k on texts (key)"
+def with_scripts(jobs: str, engine: Engine, database: JobDatabase) -> str:
+    """A subquery like `jobs`, in which the scripts and environments are filled in."""
+    for column, hash_column in ("batch_script", "script_hash"), ("env_vars", "env_hash"):
+        texts = " union all ".join(_texts(column, engine, database))
+        jobs = script("scripts").format(
+            jobs=jobs, texts=texts, column=column, hash=hash_column, hidden=HIDDEN
         )
+    return jobs
 
-    def add(self, type_: str, body: Any, cluster: str | None, release: str) -> None:
-        for column, text_field, hash_field in SCRIPT_TYPES[type_]:
-            if (text := getattr(body, text_field)) is not None:
-                keys = getattr(body, hash_field), (cluster, getattr(body, "hash_inx", None))
-                data = text.encode("utf-8", "surrogateescape")
-                self._scratch.insert(
-                    "texts", [(ascii((column, k)), str(release), data) for k in keys]
-                )
 
-    def fill(self, job: Job) -> None:
-        for column, hash_column in _HASHES.items():
-            text, index = getattr(job, column), getattr(job, f"{hash_column}_inx")
-            for key in filter(None, (getattr(job, hash_column), index and (job.cluster, index))):
-                text = text or self._text(column, key, job.release)
-            # An exported folder has this in place of a secret.
-            setattr(job, column, None if text == HIDDEN else text)
-
-    def _text(self, column: str, key: object, release: str) -> str | None:
-        """None if several fit, as where a database that was made afresh used the index again."""
-        query = "select distinct release, text from texts where key = ?"
-        found = list(self._scratch.select(query, ascii((column, key))))
-        texts = {text for own, text in found if own == release} or {text for _, text in found}
-        return texts.pop().decode("utf-8", "surrogateescape") if len(texts) == 1 else None
+def _texts(column: str, engine: Engine, database: JobDatabase) -> Iterator[str]:
+    yield "select '' as text, '' as hash, 0::ubigint as inx, 0 as job_id, '' as release, '' as home where false"
+    for table, cells in _SOURCES[column].items():
+        if table not in database.records:
+            continue
+        source = database.records.source(table, f"{cells} _release {' '.join(SENDER_COLUMNS)}")
+        if cells.endswith("job_id"):
+            # A state folder's files belong to the jobs that it has saved.
+            engine.tabulate(
+                f"temp table homes_of_{table}",
+                f"select distinct _reading, _source from {source}",
+                {"_reading": "bigint", "_source": "varchar", "home": "varchar"},
+                lambda *file: (database.context.sender(*file, None, None, None).home,),
+            )
+            yield f"select {cells}, _release, home from {source} join homes_of_{table} using (_reading, _source)"
+        else:
+            yield f"select {cells}, _release, _cluster from {source}"

@@ -9,7 +9,7 @@ from slurmpack.messages.catalog import codec_for, declared_releases
 from slurmpack.messages.tres import BUILT_IN_NAMES
 from slurmpack.protocol.state import CLUSTER_FILE, cluster_name_in
 from slurmpack.sources.record import Record
-from slurmpack.sources.state.identity import split_path
+from slurmpack.sources.state.identity import place_of, split_path
 from slurmpack.wire.sentinels import known32
 
 NAMING_FILES = ("assoc_mgr_state", "last_tres", CLUSTER_FILE)
@@ -27,7 +27,8 @@ NAMING_TYPES = (
     "resv_table",
     *NAMING_FILES,
 )
-_SUPPLIED = float("inf")
+_SUPPLIED, _SUPPLIED_BEFORE = float("inf"), 1e300
+_FOLDER = "state_folder"
 _ByIdAndCluster = dict[int, dict[str | None, str]]
 
 
@@ -36,6 +37,17 @@ class Association(NamedTuple):
 
     account: str
     user: str
+
+
+class Entry(NamedTuple):
+    """One name. For a state folder, `name` is its path and `cluster` is whose it is."""
+
+    kind: str
+    cluster: str | None
+    id: int | None
+    name: str
+    time: float | None
+    """When a record gave the name. None if `--names` did."""
 
 
 class Names:
@@ -51,15 +63,21 @@ class Names:
         self.gids: dict[int, str] = {0: "root"}
         self.clusters: set[str] = set()
         """Those that `--names` or a state folder mentions."""
-        self.default_cluster: str | None = None
-        """If set, that of all input that states none and is in no state folder."""
         self.partitions: dict[tuple[str | None, int], str] = {}
         """By an association's cluster and id, where stated. Empty if it is for all partitions."""
         self._accounts: _ByIdAndCluster = {}
         self._users: _ByIdAndCluster = {}
         self._reservations: _ByIdAndCluster = {}
         self._folders: dict[str, str] = {}
-        self._times: dict[object, float] = {}
+        self._by_id = {"tres": self.tres, "qos": self.qos, "uid": self.uids, "gid": self.gids}
+        self._by_cluster = {
+            "account": self._accounts,
+            "user": self._users,
+            "reservation": self._reservations,
+        }
+        self._times: dict[tuple[str, str | None, Any], float] = {}
+        self.changes = 0
+        """Rises whenever a name is set."""
 
     def cluster(self, stated: str | None) -> str | None:
         """A queue states no cluster. If only one is mentioned, it is that one's."""
@@ -67,7 +85,7 @@ class Names:
 
     def cluster_beside(self, source: str) -> str | None:
         """The cluster of the state folder that holds this file, if one does."""
-        return self._folders.get(split_path(source)[0]) if self._folders else None
+        return self._folders.get(place_of(source)[0]) if self._folders else None
 
     def association(self, cluster: str | None, id_assoc: int | None) -> Association | None:
         account = self._in_cluster(self._accounts, id_assoc, cluster)
@@ -101,47 +119,64 @@ class Names:
                 if found := self.association(cluster, id_):
                     yield cluster, id_, found
 
-    def fingerprint(self) -> str:
-        """Equal for equal names, so that work that was done with other names is not reused."""
-        return repr((sorted(self.clusters), [v for k, v in vars(self).items() if k != "clusters"]))
+    def entries(self) -> Iterator[Entry]:
+        """All but the built-in names, in a form that can be stored."""
+        for (kind, cluster, key), time in self._times.items():
+            when = None if time >= _SUPPLIED_BEFORE else time
+            if kind == _FOLDER:
+                yield Entry(kind, self._folders[key], None, key, when)
+            elif kind in self._by_id:
+                yield Entry(kind, None, key, self._by_id[kind][key], when)
+            else:
+                yield Entry(kind, cluster, key, self._by_cluster[kind][key][cluster], when)
+
+    def restore(self, entries: Iterable[Entry]) -> None:
+        """Names that were supplied then yield to those that are supplied now."""
+        for kind, cluster, id_, name, time in entries:
+            time = _SUPPLIED_BEFORE if time is None else time
+            if kind == _FOLDER and cluster:
+                self._set(kind, None, name, cluster, time)
+            elif id_ is not None and (kind in self._by_id or kind in self._by_cluster):
+                self._set(kind, cluster, id_, name, time)
 
     def name_cluster(self, name: str) -> None:
         self.clusters.add(name)
 
     def name_tres(self, id_: int, name: str, time: float = _SUPPLIED) -> None:
-        self._set(self.tres, id_, name, ("tres", id_), time)
+        self._set("tres", None, id_, name, time)
 
     def name_qos(self, id_: int, name: str, time: float = _SUPPLIED) -> None:
-        self._set(self.qos, id_, name, ("qos", id_), time)
+        self._set("qos", None, id_, name, time)
 
     def name_uid(self, uid: int, name: str, time: float = _SUPPLIED) -> None:
-        self._set(self.uids, uid, name, ("uid", uid), time)
+        self._set("uid", None, uid, name, time)
 
     def name_gid(self, gid: int, name: str, time: float = _SUPPLIED) -> None:
-        self._set(self.gids, gid, name, ("gid", gid), time)
+        self._set("gid", None, gid, name, time)
 
     def name_association(
         self, cluster: str | None, id_: int, association: Association, time: float = _SUPPLIED
     ) -> None:
-        for kind, table, name in (
-            ("account", self._accounts, association.account),
-            ("user", self._users, association.user),
-        ):
+        for kind, name in association._asdict().items():
             if name:
-                self._set(table.setdefault(id_, {}), cluster, name, (kind, cluster, id_), time)
+                self._set(kind, cluster, id_, name, time)
 
     def name_reservation(
         self, cluster: str | None, id_: int, name: str, time: float = _SUPPLIED
     ) -> None:
-        by_cluster = self._reservations.setdefault(id_, {})
-        self._set(by_cluster, cluster, name, ("reservation", cluster, id_), time)
+        self._set("reservation", cluster, id_, name, time)
 
-    def _set(
-        self, table: dict[Any, str], key: object, name: str, slot: object, time: float
-    ) -> None:
+    def _set(self, kind: str, cluster: str | None, key: Any, name: str, time: float) -> None:
+        slot = kind, cluster, key
+        table: dict[Any, str]
+        if kind in self._by_cluster:
+            table, key = self._by_cluster[kind].setdefault(key, {}), cluster
+        else:
+            table = self._folders if kind == _FOLDER else self._by_id[kind]
         # Between equal times the name decides, so that the order of the inputs doesn't matter.
         if slot not in self._times or (time, name) > (self._times[slot], table[key]):
             table[key], self._times[slot] = name, time
+            self.changes += 1
 
     def _in_cluster(
         self, table: _ByIdAndCluster, id_: int | None, cluster: str | None
@@ -163,9 +198,19 @@ class Names:
                 self.name_cluster(name)
                 # slurmctld refuses to start if `clustername` is wrong, so that file decides.
                 folder, rank = split_path(record.source)[0], record.type == CLUSTER_FILE
-                self._set(self._folders, folder, name, ("folder", folder), rank)
+                self._set(_FOLDER, None, folder, name, rank)
         items = ((type(item).__name__, item) for item in _items(record))
         self.learn_items(items, cluster, _SUPPLIED if is_supplied else time)
+
+    def learn_saved_job(self, saved: Any, cluster: str | None, time: float) -> None:
+        """A saved job names its reservation and, depending on settings, its user and groups."""
+        if saved.resv_id and saved.resv_name:
+            self.name_reservation(cluster, saved.resv_id, saved.resv_name, time)
+        if user := saved.user_name or (saved.id and saved.id.pw_name):
+            self.name_uid(saved.user_id, user, time)
+        for gid, group in zip(saved.id.gids, saved.id.gr_names, strict=False) if saved.id else ():
+            if group:
+                self.name_gid(gid, group, time)
 
     def learn_items(
         self, items: Iterable[tuple[str, Any]], cluster: str | None, time: float

@@ -1,8 +1,13 @@
 """Small queues with a story, and sacct's output as rows."""
 
+from collections import Counter
+
 import slurmpack
+from slurmpack.jobs import JobDatabase, Selection
 from slurmpack.messages.catalog import numbers
 from slurmpack.protocol.queue import framed, version_payload
+from slurmpack.sources.filters import Filters
+from slurmpack.sources.record import Note, Options
 from slurmpack.testing.builders import build
 from slurmpack.wire import NO_VAL, StepId
 from slurmpack.wire.releases import as_release
@@ -53,3 +58,44 @@ def table(cli, fields, *arguments):
 
 def lines(cli, fields, *arguments):
     return ["|".join(row.values()) for row in table(cli, fields, *arguments)]
+
+
+def database_of(*paths, **options):
+    def refuse(problem):
+        assert isinstance(problem, Note), problem
+
+    database = JobDatabase(**options)
+    database.read(paths, Options(), Filters(), refuse)
+    return database
+
+
+def all_jobs(database):
+    return [match.job for match in database.select(Selection(duplicates=True))]
+
+
+def assert_tables_hold(database, tables):
+    """The tidy tables have a row for each job and each step that sacct -D would show."""
+
+    def seconds(moment):
+        return moment and int(moment.timestamp())
+
+    jobs = all_jobs(database)
+    for name in "jobs", "steps":
+        tables[name].validate(full=True)
+    assert Counter(
+        (row["cluster"], row["job_id"], row["db_index"], seconds(row["submit_time"]), row["uid"])
+        for row in tables["jobs"].to_pylist()
+    ) == Counter(
+        (job.cluster, job.id_job, job.job_db_inx, job.time_submit, job.id_user)
+        for job in jobs
+        if job.id_job is not None
+    )
+    assert Counter(
+        (row["cluster"], row["job_id"], seconds(row["start_time"]), row["nodelist"], row["tasks"])
+        for row in tables["steps"].to_pylist()
+    ) == Counter(
+        (job.cluster, job.id_job, step.time_start, step.nodelist, step.task_cnt)
+        for job in jobs
+        for step in job.steps
+    )
+    return tables

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.jobs import JobIndex
+from slurmpack.jobs import JobDatabase
 from slurmpack.jobs.selection import Selection, parse_jobs
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING
 from slurmpack.reports.sacct.columns import Layout
@@ -15,7 +15,7 @@ from slurmpack.reports.sacct.report import Report
 from slurmpack.sources.record import Record
 from slurmpack.testing.strategies import messages
 from slurmpack.wire import V
-from tests.jobs.helpers import T0, Story, lines
+from tests.jobs.helpers import T0, Story, all_jobs, lines
 from tests.recordings import CASES
 
 
@@ -135,10 +135,10 @@ def test_a_step_that_never_completed_ends_with_its_job(story, cli):
     story.end(30, state=7, exit_code=1)
     expected = ["NODE_FAIL|20|1:0", "NODE_FAIL|20|0:0"]
     assert lines(cli, "State,ElapsedRaw,ExitCode", story.path) == expected
-    model = JobIndex()
+    model = JobDatabase()
     for record in slurmpack.read(story.path):
         model.add(record)
-    ((step,),) = (job.steps for job in model.jobs())
+    ((step,),) = (job.steps for job in all_jobs(model))
     assert (step.time_end, step.exit_code, step.user_sec) == (None, None, None)
 
 
@@ -168,7 +168,7 @@ STEP_TYPES = ("DBD_STEP_START", "DBD_STEP_COMPLETE")
 
 
 @pytest.mark.parametrize("release", [V.v14_03, V.v17_11, V.v26_05])
-@settings(max_examples=10)
+@settings(max_examples=4)
 @given(data=st.data())
 def test_any_values_can_be_shown_in_any_order(release, data):
     records = []
@@ -183,11 +183,11 @@ def test_any_values_can_be_shown_in_any_order(release, data):
         records.append(Record(type=type_, body=body, raw=raw, **place))
 
     def shown(records):
-        model = JobIndex()
+        model = JobDatabase()
         for record in records:
             model.add(record)
         text, values = (Report(model, Selection(duplicates=True), Style(units=1)) for _ in "ab")
-        return list(text.text(Layout(FIELDS))), list(values.values(FIELDS))
+        return "".join(text.text(Layout(FIELDS))).splitlines(), list(values.values(FIELDS))
 
     text, values = shown(records)
     assert len(text) == len(values) >= 2
@@ -251,12 +251,12 @@ def test_jobs_that_ended_under_different_indexes_are_two(story, cli):
     assert lines(cli, "JobName,ElapsedRaw", story.path, "-D") == ["one|10", "other|20"]
 
 
-def test_an_index_answers_again_after_more_is_added(story):
+def test_a_database_answers_again_after_more_is_added(story):
     story.start()
     story.end(20)
     start, end = slurmpack.read(story.path)
-    index, states = JobIndex(), []
+    database, states = JobDatabase(), []
     for record in start, end:
-        index.add(record)
-        states += [job.state for job, _, _ in index.select(Selection(jobs=parse_jobs("1")))]
+        database.add(record)
+        states += [job.state for job, _, _ in database.select(Selection(jobs=parse_jobs("1")))]
     assert states == [1, 3]

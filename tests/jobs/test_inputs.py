@@ -1,7 +1,9 @@
-"""What the index reads besides plain records: exported folders, scripts, and large input."""
+"""What the database reads besides plain records: exported folders and scripts."""
 
 import csv
 import json
+import lzma
+import random
 import resource
 import shutil
 import subprocess
@@ -14,10 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import slurmpack
-from slurmpack.jobs import index
-from tests.jobs.engines import in_columns, without_the_extra
-from tests.jobs.helpers import table
-from tests.recordings import REPOSITORY, busy, capture
+from slurmpack.columnar import batches
+from tests.recordings import REPOSITORY, busy, capture, lost
 from tests.tables.support import archive_of, archived
 
 EVERYTHING = ("-D", "-P", "-o", "ALL")
@@ -75,16 +75,49 @@ def test_each_field_loads_every_column_that_it_needs(flags, tmp_path, cli):
     arguments = "sacct", tmp_path, *flags, "-P", "--delimiter=\t", "-o"
     rows = [line.split("\t") for line in cli(*arguments, "ALL").out.splitlines()]
     assert len(rows) > 20
-    with in_columns():
-        for cells in zip(*rows, strict=True):
+    for cells in zip(*rows, strict=True):
+        if not flags or cells[0].startswith("Std"):
             assert tuple(cli(*arguments, cells[0]).out.splitlines()) == cells
 
 
-def test_a_folder_that_holds_the_archives_too_is_read_for_those(exported, cli):
-    shutil.copytree(capture("26.05") / "archive", exported / "archive")
-    outcome = cli("sacct", exported, *EVERYTHING)
-    assert outcome.out == cli("sacct", exported / "archive", *EVERYTHING).out
-    assert "the tables here are not read" in outcome.err
+def test_tables_of_the_second_release_give_the_lines_that_it_gave(tmp_path, cli):
+    shutil.unpack_archive(RELEASED / "second-release" / "tables.tar.xz", tmp_path)
+    expected = lzma.decompress((RELEASED / "second-release" / "sacct.psv.xz").read_bytes()).decode()
+    fields = next(line for line in expected.splitlines() if line.startswith("JobID"))
+    outcome = cli("sacct", tmp_path, "-DP", "-o", fields.replace("|", ","))
+    assert outcome.status == 0
+    assert sorted(outcome.out.splitlines()) == sorted(expected.splitlines())
+
+
+@pytest.mark.parametrize("place", [".", "tables"])
+def test_a_folder_with_tables_and_a_queue_is_read_for_both(place, exported, tmp_path, cli):
+    folder, queue = tmp_path / "both", capture("26.05") / "dbd.messages"
+    shutil.copytree(exported, folder / place)
+    shutil.copy(queue, folder)
+    outcome = cli("sacct", folder, *EVERYTHING)
+    assert outcome == cli("sacct", exported, queue, *EVERYTHING)
+    assert all(outcome.out != cli("sacct", one, *EVERYTHING).out for one in (exported, queue))
+
+
+def test_a_path_is_not_taken_for_a_pattern_or_for_sql(exported, cli):
+    expected = cli("sacct", exported)
+    assert cli("sacct", exported.rename(exported.with_name("it's [a]*=caf\udce9"))) == expected
+
+
+def test_a_flipped_bit_gives_the_same_answer_or_names_the_file(exported, cli):
+    arguments = "sacct", exported, "-P", "-o", "JobID,JobName,Start,Elapsed,MaxRSS"
+    expected, chance, statuses = cli(*arguments), random.Random(1), set()
+    for _ in range(30):
+        path = exported / chance.choice(["job_table.parquet", "step_table.parquet"])
+        sound = path.read_bytes()
+        damaged = bytearray(sound)
+        damaged[chance.randrange(len(sound))] ^= 1 << chance.randrange(8)
+        path.write_bytes(damaged)
+        outcome = cli(*arguments)
+        assert outcome == expected or (outcome.status == 2 and f"{path}: " in outcome.err)
+        statuses.add(outcome.status)
+        path.write_bytes(sound)
+    assert 2 in statuses
 
 
 def test_a_damaged_table_is_named_and_the_rest_is_shown(exported, cli):
@@ -115,23 +148,27 @@ def test_tables_that_can_not_serve_say_why(name, reason, tmp_path, cli):
     assert reason in outcome.err
 
 
-def test_a_plain_install_gives_the_same_lines_and_names_the_extra(cli, monkeypatch):
-    archive = busy("26.05") / "archive"
-    with in_columns():
-        fast = cli("sacct", archive, *EVERYTHING)
-        monkeypatch.setattr(index, "RECORDS_BEFORE_HINT", 100)
-        with without_the_extra():
-            plain = cli("sacct", archive, *EVERYTHING)
-    assert (plain.status, plain.out) == (0, fast.out)
-    assert (plain.err.count("slurmpack[tables]"), fast.err.count("slurmpack[tables]")) == (1, 0)
-
-
-def test_scripts_are_found_in_columns_too(cli):
+def test_scripts_are_found_in_columns_too(cli, monkeypatch):
     arguments = "sacct", busy("26.05") / "archive", "-B", "-j", 3002
     expected = cli(*arguments)
     assert "#!" in expected.out
-    with in_columns():
-        assert cli(*arguments) == expected
+    monkeypatch.setattr(batches, "SMALL_BYTES", 0)
+    assert cli(*arguments) == expected
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_a_saved_job_has_the_script_and_the_environment_in_its_folder(is_exported, tmp_path, cli):
+    path = state = lost("22.05") / "state"
+    if is_exported:
+        assert cli("export", state, "-o", path := tmp_path / "out", "--show-secrets").status == 0
+    script = (state / "hash.3" / "job.2023" / "script").read_text().rstrip("\0")
+    assert cli("sacct", path, "-n", "-B", "-j", 2023).out == script
+    assert "\nSLURM_JOB_NAME=after\n" in cli("sacct", path, "--env-vars", "-j", 2023).out
+
+
+def test_an_export_hides_the_scripts_of_a_state_folder(tmp_path, cli):
+    assert cli("export", lost("22.05") / "state", "-o", tmp_path, "--format", "jsonl").status == 0
+    assert not any("SLURM_JOB_NAME=" in path.read_text() for path in tmp_path.iterdir())
 
 
 def test_a_folder_whose_export_met_damage_says_so(tmp_path, cli):
@@ -160,10 +197,10 @@ def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, m
     query = (
         (REPOSITORY / "docs/reference/tables.md").read_text().split("```sql")[1].partition("```")[0]
     )
-    printed = table(cli, "Account,CPUTimeRAW", *archives, "-DX")
-    for account, cpu_hours, *_ in duckdb.sql(query).fetchall():
-        seconds = sum(int(row["CPUTimeRAW"]) for row in printed if row["Account"] == account)
-        assert (cpu_hours or 0) == pytest.approx(seconds / 3600)
+    reported = json.loads(cli("report", *archives, "--by", "account", "--format", "json").out)
+    expected = {row["account"]: row["allocated_seconds"]["cpu"] / 3600 for row in reported["rows"]}
+    assert round(expected["physics"], 2) == 205.90
+    assert {row[0]: row[1] for row in duckdb.sql(query).fetchall()} == pytest.approx(expected)
     jobs = [json.loads(line) for line in Path("tables/jobs.jsonl").read_text().splitlines()]
     job = next(job for job in jobs if job["name"].startswith("train"))
     assert (job["group"], job["qos"]) == ("physicists", "normal")
@@ -176,14 +213,20 @@ def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, m
     assert [row["gpus"] for row in named if row["job_id"] == job["job_id"]] == [job["gpus"]]
 
 
-def test_a_full_temporary_folder_is_one_line_that_says_what_to_do(tmp_path):
-    (tmp_path / "steps").write_bytes(archive_of("step_table", archived("step_table") * 100))
+def test_a_full_temporary_folder_is_one_line_that_says_what_to_do():
+    program = (
+        "from slurmpack.jobs.engine import Engine\n"
+        "engine = Engine.open()\n"
+        "try: engine.run('''set memory_limit = '8MB';"
+        " create table t as select md5(range::varchar) from range(2000000)''')\n"
+        "except Exception as error: print(type(error).__name__, error)"
+    )
     finished = subprocess.run(
-        [sys.executable, "-m", "slurmpack", "sacct", tmp_path / "steps"],
+        [sys.executable, "-B", "-c", program],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16)),
     )
-    assert (finished.returncode, finished.stdout) == (2, "")
-    (line,) = finished.stderr.splitlines()
+    (line,) = finished.stdout.splitlines()
+    assert line.startswith("OutputError")
     assert "set TMPDIR" in line

@@ -1,14 +1,13 @@
 """sacct and the index against what real sacct and real slurmdbd made of the same jobs."""
 
-import dataclasses
 import re
 from datetime import datetime
 
 import pytest
 
 import slurmpack
-from slurmpack.jobs import JobIndex
-from tests.jobs.helpers import table
+from slurmpack.jobs import JobDatabase
+from tests.jobs.helpers import all_jobs, table
 from tests.recordings import busy, capture, each_busy, each_capture, expected_rows
 
 ALTERED_NAMES = {"größe ??": "größe 测试", "=SUM(A1),`x`": '=SUM(A1),"x"'}
@@ -81,30 +80,29 @@ def test_a_queue_alone_shows_all_its_jobs_and_steps(name, cli):
 
 
 def jobs_in(*paths):
-    model = JobIndex()
+    model = JobDatabase()
     for record in slurmpack.read(paths):
         model.add(record)
-    return list(model.jobs())
+    return all_jobs(model)
 
 
 # What slurmdbd adds or alters, and what an administrator changed afterwards.
 NOT_FROM_TRAFFIC = {"origin", "release", "job_name", "wckey", "derived_es", "derived_ec"}
 NOT_FROM_TRAFFIC |= {"id_wckey", "exclusive", "oversubscribe", "steps", "suspensions"}
-NOT_FROM_TRAFFIC |= {"is_archived", "script_hash_inx", "env_hash_inx"}
+NOT_FROM_TRAFFIC |= {"timing", "now", "script_hash_inx", "env_hash_inx"}
 ESSENTIAL = {"state", "exit_code", "time_start", "time_end", "time_suspended", "tres_usage_in_max"}
 
 
 def assert_same(archived, seen):
-    for field in dataclasses.fields(archived):
-        value = getattr(archived, field.name)
-        if field.name in NOT_FROM_TRAFFIC or (value is None and field.name not in ESSENTIAL):
+    for name, value in vars(archived).items():
+        if name in NOT_FROM_TRAFFIC or (value is None and name not in ESSENTIAL):
             continue
-        if value and field.name.startswith("time_") and field.name != "time_suspended":
+        if value and name.startswith("time_") and name != "time_suspended":
             value += SEVENTY_DAYS
-        if field.name == "submit_line":  # The database lost characters and backslashes.
+        if name == "submit_line":  # The database lost characters and backslashes.
             assert value[:20] == seen.submit_line[:20]
         else:
-            assert value == getattr(seen, field.name), field.name
+            assert value == getattr(seen, name), name
 
 
 @each_capture("cluster.pcap.gz")

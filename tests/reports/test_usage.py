@@ -217,7 +217,7 @@ def test_plot(cli, overnight, tmp_path, flags, labels):
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        ("--by year", "is not one of month"),
+        ("--by decade", "is not one of year"),
         ("--by month,day", "only one of"),
         ("-S 2026-02-01 -E 2026-01-01", "earlier than"),
         ("--plot usage.gif", "ends in"),

@@ -14,18 +14,18 @@ def test_the_tables_are_the_same_though_a_worker_is_killed(cli, tmp_path):
     marker = tmp_path / "killed"
 
     def die_in_the_second_file():
-        from slurmpack.jobs.tidy import tasks as tidy
+        from slurmpack.export.tasks import _Output
 
-        keep, files = tidy.keep, set()
+        keep, files = _Output.add, set()
 
-        def keep_or_die(table, rows, spill):
+        def keep_or_die(output, table, rows):
             files.add(rows["_source"][0].as_py())
             if len(files) > 1 and not marker.exists():
                 marker.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            keep(table, rows, spill)
+            keep(output, table, rows)
 
-        tidy.keep = keep_or_die
+        _Output.add = keep_or_die
 
     paths = [capture("22.05") / "archive", capture("26.05") / "dbd.messages"]
     with (

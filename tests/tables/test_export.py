@@ -20,7 +20,7 @@ import pytest
 
 import slurmpack
 from slurmpack.columnar.text import unescaped
-from slurmpack.export import tasks
+from slurmpack.export import run, tasks
 from slurmpack.wire import INFINITE64
 from tests.recordings import capture, expected_rows
 from tests.tables.support import archive_of, archive_path, archived
@@ -78,7 +78,7 @@ def test_parts_that_differ_in_compression_open_as_one_table(cli, tmp_path, out):
     path, expected = out / "job_table.parquet", names["a"] + names["b"]
     footer, index = pq.read_metadata(path), pq.read_schema(path).names.index("job_name")
     codecs = [footer.row_group(group).column(index).compression for group in (0, 1)]
-    assert codecs == ["UNCOMPRESSED", "SNAPPY"]
+    assert codecs == ["UNCOMPRESSED"] * 2  # The first rows decide.
     assert list(pd.read_parquet(path)["job_name"]) == expected
     assert list(pl.read_parquet(path)["job_name"]) == expected
     assert [name for (name,) in duckdb.sql(f"select job_name from '{path}'").fetchall()] == expected
@@ -221,7 +221,7 @@ def test_a_table_that_does_not_fit_is_one_line_and_leaves_nothing(out):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    command = [sys.executable, "-m", "slurmpack", "export", archive_path("step_table"), "-o", out]
+    command = [sys.executable, "-Bm", "slurmpack", "export", archive_path("step_table"), "-o", out]
     finished = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
     assert (finished.returncode, finished.stderr.count("\n"), out.exists()) == (2, 1, False)
     assert finished.stderr.endswith("can't be written: File too large\n")
@@ -269,8 +269,7 @@ def interrupted(cli, monkeypatch, *arguments):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "atomic_file", interrupt)
-        patch.setattr(tasks, "link_whole_file", interrupt)
+        patch.setattr(run, "link_whole_file", interrupt)
         return cli("export", *arguments, "--jobs", 1).status == 130
 
 
@@ -358,24 +357,20 @@ def test_many_small_files_are_read_in_bundles(cli, tmp_path, out, monkeypatch):
 
 
 def test_a_worker_that_dies_costs_only_its_file(cli, inputs, out, monkeypatch):
-    keep = tasks.tidy.keep
+    keep = tasks._Output.add
 
-    def die_on_a_queue(table, *rest):
-        return os._exit(9) if table.startswith("DBD") else keep(table, *rest)
+    def die_on_a_queue(output, table, rows):
+        return os._exit(9) if table.startswith("DBD") else keep(output, table, rows)
 
-    monkeypatch.setattr(tasks.tidy, "keep", die_on_a_queue)
+    monkeypatch.setattr(tasks._Output, "add", die_on_a_queue)
     outcome = cli("export", inputs, "-o", out, "--jobs", 2)
     assert (outcome.status, outcome.err.count(": failed: ")) == (2, 1)
     assert "dbd.messages: failed" in outcome.err
     assert len(contents(out)["step_table"]) == len(slurmpack.read_tables(inputs)["step_table"])
 
 
-@pytest.mark.parametrize(
-    ("module", "flags", "extra"),
-    [("pyarrow", (), "tables"), ("distributed", ("--scheduler", "unused"), "dask")],
-)
-def test_a_missing_extra_is_one_line(cli, inputs, out, monkeypatch, module, flags, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    outcome = cli("export", inputs, "-o", out, *flags)
+def test_a_missing_extra_is_one_line(cli, inputs, out, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    outcome = cli("export", inputs, "-o", out, "--scheduler", "unused")
     assert (outcome.status, outcome.err.count("\n")) == (2, 1)
-    assert f"slurmpack[{extra}]" in outcome.err
+    assert "slurmpack[dask]" in outcome.err

@@ -1,21 +1,19 @@
-"""The tidy tables, against real sacct and against the scalar executor."""
+"""The tidy tables, against real sacct and against the jobs that sacct shows."""
 
 import io
 from dataclasses import replace
 from datetime import datetime, timezone
+from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.columnar import arrays
-from slurmpack.jobs import JobIndex
-from slurmpack.jobs.tidy import copies, tres
+from slurmpack.jobs import JobDatabase
+from slurmpack.jobs.replay import fold
 from slurmpack.wire import NO_VAL, NO_VAL64
-from tests.jobs.engines import assert_tables_hold, in_tiny_ranges
+from tests.jobs.helpers import assert_tables_hold
 from tests.recordings import capture, capture_names, each_capture, expected_rows
 from tests.tables.support import archive_of, archived, queue_of, queued
 
@@ -26,23 +24,22 @@ def opened(sources):
     return [io.BytesIO(source) if isinstance(source, bytes) else source for source in sources]
 
 
-def assert_as_the_index_has_them(*sources):
-    index = JobIndex()
+def assert_as_the_database_has_them(*sources):
+    database = JobDatabase()
     for record in slurmpack.read(opened(sources)):
-        index.add(record)
-    return assert_tables_hold(index, opened(sources))
+        database.add(record)
+    return assert_tables_hold(database, slurmpack.read_tables(opened(sources)))
 
 
 @pytest.fixture
-def tiny_ranges():
-    with in_tiny_ranges():
-        yield
+def tiny_ranges(monkeypatch):
+    monkeypatch.setattr(fold, "_FACTS_AT_ONCE", 40)
 
 
 @each_capture()
 def test_every_release(name):
     folder = capture(name)
-    assert_as_the_index_has_them(folder / "archive", folder / "dbd.messages")
+    assert_as_the_database_has_them(folder / "archive", folder / "dbd.messages")
 
 
 @pytest.mark.usefixtures("tiny_ranges")
@@ -50,7 +47,7 @@ def test_every_release(name):
 def test_all_kinds_together_in_many_ranges(age):
     folder = capture(capture_names("cluster.pcap.gz")[age])
     files = ("archive", "dbd.messages", "cluster.pcap.gz", "drain.pcap", "archive")
-    assert_as_the_index_has_them(*(folder / file for file in files))
+    assert_as_the_database_has_them(*(folder / file for file in files))
 
 
 def seconds(duration):
@@ -102,7 +99,7 @@ def moved(rows, by, **changes):
 def test_reused_indexes_two_clusters_copies_and_steps_with_no_job():
     jobs, steps = archived("job_table"), archived("step_table")
     year = 365 * 86_400
-    tables = assert_as_the_index_has_them(
+    tables = assert_as_the_database_has_them(
         archive_of("step_table", steps + moved(steps, year) + moved(steps, 3 * year) + steps),
         archive_of("job_table", moved(jobs, year) + jobs + jobs),
         archive_of("step_table", steps, cluster="east"),
@@ -116,7 +113,7 @@ def test_reused_indexes_two_clusters_copies_and_steps_with_no_job():
 def test_a_job_in_both_archives_and_traffic_counts_once(tables):
     traffic = [capture("22.05") / file for file in ("cluster.pcap.gz", "drain.pcap")]
     archives = [archive_of(table, moved(archived(table), SEVENTY_DAYS)) for table in tables]
-    both = assert_as_the_index_has_them(*traffic, *archives)
+    both = assert_as_the_database_has_them(*traffic, *archives)
     assert len(both["jobs"]) == len(archived("job_table"))
     assert len(both["steps"]) == len(archived("step_table"))
 
@@ -125,14 +122,16 @@ def test_a_job_in_both_archives_and_traffic_counts_once(tables):
 def test_a_job_with_more_steps_than_fit():
     step = archived("step_table")[0]
     many = [replace(step, id_step=number) for number in range(40)]
-    tables = assert_as_the_index_has_them(*[archive_of("step_table", many)] * 3)
+    tables = assert_as_the_database_has_them(*[archive_of("step_table", many)] * 3)
     assert len(tables["steps"]) == 40
 
 
 def test_a_cold_start_ends_the_jobs_of_every_range():
     starts = [pair for pair in queued() if pair[0] == "DBD_STEP_START"]
     flush = slurmpack.messages.DbdFlushJobs(cluster_nodes="n1", event_time=1 << 31, tres_str="")
-    tables = assert_as_the_index_has_them(queue_of([*starts, ("DBD_FLUSH_JOBS", flush)], "22.05"))
+    tables = assert_as_the_database_has_them(
+        queue_of([*starts, ("DBD_FLUSH_JOBS", flush)], "22.05")
+    )
     assert set(tables["steps"]["state"].to_pylist()) == {"CANCELLED"}
 
 
@@ -145,31 +144,25 @@ def test_sentinels_and_impossible_values_are_null():
         consumed_energy=NO_VAL64,
         tres_usage_in_max=f"2={NO_VAL64},7=x",
     )
-    (row,) = assert_as_the_index_has_them(archive_of("step_table", [step]))["steps"].to_pylist()
+    (row,) = assert_as_the_database_has_them(archive_of("step_table", [step]))["steps"].to_pylist()
     unknown = "end_time elapsed_seconds cpu_seconds exit_code energy_joules max_rss_bytes"
     assert {row[name] for name in [*unknown.split(), "max_vmem_bytes"]} == {None}
     assert row["system_cpu_seconds"] > 0
 
 
-@given(st.data())
-def test_rows_are_ordered_as_by_all_their_parts(data):
-    kinds = data.draw(st.lists(st.sampled_from(["u8", "i8", "i4"]), min_size=1, max_size=4))
-    parts = []
-    for kind in kinds:
-        bounds = np.iinfo(kind)
-        values = st.integers(0, 3) | st.sampled_from([bounds.min, bounds.max, bounds.max // 5])
-        parts.append(np.array(data.draw(st.lists(values, min_size=6, max_size=6)), kind))
-    assert copies.order_by(parts).tolist() == np.lexsort(parts[::-1]).tolist()
-
-
-@pytest.mark.parametrize("rows_at_once", [1, 3, 100])
-@pytest.mark.parametrize("counts_of", [tres.tres_counts, tres.repeated_tres_counts])
-def test_counts_in_tres_texts(counts_of, rows_at_once, monkeypatch):
-    monkeypatch.setattr(tres, "_ROWS_AT_ONCE", rows_at_once)
+def test_counts_in_tres_texts():
     texts = ["1=4,2=800", None, "", "1002=5,12=6", "2=7", "2", "=3", "1=2,", "2=", "1001=1,2=9"]
-    cpus, memory = counts_of(arrays.texts(texts), 1, 2)
-    assert cpus.tolist() == [4, None, None, None, None, None, None, 2, None, None]
-    assert memory.tolist() == [800, None, None, None, 7, None, None, None, None, 9]
+    query = "select tres_count(text, 1), tres_count(text, 2) from unnest($texts) as each(text)"
+    cpus, memory = map(list, zip(*JobDatabase().engine.rows(query, texts=texts), strict=True))
+    assert cpus == [4, None, None, None, None, None, None, 2, None, None]
+    assert memory == [800, None, None, None, 7, None, None, None, None, 9]
+
+
+def test_the_released_columns_keep_their_order_and_types():
+    tables = slurmpack.read_tables(capture("22.05") / "archive")
+    for name in "jobs", "steps":
+        released = pq.read_schema(Path(__file__).parent / "format-1" / f"{name}.parquet")
+        assert list(tables[name].schema)[: len(released)] == list(released)
 
 
 def test_input_with_no_jobs_has_empty_tidy_tables():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from slurmpack.reports.sacct.fields import FIELDS, Field
 
@@ -91,6 +91,14 @@ class Layout:
         names = [column.name[: abs(column.width) or None] for column in self.columns]
         yield self.joined(names)
         yield self.joined(["-" * (abs(c.width) or len(c.name)) for c in self.columns])
+
+    def lines(self, rows: Iterable[Sequence[str]]) -> str:
+        """Each with its line end. There must be a row."""
+        ending = f"{self._ending}\n"
+        return (
+            ending.join(map(self.joined if self.delimiter is None else self.delimiter.join, rows))
+            + ending
+        )
 
     def joined(self, cells: Sequence[str]) -> str:
         if self.delimiter is not None:

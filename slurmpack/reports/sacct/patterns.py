@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 
-from slurmpack.jobs.rows import Job, Step
+from slurmpack.jobs.rows import Job
 from slurmpack.jobs.words import sluid
 from slurmpack.wire.hostlist import nth_host
 from slurmpack.wire.sentinels import BATCH_STEP, NO_VAL
@@ -13,15 +14,30 @@ _PATTERN = re.compile("%(?:%|([0-9]{0,9})(.))", re.DOTALL)
 _MOST_PADDING = 10
 
 
-def expanded(path: str, job: Job, step: Step | None, user: str | None) -> str:
+def arguments(path: str, *, is_of_step: bool) -> str:
+    """SQL for a JSON object with the path and what its patterns stand for."""
+    of_job = "id_job", "id_array_job", "id_array_task", "job_db_inx", "job_name", "restart_cnt"
+    cells = {name: name for name in (*of_job, "nodelist", "user_name")} | {"path": path}
+    cells |= (
+        {"work_dir": "cwd", "id_step": "id_step"}
+        if is_of_step
+        else {"work_dir": "work_dir", "id_step": "null"}
+    )
+    pairs = ", ".join(f"'{name}', {sql}" for name, sql in cells.items())
+    return f"case when {path} is not null then json_object({pairs})::varchar end"
+
+
+def expanded(arguments: str) -> str:
     """With the working directory before it. A pattern whose value the input lacks stays."""
-    folder = step.cwd if step else job.work_dir
+    job = Job(**json.loads(arguments, strict=False))
+    path: str = job.path
+    folder = job.work_dir
     prefix = f"{folder.removesuffix('/')}/" if folder and not path.startswith("/") else ""
     if "\\" in path:
         return prefix + path.replace("\\", "")
     if "%" not in path:
         return prefix + path
-    values = _values(job, step, user)
+    values = _values(job)
 
     def replacement(found: re.Match[str]) -> str:
         if found[0] == "%%":
@@ -36,7 +52,7 @@ def expanded(path: str, job: Job, step: Step | None, user: str | None) -> str:
     return prefix + _PATTERN.sub(replacement, path)
 
 
-def _values(job: Job, step: Step | None, user: str | None) -> dict[str, int | str | None]:
+def _values(job: Job) -> dict[str, int | str | None]:
     """The node and the task are the first. Outside an array, Slurm's task is NO_VAL."""
     task = NO_VAL if job.id_array_task is None else job.id_array_task
     return {
@@ -44,12 +60,12 @@ def _values(job: Job, step: Step | None, user: str | None) -> dict[str, int | st
         "a": task,
         "b": task % 10,
         "j": job.id_job,
-        "N": nth_host((step or job).nodelist, 0),
+        "N": nth_host(job.nodelist, 0),
         "n": 0,
         "r": job.restart_cnt,
         "S": sluid(job.job_db_inx) if job.job_db_inx else None,
-        "s": step.id_step if step and step.id_step != BATCH_STEP else "batch",
+        "s": "batch" if job.id_step in (None, BATCH_STEP) else job.id_step,
         "t": 0,
-        "u": user,
+        "u": job.user_name,
         "x": job.job_name,
     }

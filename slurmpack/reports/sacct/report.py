@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from slurmpack.jobs import Job, JobIndex, Selection
-from slurmpack.jobs.matches import Match
+from slurmpack.columnar.text import MARK, unescaped
+from slurmpack.jobs import JobDatabase, Match, Selection
+from slurmpack.jobs.matches import sql_of
 from slurmpack.messages import behaviour
-from slurmpack.reports.sacct import spelling
+from slurmpack.reports.sacct import engine_formats, formats, spelling
 from slurmpack.reports.sacct.columns import Layout
-from slurmpack.reports.sacct.fields import Field
-from slurmpack.reports.sacct.formats import Placeholder, Style
-from slurmpack.reports.sacct.line import Context, Line
+from slurmpack.reports.sacct.fields import BY_NAME, STEP_CPU_TIMES, Field, styled
+from slurmpack.reports.sacct.formats import Context, Kind, Style
 from slurmpack.terminal import printable
-from slurmpack.wire.hostlist import KEPT_HOST_LISTS
 
-_LINES_AT_ONCE = KEPT_HOST_LISTS
-"""With more, each column would parse the lines' node lists again."""
+_REMEMBERED_CELLS = 1 << 14
+_UNNAMED_TRES = re.compile(r"[\0,][0-9]+=")
+_SHORTCOMING = f"""case
+    when id_job is null then 'orphaned'
+    when is_described then ''
+    when release < '{behaviour.CONTROLLER_CHOOSES_INDEX}' and cluster is null then 'queued'
+    else 'undescribed'
+end"""
 _NOTES = {
     "queued": "{} job(s) have no start message, so cells such as JobName, UID and Timelimit are "
     "empty: up to 24.05, most starts wait in job_state and not in the queue; "
@@ -49,117 +53,180 @@ SCRIPT = StoredText("batch_script", "Batch Script for {}")
 ENVIRONMENT = StoredText("env_vars", "Environment used for {} (must be batch to display)")
 
 
-class Report:
-    """Selects at once. The lines are made as they are asked for, and can be asked for once."""
+def sql_read(fields: Sequence[Field], selection: Selection, style: Style) -> str:
+    """For `JobDatabase`: names every column that a report with these fields reads."""
+    chosen = (styled(field, style) for field in (*fields, BY_NAME["JobID"]))
+    cells = (sql for field in chosen for sql in (field.of_job, field.of_step) if sql)
+    totals = STEP_CPU_TIMES.values() if _sums_steps(fields) else ()
+    return " ".join((*cells, *totals, sql_of(selection), "array_task_str"))
 
-    def __init__(self, index: JobIndex, selection: Selection, style: Style) -> None:
-        self._index, self._selection = index, selection
-        self._matches = index.select(selection)
-        self._context = Context(
-            index.names,
-            style,
-            index.latest_time,
-            index.has_steps,
-            selection.steps,
-            selection.window(),
-        )
+
+def _sums_steps(fields: Sequence[Field]) -> bool:
+    return any(field.kind is formats.MICROSECONDS for field in fields)
+
+
+class _Spelled(dict[str, Any]):
+    """Spells each distinct cell once."""
+
+    def __init__(self, spell: Callable[[str], Any]) -> None:
+        self._spell = spell
+
+    def __missing__(self, cell: str) -> Any:
+        if len(self) > _REMEMBERED_CELLS:
+            self.clear()
+        self[cell] = spelled = self._spell(unescaped(cell))
+        return spelled
+
+
+class Report:
+    """Selects at once. The lines are made as they are asked for."""
+
+    def __init__(self, database: JobDatabase, selection: Selection, style: Style) -> None:
+        self._database, self._selection = database, selection
+        self._matches = database.select(selection)
+        self.context = Context(database.names, style)
         self._tally: Counter[str] = Counter()
+        self._has_zeroed_cpu_time = False
+        self.has_jobs = bool(self._matches)
+        """Whether any line was selected."""
+        self._matches.engine.run(engine_formats.MACROS)
+        self._matches.engine.tabulate(
+            "temp table task_lists",
+            "select distinct array_task_str from selected where array_task_str is not null",
+            {"array_task_str": "varchar", "task_list": "varchar", "tasks": "bigint[]"},
+            lambda mask: (
+                spelling.task_list(mask, style.longest_task_list),
+                spelling.pending_tasks(mask) if style.expands_arrays else [],
+            ),
+        )
 
     def text(self, layout: Layout) -> Iterator[str]:
-        """The lines under the header. Making them a column at a time is much faster."""
-        lines, style = self._lines(), self._context.style
-        while some := list(islice(lines, _LINES_AT_ONCE)):
-            columns = [_cells(field, some, style) for field in layout.columns]
-            yield from map(layout.joined, zip(*columns, strict=True))
+        """The lines under the header, some at a time."""
+        fields = [styled(field, self.context.style) for field in layout.columns]
+        spellers = [self._text_speller(field.kind) for field in fields]
+        for columns in self._columns(fields, is_typed=False):
+            cells = (spell(column) for spell, column in zip(spellers, columns, strict=True))
+            yield layout.lines(zip(*cells, strict=True))
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
+        fields = [styled(field, self.context.style) for field in columns]
+        for some in self._columns(fields, is_typed=True):
+            for cells in zip(*some, strict=True):
+                yield [
+                    self._value(f.kind, unescaped(c)) for f, c in zip(fields, cells, strict=True)
+                ]
 
-        def typed(column: Field, line: Line) -> Any:
-            value = column.value(line)
-            try:
-                is_unset = value is None or isinstance(value, Placeholder)
-                return None if is_unset else column.kind.typed(value)
-            except (OverflowError, ValueError, OSError):  # No calendar reaches that far.
-                return None
-
-        return ([typed(column, line) for column in columns] for line in self._lines())
-
-    def jobs(self) -> Iterator[tuple[Line, list[Line]]]:
-        """Each job's line with those of its steps, also where only steps were asked for."""
-        for job, _, steps in self._counted_matches():
-            own, *of_steps = (Line(self._context, job, steps, step) for step in (None, *steps))
-            yield own, of_steps
+    def jobs(self, of_jobs: Mapping[str, str], of_steps: Mapping[str, str]) -> Iterator[Match]:
+        """Also where only steps were asked for. The arguments give attributes, as in `Field`."""
+        sums_steps = any("steps_user" in sql for sql in of_jobs.values())
+        jobs = self._job_lines(self._matches.shown, sums_steps=sums_steps)
+        return self._matches.with_attributes(of_jobs, of_steps, jobs, **self._parameters())
 
     def stored_texts(self, kind: StoredText, *, with_headings: bool) -> Iterator[str]:
         """Each job's script or environment as it is, with its own line ends."""
-        for line, _ in self.jobs():
+        for job, _, _ in self.jobs({"shown_id": BY_NAME["JobID"].of_job or ""}, {}):
             if with_headings:
-                yield f"{kind.heading.format(line.job_id())}\n{'-' * 80}\n"
-            text = getattr(line.job, kind.column)
+                yield f"{kind.heading.format(job.shown_id)}\n{'-' * 80}\n"
+            text = getattr(job, kind.column)
             self._tally[kind.column] += not text
             yield text or "NONE\n"
 
-    @property
-    def has_jobs(self) -> bool:
-        """Whether any line was selected."""
-        return bool(self._matches)
-
     def notes(self) -> Iterator[str]:
-        yield from (
-            text.format(self._tally[key]) for key, text in _NOTES.items() if self._tally[key]
-        )
-        if not self._index.has_jobs:
+        matches, tally = self._matches, self._tally.copy()
+        tally.update(untold=matches.untold, hidden=matches.hidden)
+        for shortcoming, is_of_any_cluster, count in matches.engine.rows(
+            f"select {_SHORTCOMING}, cluster is null, count(*) from {matches.shown} group by all"
+        ):
+            tally[shortcoming] += count
+            tally["of any cluster"] += count * bool(is_of_any_cluster and self._selection.clusters)
+        yield from (text.format(tally[key]) for key, text in _NOTES.items() if tally[key])
+        if not self._database.has_jobs:
             yield "the input holds no record of a job"
-        if self._context.has_zeroed_cpu_time:
+        if self._has_zeroed_cpu_time and self.has_jobs:
             yield "-X leaves out the steps' CPU time, as in sacct: drop -X to see a job's"
-        if unnamed := self._context.unnamed:
+        if unnamed := self.context.unnamed:
             kinds = " and ".join(sorted(unnamed))
-            is_hinted = unnamed != {"group"} and not self._index.names.clusters
+            is_hinted = unnamed != {"group"} and not self._database.names.clusters
             hint = ", which takes slurmctld's state folder" * is_hinted
             yield f"some {kinds} ids have no name in the input; see --names{hint}"
 
-    def _lines(self) -> Iterator[Line]:
-        context = self._context
-        for job, has_line, steps in self._counted_matches():
-            if has_line and job.array_task_str and context.style.expands_arrays:
-                for task in _pending_tasks(job):
-                    yield Line(context, task, steps, None)
-            elif has_line:
-                yield Line(context, job, steps, None)
-            for step in steps:
-                yield Line(context, job, steps, step)
+    def _parameters(self) -> dict[str, object]:
+        steps = {"shows_steps": self._selection.steps, "has_steps": self._database.has_steps}
+        return engine_formats.tres_parameters(self.context) | steps
 
-    def _counted_matches(self) -> Iterator[Match]:
-        names, asks_cluster = self._index.names, bool(self._selection.clusters)
-        for match in self._matches:
-            self._tally[_shortcoming(match.job)] += 1
-            if asks_cluster and not names.cluster(match.job.cluster):
-                self._tally["of any cluster"] += 1
-            yield match
-        self._tally.update(untold=self._matches.untold, hidden=self._matches.hidden)
+    def _job_lines(self, jobs: str, *, sums_steps: bool) -> str:
+        """Adds the columns that `fields` reads of a job."""
+        joined = f"from {jobs} left join task_lists using (array_task_str)"
+        if not sums_steps:
+            return f"({joined})"
+        self._has_zeroed_cpu_time = not self._selection.steps
+        if not self._selection.steps:
+            return f"(select *, 0 as steps_user, 0 as steps_sys {joined})"
+        sums = ", ".join(f"sum({sql}) as steps_{kind}" for kind, sql in STEP_CPU_TIMES.items())
+        return f"({joined} left join (select job_key, {sums} from shown_steps group by job_key) using (job_key))"
 
+    def _columns(self, fields: Sequence[Field], *, is_typed: bool) -> Iterator[list[list[str]]]:
+        """The cells of some lines at a time. Splitting one text is faster than fetching each."""
+        jobs = self._job_lines("(from shown_jobs where has_line)", sums_steps=_sums_steps(fields))
+        if self.context.style.expands_arrays:
+            jobs = f"""(
+                select * replace (coalesce(task, id_array_task) as id_array_task,
+                    if(task is null, task_list, null) as task_list)
+                from (select *, unnest(if(len(tasks) > 0, tasks, [null])) as task from {jobs})
+            )"""
+        steps = "shown_steps left join task_lists using (array_task_str)"
+        of_jobs, of_steps = [f.of_job for f in fields], [f.of_step for f in fields]
+        kinds = [field.kind for field in fields]
+        queries = (
+            self._lines(jobs, "place, id_array_task", kinds, of_jobs, is_typed),
+            self._lines(
+                steps, "place, id_step, step_het_comp, time_start", kinds, of_steps, is_typed
+            ),
+        )
+        for some in self._matches.in_order(*queries, **self._parameters()):
+            cells = "\0".join([line for (line,) in some]).split("\0")
+            yield [cells[place :: len(fields)] for place in range(len(fields))]
 
-def _cells(field: Field, lines: list[Line], style: Style) -> list[str]:
-    text = field.kind.text
-    cells = [
-        "" if value is None else value if isinstance(value, str) else text(value, style)
-        for value in map(field.value, lines)
-    ]
-    return cells if "".join(cells).isprintable() else list(map(printable, cells))
+    def _lines(
+        self, rows: str, keys: str, kinds: list[Kind], values: list[str | None], is_typed: bool
+    ) -> str:
+        def cell(place: int, kind: Kind) -> str:
+            if not values[place]:
+                return "''"
+            if kind.sql and not (is_typed and kind.typed):
+                return kind.sql(f"value{place}", self.context)
+            text = f"value{place}::varchar"
+            return text if kind.typed else f"replace({text}, chr(0), '{MARK}00')"
 
+        named = "".join(f", {sql} as value{place}" for place, sql in enumerate(values) if sql)
+        line = ", chr(0), ".join(cell(place, kind) for place, kind in enumerate(kinds))
+        return f"select {keys}, concat({line}) as line from (select {keys}{named} from {rows})"
 
-def _pending_tasks(job: Job) -> Iterator[Job]:
-    tasks = spelling.pending_tasks(job.array_task_str)
-    yield from (replace(job, array_task_str=None, id_array_task=task) for task in tasks)
-    if not tasks:
-        yield job
+    def _text_speller(self, kind: Kind) -> Callable[[list[str]], Any]:
+        if text := kind.text:
+            spelled = _Spelled(lambda cell: printable((cell and text(cell, self.context)) or ""))
+            return lambda cells: map(spelled.__getitem__, cells)
 
+        def checked(cells: list[str]) -> Any:
+            if kind.typed:
+                return cells
+            if kind is formats.TRES_USAGE and _UNNAMED_TRES.search("\0" + "\0".join(set(cells))):
+                self.context.unnamed.add("TRES")
+            whole = "".join(cells)
+            is_plain = whole.isprintable() and MARK not in whole
+            return cells if is_plain else map(printable, map(unescaped, cells))
 
-def _shortcoming(job: Job) -> str:
-    if job.id_job is None:
-        return "orphaned"
-    if job.is_described:
-        return ""
-    queues_no_start = job.release < behaviour.CONTROLLER_CHOOSES_INDEX
-    return "queued" if queues_no_start and job.cluster is None else "undescribed"
+        return checked
+
+    def _value(self, kind: Kind, cell: str) -> Any:
+        if not cell or (kind is formats.NODELIST and cell == formats.UNASSIGNED):
+            return None
+        if kind is formats.MICROSECONDS and not self._selection.steps:
+            return None
+        if not kind.typed:
+            return (kind.text(cell, self.context) or None) if kind.text else cell
+        try:
+            return kind.typed(float(cell) if "." in cell else int(cell))  # type: ignore[arg-type]
+        except (OverflowError, ValueError, OSError):  # A word, or beyond any calendar.
+            return None

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from itertools import groupby, pairwise
 
-from slurmpack.jobs.rows import Job, Step
 from slurmpack.jobs.words import STATES
-from slurmpack.jobs.words import sluid as sluid
 from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import (
     JOB_REQUEUE,
@@ -17,9 +14,7 @@ from slurmpack.messages.states import (
     JOB_STATE_BASE,
     BaseState,
 )
-from slurmpack.wire.step_ids import STEP_NAMES
 
-UNKNOWN_JOB = "?"
 _SCHEDULERS = {1: "SchedNotSet", 2: "SchedSubmit", 4: "SchedMain", 8: "SchedBackfill"}
 JOB_FLAGS = {**_SCHEDULERS, START_RECEIVED: "StartReceived"}
 _NODE_LAYOUTS = {1: "Cyclic", 2: "Block", 3: "arbitrary task distribution", 4: "Plane"}
@@ -32,38 +27,11 @@ NAMED_FREQUENCIES = {
 }  # fmt: skip
 
 
-@lru_cache(maxsize=1024)
-def state(number: int, cancelled_by: int | None) -> str:
+def state(number: int, cancelled_by: str | None) -> str:
     flag = next((f for f in (JOB_RESIZING, JOB_REQUEUE, JOB_REVOKED) if number & f), None)
     name = STATES.get(flag or number & JOB_STATE_BASE, ("?",))[0]
     is_cancelled = number & JOB_STATE_BASE == BaseState.CANCELLED and cancelled_by is not None
     return f"{name} by {cancelled_by}" if is_cancelled else name
-
-
-def raw_job_id(job: Job) -> str:
-    return UNKNOWN_JOB if job.id_job is None else str(job.id_job)
-
-
-def job_id(job: Job, longest_list: int) -> str:
-    if job.array_task_str and job.id_array_job:
-        limit = f"%{job.array_max_tasks}" if job.array_max_tasks else ""
-        return f"{job.id_array_job}_[{_task_list(job.array_task_str, longest_list)}{limit}]"
-    if job.id_array_task is not None:
-        return f"{job.id_array_job}_{job.id_array_task}"
-    if job.het_job_offset is not None:
-        return f"{job.het_job_id}+{job.het_job_offset}"
-    return raw_job_id(job)
-
-
-def step_suffix(step: Step | None) -> str:
-    if step is None:
-        return ""
-    return _suffix(step.id_step, step.step_het_comp)
-
-
-@lru_cache(maxsize=1024)
-def _suffix(number: int, component: int | None) -> str:
-    return f".{STEP_NAMES.get(number, number)}" + ("" if component is None else f"+{component}")
 
 
 def pending_tasks(mask: str | None) -> list[int]:
@@ -73,7 +41,7 @@ def pending_tasks(mask: str | None) -> list[int]:
     return [task for task, bit in enumerate(reversed(f"{int(mask, 16):b}")) if bit == "1"]
 
 
-def _task_list(mask: str, longest: int) -> str:
+def task_list(mask: str, longest: int) -> str:
     """`longest` is SLURM_BITSTR_LEN: a buffer's size, with its NUL. 0 is no limit."""
     if not (tasks := pending_tasks(mask)):
         return "" if mask.startswith("0x") else mask

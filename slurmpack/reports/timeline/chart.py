@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmpack.errors import OutputError
-from slurmpack.jobs import Job, JobIndex
+from slurmpack.jobs import Job, JobDatabase, Selection
 from slurmpack.messages.states import job_state_name
 from slurmpack.output import plots
 from slurmpack.reports.timeline.overview import (
@@ -36,9 +36,14 @@ class _Bar(NamedTuple):
     """A later one is drawn over an earlier."""
 
 
-def draw(model: JobIndex, path: str) -> str | None:
+def draw(model: JobDatabase, path: str) -> str | None:
     """Draws as much detail as can be read. Returns a note if that is not every job and step."""
-    bars = [bar for job in model.jobs() for bar in _bars(job, model.latest_time) if bar.parts]
+    bars = [
+        bar
+        for job, _, _ in model.select(Selection(duplicates=True))
+        for bar in _bars(job)
+        if bar.parts
+    ]
     if not bars:
         raise OutputError(f"{path} is not written: no record tells when a job or a step ran")
     phases = [part for bar in bars for part in bar.parts]
@@ -86,10 +91,10 @@ def _draw_bars(axes: Axes, bars: list[_Bar]) -> None:
     plots.show_times(axes, min(moments))
 
 
-def _bars(job: Job, latest: int) -> Iterator[_Bar]:
+def _bars(job: Job) -> Iterator[_Bar]:
     def drawable(*parts: tuple[str, int | None, int | None]) -> list[Phase]:
         closed = (
-            Phase(kind, start, end or max(start, latest)) for kind, start, end in parts if start
+            Phase(kind, start, end or max(start, job.now)) for kind, start, end in parts if start
         )
         return [part for part in closed if all(map(plots.is_date, part[1:]))]
 

@@ -1,4 +1,4 @@
-"""Months, weeks and days in the zone of TZ."""
+"""Years, quarters, months, weeks and days in the zone of TZ."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from bisect import bisect_right
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-UNITS = ("month", "week", "day")
+UNITS = ("year", "quarter", "month", "week", "day")
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
 
 
 class Period(NamedTuple):
@@ -14,7 +15,7 @@ class Period(NamedTuple):
     end: int
     """The start of the next."""
     label: str
-    """ISO 8601: `2026-09`, `2026-W40` or `2026-09-30`. Labels sort as their periods do."""
+    """`2026`, `2026-Q3`, `2026-09`, `2026-W40` or `2026-09-30`. Labels sort as their periods do."""
 
 
 class Calendar:
@@ -44,9 +45,11 @@ class Calendar:
         return found
 
     def _period_of(self, day: date) -> Period:
-        if self._unit == "month":
-            first = day.replace(day=1)
-            after, label = (first + timedelta(days=31)).replace(day=1), f"{first:%Y-%m}"
+        if months := _MONTHS.get(self._unit):
+            number = (day.month - 1) // months
+            first = date(day.year, number * months + 1, 1)
+            after = (first + timedelta(days=31 * months)).replace(day=1)
+            label = f"{first:%Y}" + {12: "", 3: f"-Q{number + 1}", 1: f"-{first:%m}"}[months]
         elif self._unit == "week":
             year, week, weekday = day.isocalendar()
             first = day - timedelta(days=weekday - 1)

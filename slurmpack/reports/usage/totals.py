@@ -1,35 +1,53 @@
-"""Adds up the jobs of each group and period, and keeps count of what the input couldn't tell."""
+"""Adds up the jobs of each group and period, and counts what the input couldn't tell."""
 
 from __future__ import annotations
 
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from slurmpack.errors import SlurmpackError
+from slurmpack.jobs import JobDatabase, allocations, tables
+from slurmpack.jobs.engine import script
+from slurmpack.jobs.words import STATES
 from slurmpack.messages import tres
-from slurmpack.names import Names
-from slurmpack.output.plots import is_date
+from slurmpack.messages.states import JOB_RESIZING
 from slurmpack.reports.usage import periods
-from slurmpack.reports.usage.allocations import Allocation
-from slurmpack.reports.usage.clipping import Clip, clipped, resources_of, time_held, times_seconds
+from slurmpack.sources.record import Note
 
-GROUPINGS = ("cluster", "account", "user", "partition", "qos", "wckey", "state")
-KEYS = (*periods.UNITS, *GROUPINGS)
+_STATE_NAMES = " ".join(f"when {state} then '{name}'" for state, (name, _) in STATES.items())
+_GROUPINGS = {
+    "cluster": "cluster",
+    "account": "coalesce(account, association_account)",
+    "user": "coalesce(user_name, id_user::varchar)",
+    "partition": "partition",
+    "qos": "coalesce(qos_name, id_qos::varchar)",
+    "wckey": "wckey",
+    "state": f"case state {_STATE_NAMES} else state::varchar end",
+    "node": "nodelist",
+}
+_NUMBERED = {"user": ("user", "id_user", "user_name"), "qos": ("QOS", "id_qos", "qos_name")}
+KEYS = (*periods.UNITS, *_GROUPINGS)
 Row = dict[str, Any]
 """A row of the JSON form. docs/reference/report.md states its keys."""
 
-_Group = tuple[str | None, ...]
-_MIB = 1 << 20
 _FOREVER = 1 << 62
-_ALL_TIME = [periods.Period(0, _FOREVER, "")]
-_FIELDS = {
-    "account": ("account", "cluster", "assoc_id"),
-    "user": ("cluster", "assoc_id", "uid"),
-    "qos": ("qos_id",),
+_DAY = 86_400
+_RAN = "is_dated and is_in_range and has_run"
+_COUNTED = {
+    "undated": "not is_dated",
+    "outside": "is_dated and not is_in_range",
+    "ran": _RAN,
+    "unfinished": f"{_RAN} and is_unfinished",
+    "unallocated": f"{_RAN} and cpus is null and coalesce(len(tres_entries(resources)), 0) = 0",
+    "half suspended": f"{_RAN} and time_suspended is null",
+    "energy": f"{_RAN} and joules is null",
+    "cpu": f"{_RAN} and cpu_used is null",
+    "memory": f"{_RAN} and memory_used is null",
+    "started": f"{_RAN} and has_waited and first >= $start",
+    "wait": f"{_RAN} and has_waited and first >= $start and wait is null",
 }
-"""What a key's name depends on, where that is not just the field of the same name."""
 _FIRST_TRES = ("cpu", "gres/gpu", "billing", "node", "mem")
 _NOTES = {
     "orphaned": "left out the steps of {} job(s) that are not in the input: add their job archive",
@@ -40,6 +58,8 @@ _NOTES = {
     "shared evenly among periods: add the suspend archive",
     "half suspended": "{} job(s) were resumed after a suspension whose start is not in the input, "
     "so their CPU time is too long",
+    "shared": "{} job(s) ran on several nodes, and accounting doesn't say with how much of each, "
+    "so the nodes have equal shares",
 }
 _UNMEASURED = {
     "energy": "energy is recorded for {}",
@@ -57,224 +77,167 @@ def parse_keys(text: str) -> list[str]:
     return keys
 
 
-class _Totals:
-    """Of one row. Each ratio is of two sums over the jobs for which it is known."""
-
-    __slots__ = (
-        "allocated", "cpu_held", "cpu_used", "energy", "jobs", "memory_held", "memory_used", "waits"
-    )  # fmt: skip
-
-    def __init__(self) -> None:
-        self.jobs = 0
-        self.allocated: dict[int, int] = defaultdict(int)
-        self.energy: float | None = None
-        self.cpu_used = self.cpu_held = self.memory_used = self.memory_held = 0.0
-        self.waits = array("q")
-
-    def add(
-        self,
-        clip: Clip,
-        whole: Clip,
-        counts: dict[int, int],
-        joules: int | None,
-        cpu_seconds: float | None,
-        peak_bytes: int | None,
-    ) -> None:
-        """One part of a job. What was measured for the whole is shared among parts by length."""
-        (seconds, active), allocated = clip, self.allocated
-        self.jobs += 1
-        held = times_seconds(counts, clip)
-        for id_, amount in held.items():
-            allocated[id_] += amount
-        if joules:
-            self.energy = (self.energy or 0) + (joules * seconds / whole[0] if seconds else joules)
-        if cpu_seconds is not None and active and whole[1]:
-            self.cpu_used += cpu_seconds * active / whole[1]
-            self.cpu_held += held[tres.CPU]
-        if peak_bytes is not None and held[tres.MEM]:
-            self.memory_used += peak_bytes * seconds
-            self.memory_held += held[tres.MEM] * _MIB
-
-
 class Usage:
-    def __init__(
-        self, by: Sequence[str], names: Names, now: int, start: int | None, end: int | None
-    ) -> None:
-        """`by` has at most one unit of time. `now` is where unfinished jobs stop."""
-        self.by, self._names, self._now = by, names, now
+    def __init__(self, by: Sequence[str], start: int | None, end: int | None) -> None:
+        """`by` has at most one unit of time."""
+        self.by = by
         self._start, self._end = start or 0, _FOREVER if end is None else end
         self.unit = next((key for key in by if key in periods.UNITS), None)
-        self.calendar = periods.Calendar(self.unit) if self.unit else None
-        self.groupings = [key for key in by if key in GROUPINGS]
-        self._namers = [self._namer(key) for key in self.groupings]
-        fields = [field for key in self.groupings for field in _FIELDS.get(key, (key,))]
-        self._ids_of = attrgetter(*fields) if fields else lambda _: None
-        self._groups: dict[object, _Group] = {}
-        self._totals: dict[tuple[periods.Period, _Group], _Totals] = defaultdict(_Totals)
-        self._resizes: set[tuple[str | None, int | None, int | None]] = set()
-        self._tally: dict[str, int] = defaultdict(int)
+        self._calendar = periods.Calendar(self.unit) if self.unit else None
+        self.groupings = [key for key in by if key in _GROUPINGS]
+        self._periods: set[periods.Period] = set()
+        self._tally: Counter[str] = Counter()
         self._unnamed: set[str] = set()
+        self._rows: list[Row] = []
+        numbered = (_NUMBERED[key] for key in by if key in _NUMBERED)
+        unnamed = (
+            f"if({id_} is not null and {name} is null, '{kind}', null)"
+            for kind, id_, name in numbered
+        )
+        self._counting = script("usage").format(
+            keys=", ".join(["true as _", *(f"{_GROUPINGS[key]} as by_{key}" for key in self.groupings)]),
+            unnamed=f"concat_ws(' ', '', {', '.join(unnamed) or 'null'})",
+            start=self._start, end=self._end, resizing=JOB_RESIZING, cpu=tres.CPU, mem=tres.MEM,
+        )  # fmt: skip
+        self.reads = " ".join((allocations.SQL, tables.USAGE_SQL, self._counting))
+        """For `JobDatabase`."""
 
-    def add(self, jobs: Iterable[Allocation]) -> None:
-        """The sizes of a resized job must come in their order."""
-        for job in jobs:
-            if job.job_id is None:
-                self._tally["orphaned"] += 1
-            elif job.state != "REVOKED":  # Another cluster of the federation ran it.
-                self._add(job)
+    def rows(self, database: JobDatabase) -> list[Row]:
+        """In the order of their keys. What the input doesn't tell comes last."""
+        self._engine = engine = database.query()
+        allocations.define_allocations(engine)
+        engine.run(tables.USAGE_SQL + self._counting)
+        allocations.define_periods(engine, self._spanned())
+        parts = self._parts()
+        group = ", ".join(
+            ["period", *("node" if key == "node" else f"by_{key}" for key in self.groupings)]
+        )
+        found = engine.rows(script("usage_rows").format(parts=parts, group=group))
+        self._count(parts)
+        tres_names = self._tres_names(
+            {id_ for row in found for id_, _ in row[-1] or ()}, database.names.tres
+        )
+        for label, *cells in found:
+            keys = dict(zip(self.groupings, cells, strict=False))
+            row: Row = {key: keys.get(key, label) for key in self.by}
+            self._rows.append(row | _measures(tres_names, *cells[len(keys) :]))
+        self._rows.sort(key=lambda row: [(row[key] is None, row[key] or "") for key in self.by])
+        return self._rows
 
-    def _add(self, job: Allocation) -> None:
-        tally, held = self._tally, time_held(job, self._now)
-        # A job that never started belongs to the moment when it ended, or else was submitted.
-        first, last = held or (job.end_time or job.submit_time or -1,) * 2
-        if first < 0 or not is_date(last):
-            tally["undated"] += 1
+    def _spanned(self) -> Iterator[tuple[int, int, str]]:
+        """The periods in which there may be jobs, cut to the range."""
+        if not self._calendar:
+            yield self._start, self._end, ""
             return
-        is_later_size = self._is_later_size(job)
-        start = first if first > self._start else self._start
-        end = last if last < self._end else self._end
-        if not (start < end or self._start <= first == last < self._end):
-            tally["outside"] += 1
-            return
-        if (group := self._groups.get(ids := self._ids_of(job))) is None:
-            group = self._groups[ids] = tuple(name(job) for name in self._namers)
-        spanned = self.calendar.periods(start, end) if self.calendar else _ALL_TIME
-        counts, joules = resources_of(job)
-        # Older releases store a job that was cancelled while it waited as one of no length.
-        if not held or (first == last and tres.NODE not in counts):
-            self._totals[spanned[0], group].jobs += 1
-            return
-        # A resized job's steps are all filed under the size that they began in.
-        is_comparable = job.end_time and not is_later_size and job.state != "RESIZING"
-        cpu = job.used_cpu_seconds if is_comparable and tres.CPU in counts else None
-        memory = job.peak_memory_bytes if is_comparable and tres.MEM in counts else None
-        whole = clipped(job, held, first, last)
-        is_cut = len(spanned) > 1 or start != first or end != last
-        for period in spanned:
-            clip = whole
-            if is_cut:
-                clip = clipped(job, held, max(start, period.start), min(end, period.end))
-            self._totals[period, group].add(clip, whole, counts, joules, cpu, memory)
-        if start == first and not is_later_size:
-            tally["started"] += 1
-            if job.eligible_time and job.eligible_time <= first:
-                self._totals[spanned[0], group].waits.append(first - job.eligible_time)
-            else:
-                tally["wait"] += 1
-        tally["ran"] += 1
-        if not joules:
-            tally["energy"] += 1
-        if cpu is None:
-            tally["cpu"] += 1
-        if memory is None:
-            tally["memory"] += 1
-        if not (job.end_time and counts and job.suspended_seconds == 0):
-            self._count_gaps(job, has_resources=bool(counts), is_cut=is_cut)
+        for first, last in self._engine.rows(
+            f"""select greatest(first, $start) // {_DAY} as day, max(least(last, $end)) // {_DAY}
+            from dated where is_in_range group by day""",
+            start=self._start,
+            end=self._end,
+        ):
+            self._periods.update(self._calendar.periods(first * _DAY, (last + 1) * _DAY))
+        for start, end, label in self._periods:
+            if start < self._end and end > self._start:
+                yield max(start, self._start), min(end, self._end), label
 
-    def _count_gaps(self, job: Allocation, *, has_resources: bool, is_cut: bool) -> None:
-        tally = self._tally
-        tally["unfinished"] += not job.end_time
-        tally["unallocated"] += not has_resources
-        tally["half suspended"] += job.suspended_seconds is None
-        tally["spread"] += bool(is_cut and job.suspended_seconds and not job.suspensions)
+    def _parts(self) -> str:
+        """A subquery with a row for each job, period and, if they are told apart, node."""
+        if "node" not in self.by:
+            return "(select *, 0 as position, 1 as node_count from parts_of('dated'))"
+        query = "select distinct by_node from dated where is_in_range"
+        shares = (share for (text,) in self._engine.rows(query) for share in _shares(text))
+        columns = {"nodelist": "varchar", "node": "varchar", "position": "int", "node_count": "int"}
+        self._engine.define("temp table node_shares", columns, shares)
+        return "(from parts_of('dated') join node_shares on by_node is not distinct from nodelist)"
 
-    def _is_later_size(self, job: Allocation) -> bool:
-        if job.state == "RESIZING":
-            self._resizes.add((job.cluster, job.job_id, job.end_time))
-        if job.start_time and job.submit_time and job.start_time < job.submit_time:
-            return True
-        return bool(self._resizes) and (job.cluster, job.job_id, job.submit_time) in self._resizes
+    def _count(self, parts: str) -> None:
+        counts = ", ".join(f"count(*) filter ({test})" for test in _COUNTED.values())
+        is_spread = "time_suspended > 0 and suspensions is null and (since, until) <> (first, last)"
+        ((*found, unnamed, spread, shared, orphaned),) = self._engine.rows(
+            f"""select {counts}, string_agg(distinct unnamed, ' ') filter (is_dated and is_in_range),
+                (select count(distinct job_key) from {parts} where {is_spread}),
+                (select count(distinct job_key) from {parts} where node_count > 1),
+                (select count(*) from merged_jobs where id_job is null)
+            from counted""",
+            start=self._start,
+        )
+        self._tally.update(dict(zip(_COUNTED, found, strict=True)))
+        self._tally.update(spread=spread, shared=shared, orphaned=orphaned)
+        self._unnamed.update((unnamed or "").split())
 
-    def _namer(self, key: str) -> Callable[[Allocation], str | None]:
-        names = self._names
-        namers: dict[str, Callable[[Allocation], str | None]] = {
-            "cluster": lambda job: names.cluster(job.cluster),
-            "account": lambda job: job.account or names.account(job.cluster, job.assoc_id),
-            "user": lambda job: (
-                names.user(job.cluster, job.assoc_id, job.uid) or self._numbered("user", job.uid)
-            ),
-            "partition": lambda job: job.partition,
-            "qos": lambda job: names.qos.get(job.qos_id or 0) or self._numbered("QOS", job.qos_id),
-            "wckey": lambda job: job.wckey,
-            "state": lambda job: job.state,
-        }
-        return namers[key]
-
-    def _numbered(self, kind: str, number: int | None) -> str | None:
-        if number is None:
-            return None
-        self._unnamed.add(kind)
-        return str(number)
-
-    def tres_names(self) -> dict[int, str]:
-        """Those that any row has, in the order of their columns."""
-        ids = sorted({id_ for totals in self._totals.values() for id_ in totals.allocated})
-        found = {id_: self._names.tres.get(id_) or str(self._numbered("TRES", id_)) for id_ in ids}
+    def _tres_names(self, ids: set[int], names: dict[int, str]) -> dict[int, str]:
+        """In the order of their columns."""
+        self._unnamed.update("TRES" for id_ in ids if id_ not in names)
         ranks = {name: rank for rank, name in enumerate(_FIRST_TRES)}
-        return dict(sorted(found.items(), key=lambda item: ranks.get(item[1], len(ranks))))
+        found = ((id_, names.get(id_, str(id_))) for id_ in sorted(ids))
+        return dict(sorted(found, key=lambda item: ranks.get(item[1], len(ranks))))
 
     def period_labels(self) -> list[str]:
         """From the first period with a row to the last, with those between."""
-        starts = [period.start for period, _ in self._totals]
-        if not (self.calendar and starts):
+        labels = {row[self.unit] for row in self._rows} if self.unit else ()
+        starts = [period.start for period in self._periods if period.label in labels]
+        if not (self._calendar and starts):
             return []
-        return [period.label for period in self.calendar.periods(min(starts), max(starts) + 1)]
+        return [period.label for period in self._calendar.periods(min(starts), max(starts) + 1)]
 
-    def rows(self) -> list[Row]:
-        """In the order of their keys. What the input doesn't tell comes last."""
-        tres_names, rows = self.tres_names(), []
-        for (period, group), totals in self._totals.items():
-            keys = dict(zip(self.groupings, group, strict=True))
-            row: Row = {key: keys.get(key, period.label) for key in self.by}
-            rows.append(row | _measures(totals, tres_names))
-        return sorted(rows, key=lambda row: [(row[k] is None, row[k] or "") for k in self.by])
-
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Note]:
         """Ask after `rows`."""
         tally = self._tally
-        yield from (text.format(tally[key]) for key, text in _NOTES.items() if tally[key])
-        if not self._totals:
+        yield from (Note(text.format(tally[key])) for key, text in _NOTES.items() if tally[key])
+        if not self._rows:
             is_empty = not any(tally.values())
-            yield "the input holds no record of a job" if is_empty else "no job is in the range"
+            yield Note(
+                "the input holds no record of a job" if is_empty else "no job is in the range"
+            )
         for key, text in _UNMEASURED.items():
             if lacking := tally[key]:
                 possible = tally["started" if key == "wait" else "ran"]
-                yield text.format(
-                    f"{possible - lacking or 'none'} of the {possible} job(s) that ran"
-                )
-        for place, key in enumerate(self.groupings):
-            if key != "wckey" and any(group[place] is None for _, group in self._totals):
+                known = f"{possible - lacking or 'none'} of the {possible} job(s) that ran"
+                # What no job has is shown as unknown, and the note on CPU time covers memory.
+                is_minor = lacking == possible and key in ("energy", "memory")
+                yield Note(text.format(known), is_minor=is_minor)
+        for key in self.groupings:
+            if key not in ("wckey", "node") and any(row[key] is None for row in self._rows):
                 advice = "; see --names" if key in ("cluster", "account", "user") else ""
-                yield f"the input doesn't tell the {key} of some jobs{advice}"
+                yield Note(f"the input doesn't tell the {key} of some jobs{advice}")
         if self._unnamed:
             kinds = " and ".join(sorted(self._unnamed))
-            yield f"some {kinds} ids have no name in the input; see --names"
+            yield Note(f"some {kinds} ids have no name in the input; see --names")
 
 
-def _measures(totals: _Totals, tres_names: dict[int, str]) -> Row:
-    allocated: dict[str, int] = {}
-    for id_, name in tres_names.items():
-        allocated[name] = allocated.get(name, 0) + totals.allocated.get(id_, 0)
-    waits = sorted(totals.waits)
+def _shares(nodelist: str | None) -> Iterator[tuple[str | None, str | None, int, int]]:
+    from slurmpack.wire.hostlist import expand_hostlist
+
+    try:
+        nodes: Sequence[str | None] = list(dict.fromkeys(expand_hostlist(nodelist))) or [None]
+    except SlurmpackError:
+        nodes = [None]
+    return ((nodelist, node, position, len(nodes)) for position, node in enumerate(nodes))
+
+
+def _measures(
+    tres_names: dict[int, str],
+    jobs: int,
+    energy: float | None,
+    cpu_efficiency: float | None,
+    memory_efficiency: float | None,
+    waits: list[float] | None,
+    by_id: list[tuple[int, int]] | None,
+) -> Row:
+    allocated = dict.fromkeys(tres_names.values(), 0)
+    for id_, seconds in by_id or ():
+        allocated[tres_names[id_]] += seconds
+    median, p95 = (round(wait, 2) for wait in waits) if waits else (None, None)
     return {
-        "jobs": totals.jobs,
+        "jobs": jobs,
         "allocated_seconds": allocated,
-        "energy_joules": None if totals.energy is None else round(totals.energy),
-        "cpu_efficiency": _ratio(totals.cpu_used, totals.cpu_held),
-        "memory_efficiency": _ratio(totals.memory_used, totals.memory_held),
-        "wait_median_seconds": _quantile(waits, 0.5),
-        "wait_p95_seconds": _quantile(waits, 0.95),
+        "energy_joules": None if energy is None else round(energy),
+        "cpu_efficiency": _ratio(cpu_efficiency),
+        "memory_efficiency": _ratio(memory_efficiency),
+        "wait_median_seconds": median,
+        "wait_p95_seconds": p95,
     }
 
 
-def _ratio(used: float, held: float) -> float | None:
-    return float(f"{used / held:.6g}") if held else None
-
-
-def _quantile(ordered: list[int], fraction: float) -> float | None:
-    """Interpolated between the two nearest values, as NumPy and pandas do by default."""
-    if not ordered:
-        return None
-    place, rest = divmod(fraction * (len(ordered) - 1), 1)
-    below, above = ordered[int(place)], ordered[min(int(place) + 1, len(ordered) - 1)]
-    return round(below + (above - below) * rest, 2)
+def _ratio(value: float | None) -> float | None:
+    return None if value is None or not math.isfinite(value) else float(f"{value:.6g}")
