@@ -34,7 +34,7 @@ def add_names(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="names for ids: the output of `sacctmgr show` with an ID column, "
+        help="names for ids: the output of `sacctmgr show` with an ID column (also as CSV), "
         "of `getent passwd` or `getent group`, or a state folder",
     )
 

@@ -180,3 +180,9 @@ def test_a_plot_draws_its_top_lines_whole(cli, tmp_path, monkeypatch, by, count)
     )
     assert len(drawn) == count
     assert drawn == dict(counts.most_common(count))
+
+
+def test_a_filtered_summary_does_not_speak_for_the_whole_queue(cli):
+    out = cli("stats", capture("22.05") / "dbd.messages", "--type", "DBD_STEP_*").out
+    assert "as far as it passes the filters" in out
+    assert "is waiting" not in out

@@ -54,7 +54,9 @@ def label(row: Row, dimension: str) -> str | None:
     return None if value is None else local_time(value) if dimension == "interval" else str(value)
 
 
-def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[str]:
+def report_lines(
+    statistics: Statistics, tables: Sequence[Table], *, is_filtered: bool
+) -> Iterator[str]:
     total, replies = report.total(statistics), report.reply_rows(statistics)
     yield _headline(statistics, total)
     columns = _COLUMNS | _REPLY_COLUMNS if total["replies"] else _COLUMNS
@@ -71,7 +73,7 @@ def report_lines(statistics: Statistics, tables: Sequence[Table]) -> Iterator[st
         yield from table_lines(("reply_type", "count", "bytes"), rows, left=("reply_type",))
     for source, queue in statistics.queues.items():
         yield ""
-        yield from _queue(source, queue)
+        yield from _queue(source, queue, is_filtered)
 
 
 def _headline(statistics: Statistics, total: Row) -> str:
@@ -95,14 +97,14 @@ def _table(table: Table, columns: dict[str, _Column]) -> Iterator[str]:
         yield f"({table.left_out} more; --by {','.join(table.by)} with no --top shows all)"
 
 
-def _queue(source: str, queue: QueueSummary) -> Iterator[str]:
-    yield printable(f"Queue {source}")
+def _queue(source: str, queue: QueueSummary, is_filtered: bool) -> Iterator[str]:
+    yield printable(f"Queue {source}{', as far as it passes the filters' * is_filtered}")
     for name, record in report.highlights(queue).items():
         if record:
             size = len(record.raw) + QUEUE_OVERHEAD
             yield f"  {name + ':':8} {one_line(record)} ({size} bytes at offset {record.offset})"
     if not queue.completed_jobs:
-        yield "  No job's completion is waiting."
+        yield f"  No job's completion {'passes' if is_filtered else 'is waiting'}."
         return
     yield f"  The completion of {counted(len(queue.completed_jobs), 'job')} is waiting:"
     ranges = list(_ranges(sorted(queue.completed_jobs)))
