@@ -61,7 +61,7 @@ class Sender:
     def token(self, payload: bytes = b"") -> str:
         return munge_token(payload, socket=self.munge_socket, timeout=self.timeout)
 
-    def signer(self, release: Release, *, hashes_body: bool = True) -> rpc.Signer:
+    def signer(self, release: Release) -> rpc.Signer:
         def credential(number: int, body: bytes) -> rpc.Credential:
             if self.auth == "none":
                 return rpc.none_credential(release, os.geteuid(), os.getegid())
@@ -70,9 +70,7 @@ class Sender:
         def bound_to(number: int, body: bytes) -> bytes:
             if release < V.v22_05:  # 20.11 and 21.08 take the type in the host's byte order.
                 return _TYPE_ONLY + number.to_bytes(2, sys.byteorder)
-            if hashes_body:
-                return bytes([HASH_PLUGIN_K12]) + kangaroo_twelve(body, number.to_bytes(2, "big"))
-            return _TYPE_ONLY + number.to_bytes(2, "big")
+            return bytes([HASH_PLUGIN_K12]) + kangaroo_twelve(body, number.to_bytes(2, "big"))
 
         return credential
 
@@ -83,9 +81,7 @@ class Sender:
         """From 23.02 a reply has no credential, and slurmd 26.05 crashes on one that has."""
         if release >= V.v23_02:
             return rpc.Rpc(release, number, body).frame()
-        # Hashing in Python would take seconds for a long list of jobs.
-        credential = self.signer(release, hashes_body=False)(number, body)
-        return rpc.Rpc(release, number, body, credential).frame()
+        return rpc.Rpc(release, number, body, self.signer(release)(number, body)).frame()
 
 
 class RpcReader:

@@ -1,17 +1,17 @@
-"""KangarooTwelve (RFC 9861), by which Slurm names a job's script and environment.
+"""KangarooTwelve (RFC 9861), by which Slurm names a job's script, and binds a token to an RPC.
 
-The standard library lacks it, and one rare conversion is no reason for a compiled dependency.
+The standard library lacks it, and these rare uses are no reason for a compiled dependency.
 """
 
 from __future__ import annotations
 
-import struct
 from functools import cache
 
 HASH_PLUGIN_K12 = 2
 """Slurm's number for it."""
 _RATE, _CHUNK, _DIGEST = 168, 8192, 32
-_MASK = (1 << 64) - 1
+_BATCH = 512 * _CHUNK
+"""So many bytes of leaves are hashed side by side."""
 
 
 def kangaroo_twelve(message: bytes, customisation: bytes = b"") -> bytes:
@@ -19,8 +19,12 @@ def kangaroo_twelve(message: bytes, customisation: bytes = b"") -> bytes:
     data = message + customisation + _encoded_length(len(customisation))
     if len(data) <= _CHUNK:
         return _turbo_shake(data, 0x07)
-    leaves = [_turbo_shake(data[at : at + _CHUNK], 0x0B) for at in range(_CHUNK, len(data), _CHUNK)]
-    trunk = (data[:_CHUNK], b"\3" + bytes(7), *leaves, _encoded_length(len(leaves)), b"\xff\xff")
+    count = (len(data) - 1) // _CHUNK
+    last = count * _CHUNK
+    batches = (data[at : min(at + _BATCH, last)] for at in range(_CHUNK, last, _BATCH))
+    leaves = [_turbo_shake(batch, 0x0B, len(batch) // _CHUNK) for batch in batches]
+    leaves.append(_turbo_shake(data[last:], 0x0B))
+    trunk = (data[:_CHUNK], b"\3" + bytes(7), *leaves, _encoded_length(count), b"\xff\xff")
     return _turbo_shake(b"".join(trunk), 0x06)
 
 
@@ -29,34 +33,47 @@ def _encoded_length(length: int) -> bytes:
     return digits + bytes([len(digits)])
 
 
-def _turbo_shake(data: bytes, domain: int) -> bytes:
-    padded = bytearray(data + bytes([domain]) + bytes(-(len(data) + 1) % _RATE))
-    padded[-1] |= 0x80
+def _turbo_shake(data: bytes, domain: int, count: int = 1) -> bytes:
+    """The digests of `count` equal parts of the data.
+
+    One integer holds a lane of every part, side by side, so that each operation serves them all.
+    """
+    size = len(data) // count
+    padding = bytearray(bytes([domain]) + bytes(-(size + 1) % _RATE))
+    padding[-1] |= 0x80
+    padded = b"".join(data[part * size : (part + 1) * size] + padding for part in range(count))
+    words, stride = memoryview(padded).cast("Q"), len(padded) // 8 // count
+    ones = int.from_bytes((1).to_bytes(8, "little") * count, "little")
+    low_bits = [ones * ((1 << width) - 1) for width in range(65)]
     lanes = [0] * 25
-    for block in struct.iter_unpack(f"<{_RATE // 8}Q", padded):
-        for index, word in enumerate(block):
-            lanes[index] ^= word
-        lanes = _permuted(lanes)
-    return struct.pack("<25Q", *lanes)[:_DIGEST]
+    for block in range(0, stride, _RATE // 8):
+        for index in range(_RATE // 8):
+            lanes[index] ^= int.from_bytes(words[block + index :: stride].tobytes(), "little")
+        lanes = _permuted(lanes, low_bits)
+    rows = [lane.to_bytes(8 * count, "little") for lane in lanes[: _DIGEST // 8]]
+    return b"".join(row[at : at + 8] for at in range(0, 8 * count, 8) for row in rows)
 
 
-def _permuted(lanes: list[int]) -> list[int]:
-    """The last twelve rounds of Keccak-f[1600]. Lane (x, y) is at x + 5y."""
+def _permuted(lanes: list[int], low_bits: list[int]) -> list[int]:
+    """The last twelve rounds of Keccak-f[1600]. Lane (x, y) is at x + 5y.
+
+    `low_bits[n]` has the lowest n bits of each 64 set.
+    """
+
+    def rotated(lane: int, by: int) -> int:
+        return (lane & low_bits[64 - by]) << by | lane >> 64 - by & low_bits[by]
+
     for constant in _round_constants()[12:]:
         columns = [a ^ b ^ c ^ d ^ e for a, b, c, d, e in (lanes[x::5] for x in range(5))]
-        mixes = [columns[x - 1] ^ _rotated(columns[(x + 1) % 5], 1) for x in range(5)]
-        moved = [_rotated(lanes[source] ^ mixes[source % 5], by) for source, by in _moves()]
+        mixes = [columns[x - 1] ^ rotated(columns[(x + 1) % 5], 1) for x in range(5)]
+        moved = [rotated(lanes[source] ^ mixes[source % 5], by) for source, by in _moves()]
         lanes = [
-            moved[row + x] ^ (~moved[row + (x + 1) % 5] & moved[row + (x + 2) % 5])
+            moved[row + x] ^ ((moved[row + (x + 1) % 5] ^ low_bits[64]) & moved[row + (x + 2) % 5])
             for row in range(0, 25, 5)
             for x in range(5)
         ]
-        lanes[0] ^= constant
+        lanes[0] ^= constant * low_bits[1]
     return lanes
-
-
-def _rotated(word: int, by: int) -> int:
-    return (word << by | word >> 64 - by) & _MASK
 
 
 @cache
