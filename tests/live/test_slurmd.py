@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -119,16 +120,25 @@ def test_as_nobody(auth):
           --seed-file $PWD/seed
     """
     script = f"""
-        ip link set lo up; hostname debian
+        # With no address but 127.0.0.1, Slurm resolves no name at all.
+        ip link set lo up; ip address add 127.0.1.1/8 dev lo; hostname debian
         printf '127.0.0.1 localhost\\n127.0.1.1 debian\\n' >hosts
         mount --bind hosts /etc/hosts; mount -t tmpfs tmpfs /run; mkdir /run/munge
         nobody="setpriv --reuid nobody --regid nogroup --clear-groups"
         {munged if auth == "munge" else ""}
-        EXPECTED_AUTH={auth} HOME=$PWD $nobody {sys.executable} -m pytest -q -m live -k any_user \\
-          -p no:cacheprovider --basetemp $PWD/tests {REPOSITORY}/tests/live/test_slurmd.py
+        # These may lie in root's home, which other users can't enter.
+        mkdir python project; mount --bind {sys.base_prefix} python
+        mount --bind {REPOSITORY} project
+        export PYTHONPATH=$PWD/project LD_LIBRARY_PATH=$PWD/python/lib HOME=$PWD
+        for packages in {" ".join(path for path in sys.path if path.endswith("-packages"))}; do
+          view=$(mktemp -d -p $PWD); mount --bind $packages $view; PYTHONPATH+=:$view
+        done
+        EXPECTED_AUTH={auth} $nobody python/bin/python{sysconfig.get_python_version()} -m pytest \\
+          -q --tb=short -m live -k any_user -p no:cacheprovider --basetemp $PWD/scratch \\
+          project/tests/live/test_slurmd.py
     """
     with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
+        os.chmod(folder, 0o1777)
         private = ["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]
         done = subprocess.run(
             [*private, "bash", "-ec", script],
@@ -246,7 +256,7 @@ def test_a_built_launch_is_accepted(fake_slurm):
     launch = build("REQUEST_BATCH_JOB_LAUNCH", slurmd.release, job_id=77, script=script)
     with socket.create_connection((slurmd.address, slurmd.port), 10) as connection:
         connection.sendall(frame_rpc(launch, slurmd.release))
-        assert parse_rpc(connection.recv(1000)).body.return_code == 0
+        assert parse_rpc(connection.makefile("rb").read()).body.return_code == 0
     until(Path("ran").exists)
 
 

@@ -67,7 +67,7 @@ class Agent:
 
     def lose(self, slurmd: Slurmd, reason: str) -> None:
         """The node goes down, and its jobs end as NODE_FAIL."""
-        del self.slurmds[slurmd.name]
+        self.slurmds.pop(slurmd.name).close()
         self.cluster.nodes[slurmd.name].fail(reason)
         for run in [run for run in self.runs.values() if slurmd.name in run.epilogs]:
             self.release_node(run, slurmd.name)
@@ -137,7 +137,6 @@ class Agent:
                 run.script_ended(_FAILED)
             elif order.is_last:
                 self._report(slurmd.error(f"did not end job {run.job.label}: {problem}"))
-                slurmd.stop()
                 self.lose(slurmd, "Not responding")
 
     def _give_up(self, run: Run, error: SlurmdError) -> None:

@@ -7,10 +7,10 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
+from slurmpack.ctld.slurmd.keeper import start_kept, stop_kept
 from slurmpack.errors import SlurmpackError
 from slurmpack.protocol.payloads import Payload
 from slurmpack.rpcs import Auth, RpcReader
@@ -92,29 +92,16 @@ class Slurmd:
         return self._keeper.poll() if self._keeper else None
 
     def start(self, program: str, slurm_conf: str) -> None:
-        self.release = None
         self.spool_dir.mkdir(exist_ok=True)
-        keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+        command = [program, "-D", "-N", self.name, "-f", slurm_conf]
         with self._output_file.open("wb") as output:
-            self._keeper = subprocess.Popen(
-                [*keeper, program, "-D", "-N", self.name, "-f", slurm_conf],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                env=environment_with(slurm_conf),
-                start_new_session=True,
-            )
-
-    def stop(self) -> None:
-        """Kills slurmd, and every process that came of it."""
-        keeper, self._keeper = self._keeper, None
-        if keeper and keeper.stdin:
-            keeper.stdin.close()
-            keeper.terminate()  # A fork of this process may hold the pipe open.
-            keeper.wait(TIMEOUT)
+            self._keeper = start_kept(command, output, environment_with(slurm_conf))
 
     def close(self) -> None:
-        self.stop()
+        """Kills slurmd, and every process that came of it."""
+        keeper, self._keeper = self._keeper, None
+        if keeper:
+            stop_kept(keeper, TIMEOUT)
         self._reservation.close()
         self._last_log = self.log
 

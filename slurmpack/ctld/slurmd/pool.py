@@ -96,5 +96,4 @@ class Pool:
     def stop(self) -> None:
         self._agent.stop()
         for slurmd in list(self._agent.slurmds.values()):
-            slurmd.close()
             self._agent.lose(slurmd, _STOPPED)
