@@ -91,7 +91,8 @@ class _Server(FakeDbd):
         self._reading = reading
         self._shown: set[str] = set()
         super().__init__(reading.paths, **options)
-        if others := ", ".join(self._other_clusters):
+        clusters = self._database.directory.cluster_names()
+        if others := ", ".join(name for name in clusters if name != self.cluster):
             text = f"clients ask about cluster {self.cluster}; for {others}, use --cluster or -M"
             reading.report(Note(text))
 
@@ -114,7 +115,8 @@ def run(args: argparse.Namespace) -> int:
         return UNUSABLE
     with server:
         if args.command_words:
-            return _run_against(server, [word[1:] for word in args.command_words]) or reading.status
+            status = _run_against(server, [word[1:] for word in args.command_words])
+            return status or (UNUSABLE if server.has_withheld_utilization else reading.status)
         stopped = threading.Event()
         for number in _STOPS:
             signal.signal(number, lambda *_: stopped.set())

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from slurmpack.dbd import usage
 from slurmpack.dbd.associations import Values
 from slurmpack.dbd.conditions import selection_of
-from slurmpack.dbd.database import Database
+from slurmpack.dbd.database import ASSOCIATION, QOS, WCKEY, Database
 from slurmpack.dbd.errors import Refusal
 from slurmpack.dbd.history import CLUSTER_EVENT
 from slurmpack.dbd.job_records import JobWriter
-from slurmpack.dbd.records import filled, is_among
-from slurmpack.jobs import Selection
+from slurmpack.dbd.records import as_text, filled, is_among
 from slurmpack.messages.dbd.accounts import AccountCond, AccountRec
 from slurmpack.messages.dbd.associations import AssocCond, AssocRec
 from slurmpack.messages.dbd.cluster_events import ReservationRec
@@ -35,17 +33,33 @@ from slurmpack.messages.states import NODE_STATE_BASE
 from slurmpack.messages.switches import JobQuery, is_on
 from slurmpack.messages.tres import CPU, TresRec
 from slurmpack.messages.tres_texts import count_in
+from slurmpack.sources.record import Note
+from slurmpack.terminal import counted
 from slurmpack.wire.hostlist import expand_hostlist
-from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import known32
+
+if TYPE_CHECKING:
+    from slurmpack.dbd.service import Peer
+    from slurmpack.dbd.usage import Usage
 
 T = TypeVar("T")
 _ONLY_OPEN_EVENTS = 1
+_NO_TRES = 0
 
 
 class Answers:
-    def __init__(self, database: Database, release: Release) -> None:
-        self._database, self._directory, self._release = database, database.directory, release
+    def __init__(self, database: Database, peer: Peer) -> None:
+        self._database, self._directory = database, database.directory
+        self._peer, self._release = peer, peer.release
+
+    def _usage(self, cluster: str) -> Usage:
+        from slurmpack.dbd.usage import Usage  # Loads DuckDB.
+
+        return Usage(self._database, cluster)
+
+    def _used(self, kind: str, cluster: str, cond: Any) -> dict[int, list[tuple[int, int, int]]]:
+        self._peer.asked_for_shares = True
+        return self._usage(cluster).by_id(kind, cond.usage_start, cond.usage_end)
 
     @cached_property
     def _tres(self) -> dict[int, Values]:
@@ -58,12 +72,12 @@ class Answers:
         return [name for name in self._directory.cluster_names() if is_among(name, wanted)]
 
     def jobs(self, cond: JobCond) -> Iterator[JobRec]:
-        database, now = self._database, self._database.now
+        database = self._database
         if cond.flags & (JobQuery.SCRIPT | JobQuery.ENV) and not database.keeps_scripts:
             comment = "scripts and environments are secrets: start the server with --show-secrets"
             raise Refusal("ESLURM_ACCESS_DENIED", comment)
-        selection = selection_of(cond, self._release, now)
-        writer = JobWriter(self._directory, self._release, cond.flags, now, selection.window())
+        selection = selection_of(cond, self._release, database.now)
+        writer = JobWriter(self._directory, self._release, cond.flags)
         unserved = 0
         for match in database.jobs.select(selection):
             if match.job.id_job is None:
@@ -71,7 +85,8 @@ class Answers:
             elif is_among(self._directory.cluster_of(match.job.cluster), cond.cluster_list):
                 yield writer.job(match)
         if unserved:
-            database.note_unserved_steps(unserved)
+            text = f"left out {counted(unserved, 'step')} whose job is not in the input"
+            database.report(Note(text))
 
     def tres(self, cond: TresCond) -> Iterator[TresRec]:
         for each in (self._made(TresRec, values) for values in self._tres.values()):
@@ -99,11 +114,12 @@ class Answers:
             for each in self._selected_associations(cluster, cond):
                 if is_raw and each.get("is_bare") and not self._directory.has_test_defaults:
                     continue  # Only jobs name it, so `sacctmgr dump` must not bring it back.
-                counted = [each] if is_on(cond, "with_ng_usage") else tree.members(each)
-                used = [self._used(row, each["id"]) for one in counted for row in rows[one["id"]]]
+                members = [each] if is_on(cond, "with_ng_usage") else tree.members(each)
+                own = (row for one in members for row in rows.get(one["id"], ())) if rows else ()
+                used = self._accounting(each["id"], own, cond)
                 if is_on(cond, "without_parent_limits"):
                     each = each | tree.own_limits(each, with_raw_qos=is_raw)
-                yield self._made(AssocRec, each, accounting_list=used or None)
+                yield self._made(AssocRec, each, accounting_list=used)
 
     def _selected_associations(self, cluster: str, cond: AssocCond) -> list[Values]:
         tree = self._directory.tree(cluster)
@@ -127,21 +143,27 @@ class Answers:
             if not wanted_qos or any(is_among(id_, wanted_qos) for id_ in each["qos_list"] or ())
         ]
 
-    def _association_usage(self, cluster: str, cond: AssocCond) -> dict[int, list[Values]]:
-        by_qos = is_on(cond, "with_qos_usage")
-        if not (by_qos or is_on(cond, "with_usage") or is_on(cond, "with_ng_usage")):
-            return _by_id(())
-        kind = usage.QOS if by_qos else usage.ASSOCIATION
-        rows = self._database.usage(cluster, kind, cond.usage_start, cond.usage_end)
-        return _by_id(_matching(rows, {"id_alt": cond.qos_list if by_qos else None}))
+    def _association_usage(self, cluster: str, cond: AssocCond) -> dict[int, list[Any]]:
+        if is_on(cond, "with_qos_usage"):
+            rows = self._used(QOS, cluster, cond).items()
+            return {id_: [r for r in own if is_among(r[0], cond.qos_list)] for id_, own in rows}
+        is_wanted = is_on(cond, "with_usage") or is_on(cond, "with_ng_usage")
+        return self._used(ASSOCIATION, cluster, cond) if is_wanted else {}
 
-    def _used(self, row: Values, id_: int) -> AccountingRec:
-        return self._made(AccountingRec, row, id=id_, **self._period_and_tres(row))
+    def _accounting(self, id_: int, rows: Iterable[Any], cond: Any) -> list[AccountingRec] | None:
+        sums: Counter[tuple[int, int]] = Counter()
+        for id_alt, id_tres, seconds in rows:
+            sums[id_alt, id_tres] += seconds
+        shared = {"id": id_, "period_start": cond.usage_start}
+        return [
+            self._made(
+                AccountingRec, shared, id_alt=alt, alloc_secs=n, tres_rec=self._tres_rec(tres)
+            )
+            for (alt, tres), n in sorted(sums.items())
+        ] or None
 
-    def _period_and_tres(self, row: Values) -> Values:
-        named = self._tres.get(row["id_tres"], {"id": row["id_tres"]})
-        tres = self._made(TresRec, named, count=row.get("count"))
-        return {"period_start": row["time_start"], "tres_rec": tres}
+    def _tres_rec(self, id_: int, **more: Any) -> TresRec:
+        return self._made(TresRec, self._tres.get(id_, {"id": id_}), **more)
 
     def users(self, cond: UserCond) -> Iterator[UserRec]:
         of_associations = cond.assoc_cond or self._made(AssocCond, {})
@@ -176,42 +198,52 @@ class Answers:
     def wckeys(self, cond: WckeyCond) -> Iterator[WckeyRec]:
         asked = {"id": cond.id_list, "name": cond.name_list, "user": cond.user_list}
         for cluster in self._clusters(cond.cluster_list):
-            period = cond.usage_start, cond.usage_end
-            rows = _by_id(
-                self._database.usage(cluster, usage.WCKEY, *period) if cond.with_usage else ()
-            )
+            rows = self._used(WCKEY, cluster, cond) if cond.with_usage else {}
             for each in _matching(self._directory.wckeys(cluster), asked):
                 if each.get("is_def") == 1 or not cond.only_defs:
-                    used = [self._used(row, each["id"]) for row in rows[each["id"]]]
-                    yield self._made(WckeyRec, each, accounting_list=used or None)
+                    used = self._accounting(each["id"], rows.get(each["id"], ()), cond)
+                    yield self._made(WckeyRec, each, accounting_list=used)
 
     def clusters(self, cond: ClusterCond) -> Iterator[ClusterRec]:
-        events = self._database.of_clusters(self._database.history.events())
-        sizes = {e["cluster"]: e for e in events if e["event_type"] == CLUSTER_EVENT}
         for name in () if cond.federation_list else self._clusters(cond.cluster_list):
-            period, size = (cond.usage_start, cond.usage_end), sizes.get(name, {})
-            rows = self._database.usage(name, usage.CLUSTER, *period) if cond.with_usage else ()
-            used = [self._made(ClusterAccountingRec, r, **self._period_and_tres(r)) for r in rows]
+            events = reversed(self._database.events_of(name))
+            size = next((each for each in events if each["event_type"] == CLUSTER_EVENT), {})
             # No address: a client that took one from a recording would call a real controller.
             yield self._made(
                 ClusterRec,
                 {"name": name, "dimensions": 1, "rpc_version": self._release.protocol_version},
-                accounting_list=used,
+                accounting_list=self._utilization(name, cond) if cond.with_usage else [],
                 nodes=size.get("cluster_nodes"),
                 root_assoc=self._made(AssocRec, self._directory.tree(name).root),
                 tres_str=size.get("tres_str"),
             )
 
+    def _utilization(self, cluster: str, cond: ClusterCond) -> list[ClusterAccountingRec]:
+        """Every report of sreport asks this, and skips a cluster that has no row.
+
+        So an unknown size is answered with a row of no TRES. Utilization then prints no line,
+        and the reports by account, user and wckey go on.
+        """
+        from slurmpack.dbd.utilization import utilization
+
+        rows = utilization(self._usage(cluster), cond.usage_start, cond.usage_end)
+        if rows is None:
+            self._peer.lacked_size, rows = True, [{"id_tres": _NO_TRES, "count": 0}]
+            text = f"no utilization or percentages for {cluster}: the input lacks its size then"
+            self._database.report(Note(f"{text}; add its usage archives, or its event archive"))
+        sizes = (self._tres_rec(row["id_tres"], count=row["count"]) for row in rows)
+        return [self._made(ClusterAccountingRec, row, tres_rec=next(sizes)) for row in rows]
+
     def events(self, cond: EventCond) -> Iterator[EventRec]:
         asked = {
-            "cluster": cond.cluster_list,
             "event_type": [str(cond.event_type)] if cond.event_type else None,
             "node_name": [*expand_hostlist(cond.node_list)],
             "reason_uid": cond.reason_uid_list,
         }
         states = [int(text) for text in cond.state_list or () if text and text.isdecimal()]
         reasons = [(text or "").lower() for text in cond.reason_list or ()]
-        for each in _matching(self._database.of_clusters(self._database.history.events()), asked):
+        found = (e for c in self._clusters(cond.cluster_list) for e in self._database.events_of(c))
+        for each in _matching(found, asked):
             cpus, state = count_in(each["tres_str"], CPU) or 0, each["state"] or 0
             if (
                 _overlaps(
@@ -225,25 +257,24 @@ class Answers:
                 yield self._made(EventRec, each, node_name=each["node_name"] or None)
 
     def reservations(self, cond: ReservationCond) -> Iterator[ReservationRec]:
-        asked = {"cluster": cond.cluster_list, "id": cond.id_list, "name": cond.name_list}
-        nodes = set(expand_hostlist(cond.nodes))
-        found = self._database.of_clusters(self._database.history.reservations())
-        for each in _matching(found, asked):
-            if (
-                _overlaps(each["time_start"], each["time_end"], cond.time_start, cond.time_end)
-                and (not nodes or nodes.intersection(expand_hostlist(each["nodes"])))
-                and (not known32(cond.flags) or cond.flags & (each["flags"] or 0))
-            ):
-                used = list(self._reservation_usage(each)) if cond.with_usage else None
-                yield self._made(ReservationRec, each, tres_list=used)
-
-    def _reservation_usage(self, reservation: Values) -> Iterator[TresRec]:
-        span = usage.Span(reservation["time_start"], reservation["time_end"])
-        selection = Selection(reservations=[reservation["id"]])
-        jobs = self._database.allocations(reservation["cluster"], selection)
-        for row in usage.usage_of_jobs(jobs, [span], self._database.now, lambda _: (0, 0)):
-            named = self._tres[row["id_tres"]]
-            yield self._made(TresRec, named, alloc_secs=row["alloc_secs"])
+        asked, nodes = (
+            {"id": cond.id_list, "name": cond.name_list},
+            set(expand_hostlist(cond.nodes)),
+        )
+        for cluster in self._clusters(cond.cluster_list):
+            usage = self._usage(cluster) if cond.with_usage else None
+            for each in _matching(self._database.reservations_of(cluster), asked):
+                span = each["time_start"], each["time_end"]
+                if (
+                    _overlaps(*span, cond.time_start, cond.time_end)
+                    and (not nodes or nodes.intersection(expand_hostlist(each["nodes"])))
+                    and (not known32(cond.flags) or cond.flags & each["flags"])
+                ):
+                    rows = usage.of_jobs([span], "id_resv") if usage else ()
+                    used = [
+                        self._tres_rec(r[2], alloc_secs=r[3]) for r in rows if r[0] == each["id"]
+                    ]
+                    yield self._made(ReservationRec, each, tres_list=used if usage else None)
 
     def transactions(self, cond: TxnCond) -> Iterator[TxnRec]:
         if (
@@ -271,7 +302,7 @@ class Answers:
         return iter(())
 
 
-QUESTIONS: dict[str, tuple[str, Callable[[Answers, Any], Iterable[Any]]]] = {
+QUESTIONS: dict[str, tuple[str, Callable[[Answers, Any], Iterator[Any]]]] = {
     "DBD_GET_ACCOUNTS": ("DBD_GOT_ACCOUNTS", Answers.accounts),
     "DBD_GET_ASSOCS": ("DBD_GOT_ASSOCS", Answers.associations),
     "DBD_GET_CLUSTERS": ("DBD_GOT_CLUSTERS", Answers.clusters),
@@ -290,15 +321,8 @@ QUESTIONS: dict[str, tuple[str, Callable[[Answers, Any], Iterable[Any]]]] = {
 
 
 def _matching(records: Iterable[Values], asked: dict[str, Any]) -> list[Values]:
-    given = [(field, wanted) for field, wanted in asked.items() if wanted]
-    return [r for r in records if all(is_among(r.get(field), wanted) for field, wanted in given)]
-
-
-def _by_id(rows: Iterable[Values]) -> dict[int, list[Values]]:
-    found = defaultdict(list)
-    for row in rows:
-        found[row["id"]].append(row)
-    return found
+    given = {field: set(map(as_text, texts)) for field, texts in asked.items() if texts}
+    return [r for r in records if all(as_text(r.get(field)) in given[field] for field in given)]
 
 
 def _grouped(records: Iterable[T], field: str) -> dict[object, list[T]]:

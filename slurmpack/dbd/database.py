@@ -1,62 +1,89 @@
-"""All that the server knows, from its inputs and from controllers."""
+"""All that the server knows, from its inputs and from what is added while it runs."""
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from slurmpack.dbd import usage
 from slurmpack.dbd.associations import Values
 from slurmpack.dbd.directory import DIRECTORY_TYPES, Directory
 from slurmpack.dbd.history import HISTORY_TYPES, History
-from slurmpack.jobs import Job, JobIndex, Selection
-from slurmpack.jobs.compiled import clear_unset
-from slurmpack.jobs.facts import fact_of
-from slurmpack.jobs.updates import start_job
+from slurmpack.dbd.records import ADDED
+from slurmpack.messages.tres_texts import counts_in
 from slurmpack.names import NAMING_TYPES, Names
 from slurmpack.protocol.state import CLUSTER_FILE
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import events
-from slurmpack.sources.record import Note, Options, Problem, Record
+from slurmpack.sources.record import Options, Problem, Record
 from slurmpack.sources.unwrap.files import Source
-from slurmpack.terminal import counted
 
-_OTHER_TYPES = {CLUSTER_FILE} | DIRECTORY_TYPES | HISTORY_TYPES | usage.USAGE_TYPES
-_SAVED_LISTS = "assoc_mgr_state"
+if TYPE_CHECKING:
+    from slurmpack.jobs import JobDatabase
+
+CLUSTER, ASSOCIATION, QOS, WCKEY = "usage", "assoc_usage", "qos_usage", "wckey_usage"
+UNITS = ("month", "day", "hour")
 FIRST_TASK_ID = 60_000_001
 """Described tasks of arrays get their own ids from here on, far from any that a test chooses."""
+_USAGE_TABLES = {
+    f"{kind}_{unit}_table": kind for kind in (CLUSTER, ASSOCIATION, QOS, WCKEY) for unit in UNITS
+}
+_SAVED_LISTS = frozenset(("assoc_mgr_state", CLUSTER_FILE))
 _LARGEST_COUNTED_INDEX = (1 << 32) - 1
+_OWNERS = """
+    select cluster, id_assoc, account, id_user, id_qos, wckey, max(id_wckey) from job_rows
+    where id_job is not null group by all order by all"""
+_TRES_IDS = r"""
+    select distinct unnest(regexp_extract_all(tres, '(?:^|,)(\d{1,9})=', 1))::bigint
+    from (select tres_alloc as tres from job_rows union select tres_req from job_rows)"""
+# A controller may still hold an index that an earlier server gave to each job that has none.
+_LAST_IDS = f"""
+    select max(id_job), count(*) filter (job_db_inx is null)
+        + coalesce(max(job_db_inx) filter (job_db_inx <= {_LARGEST_COUNTED_INDEX}), 0)
+    from job_rows"""
 
 
 class Database:
     def __init__(
-        self, names: Names, cluster: str | None, keeps_scripts: bool, note: Callable[[Note], object]
+        self,
+        names: Names,
+        cluster: str | None,
+        keeps_scripts: bool,
+        report: Callable[[Problem], object],
     ) -> None:
-        self._jobs = JobIndex(names, keeps_scripts=keeps_scripts)
-        self.directory = Directory(names, cluster)
-        self.history, self._usage = History(), usage.ArchivedUsage()
-        self.keeps_scripts, self._note = keeps_scripts, note
+        self.directory, self.history = Directory(names, cluster), History()
+        self.keeps_scripts, self.report = keeps_scripts, report
         self.last_job_id = self._last_db_index = 0
         self.added: list[list[Record]] = []
         """What came from no file, in the groups in which it was added."""
         self.on_add: list[Callable[[int, list[Record]], object]] = []
         self._lasting: set[int] = set()
-        self._groups_indexed: int | None = 0
         self._history_of_inputs: list[Record] = []
-        self._sizeless: set[str] = set()
+        self._jobs: JobDatabase | None = None
+        self._groups_stored: int | None = 0
+        """How many of the added groups `_jobs` has, or None if one of those has changed."""
 
     @property
-    def jobs(self) -> JobIndex:
-        if self._groups_indexed is None:
-            self._jobs = JobIndex(self.directory.names, keeps_scripts=self.keeps_scripts)
-            self._jobs.read(*self._inputs, Filters(), lambda _: None)
-        for records in self.added[self._groups_indexed :]:
+    def jobs(self) -> JobDatabase:
+        """Made on first use, so that a fake that nobody asks about jobs loads no DuckDB."""
+        if not self._jobs:
+            from slurmpack.jobs import JobDatabase
+
+            self._jobs = JobDatabase(
+                self.directory.names,
+                keeps_scripts=self.keeps_scripts,
+                keeps_tables=_USAGE_TABLES,
+                likely_cluster=self.directory.chosen_cluster,
+                live_origin=ADDED,
+                stores_steps=True,
+            )
+        if self._groups_stored is None:
+            self._jobs.forget_added()
+        for records in self.added[self._groups_stored :]:
             for record in records:
                 self._jobs.add(record)
-        self._groups_indexed = len(self.added)
+        self._groups_stored = len(self.added)
         return self._jobs
 
     @property
@@ -67,25 +94,28 @@ class Database:
         self._last_db_index += 1
         return self._last_db_index
 
-    def read(
-        self, paths: Iterable[Source], options: Options, report: Callable[[Problem], object]
-    ) -> None:
-        options = options._replace(state_files=options.state_files | {_SAVED_LISTS})
-        self._inputs = paths, options
-        self.jobs.read(paths, options, Filters(), report, others=(_OTHER_TYPES, self._learn))
-        unnumbered = 0
-        for job, _, _ in self.jobs.select(Selection(duplicates=True, steps=False)):
-            self._learn_job(job)
-            unnumbered += not job.job_db_inx
-        # The controller may still hold an index that an earlier server gave to each of those.
-        self._last_db_index += unnumbered
+    def read(self, paths: Sequence[Source], options: Options) -> None:
+        if not paths:
+            return
+        others = _SAVED_LISTS | DIRECTORY_TYPES | HISTORY_TYPES, self._learn_input
+        self.jobs.read(paths, options, Filters(), self.report, others)
+        engine, directory = self.jobs.query(), self.directory
+        for owner in engine.rows(_OWNERS):
+            directory.learn_owner(*owner)
+        directory.learn_tres(id_ for (id_,) in engine.rows(_TRES_IDS))
+        ((last_job_id, self._last_db_index),) = engine.rows(_LAST_IDS)
+        self.last_job_id = last_job_id or 0
+        for table in filter(self.jobs.records.__contains__, _USAGE_TABLES):
+            cells = f"_cluster, id_tres, {'id' if _USAGE_TABLES[table] == ASSOCIATION else 0}"
+            query = f"select distinct {cells} from {self.jobs.records.source(table, cells)}"
+            for row in engine.rows(query):
+                self._learn_usage(*row)
 
     def read_saved_lists(self, path: str) -> None:
         """From a state folder that `--names` gives. Reading its names has reported any damage."""
-        wanted = frozenset((_SAVED_LISTS, CLUSTER_FILE))
-        own = [each for name in wanted if os.path.exists(each := os.path.join(path, name))]
-        for event in events(own or [path], Options(state_files=wanted)):
-            if isinstance(event, Record) and event.type in wanted:
+        own = [each for name in _SAVED_LISTS if os.path.exists(each := os.path.join(path, name))]
+        for event in events(own or [path], Options(state_files=_SAVED_LISTS)):
+            if isinstance(event, Record) and event.type in _SAVED_LISTS:
                 self._learn(event)
 
     def add(
@@ -95,18 +125,15 @@ class Database:
         if (number := in_place_of) is None:
             number = len(self.added)
             self.added.append([])
-        elif number < (self._groups_indexed or 0):
-            self._groups_indexed = None
+        elif number < (self._groups_stored or 0):
+            self._groups_stored = None
         self.added[number] = records
         if is_lasting:
             self._lasting.add(number)
         for record in records:
             if record.type in NAMING_TYPES:
                 self.directory.names.learn(record, _cluster_in(record))
-            if record.type in _OTHER_TYPES:
-                self._learn(record, is_input=False)
-            elif record.type == "DBD_JOB_START":
-                self._learn_job(_as_started(record))
+            self._learn(record)
         for callback in self.on_add:
             callback(number, records)
         return number
@@ -117,83 +144,50 @@ class Database:
                 self.add([], in_place_of=number)
         self.history = History()
         for record in self._history_of_inputs:
-            self._learn(record, is_input=False)
+            self._learn(record)
 
-    def _learn_job(self, job: Job) -> None:
-        self.directory.learn_job(job)
-        self.last_job_id = max(self.last_job_id, job.id_array_job or job.id_job or 0)
-        if not job.id_array_job or job.id_job < FIRST_TASK_ID:
-            self.last_job_id = max(self.last_job_id, job.id_job or 0)
-        if (job.job_db_inx or 0) <= _LARGEST_COUNTED_INDEX:
-            self._last_db_index = max(self._last_db_index, job.job_db_inx or 0)
+    def events_of(self, cluster: str) -> list[Values]:
+        return self._of(cluster, self.history.events())
 
-    def _learn(self, record: Record, *, is_input: bool = True) -> None:
-        cluster, row = _cluster_in(record), record.body
+    def reservations_of(self, cluster: str) -> list[Values]:
+        return self._of(cluster, self.history.reservations())
+
+    def _of(self, cluster: str, records: Iterable[Values]) -> list[Values]:
+        own = (each for each in records if self.directory.cluster_of(each["cluster"]) == cluster)
+        return [each | {"cluster": cluster} for each in own]
+
+    def _learn_input(self, record: Record) -> None:
+        self._learn(record)
+        if record.type in HISTORY_TYPES:
+            self._history_of_inputs.append(record)
+
+    def _learn(self, record: Record) -> None:
+        """An added job's ids are taken here, which spares each new job a query of all jobs."""
+        cluster, row, directory = _cluster_in(record), record.body, self.directory
+        directory.learn_cluster(cluster)
         if record.type == CLUSTER_FILE:
-            return self.directory.learn_cluster_id(record.raw)
-        if row is None:
-            return None
-        self.directory.learn_cluster(cluster)
-        if record.type in DIRECTORY_TYPES:
-            self.directory.learn(record)
+            directory.learn_cluster_id(record.raw)
+        elif row is None:
+            return
+        elif record.type in DIRECTORY_TYPES:
+            directory.learn(record)
         elif record.type in HISTORY_TYPES:
             self.history.learn(record, cluster)
-            self._history_of_inputs += [record] * is_input
-        else:
-            self._usage.learn(record, self.directory.cluster_of(cluster))
-            self.directory.learn_tres(row.id_tres)
-            if record.type.startswith(usage.ASSOCIATION) and row.id:
-                self.directory.learn_association(cluster, row.id)
+        elif kind := _USAGE_TABLES.get(record.type):
+            self._learn_usage(cluster, row.id_tres, row.id if kind == ASSOCIATION else 0)
+        elif record.type == "DBD_JOB_START":
+            directory.learn_owner(
+                cluster, row.assoc_id, row.account, row.uid, row.qos_id, row.wckey
+            )
+            directory.learn_tres({*counts_in(row.tres_alloc_str), *counts_in(row.tres_req_str)})
+            job_id = row.array_job_id if row.job_id >= FIRST_TASK_ID else 0
+            self.last_job_id = max(self.last_job_id, job_id or row.job_id)
+            if row.db_index <= _LARGEST_COUNTED_INDEX:
+                self._last_db_index = max(self._last_db_index, row.db_index)
 
-    def of_clusters(self, records: Iterable[Values]) -> list[Values]:
-        """With a cluster's name where the input states none."""
-        return [each | {"cluster": self.directory.cluster_of(each["cluster"])} for each in records]
-
-    def usage(self, cluster: str, kind: str, start: int, end: int) -> list[Values]:
-        """Rows like those of slurmdbd's usage tables."""
-        now = self.now
-        rows, gaps = self._usage.within(cluster, kind, usage.whole_hours(start, end, now))
-        if not gaps:
-            return rows
-        selection = Selection(start=gaps[0].start, end=gaps[-1].end)
-        summed = usage.usage_of_jobs(
-            self.allocations(cluster, selection), gaps, now, self._ids_for(cluster, kind)
-        )
-        if kind != usage.CLUSTER:
-            return [*rows, *summed]
-        own = [e for e in self.of_clusters(self.history.events()) if e["cluster"] == cluster]
-        added = list(usage.cluster_usage(summed, own, gaps, now))
-        if any(row["count"] is None for row in added) and cluster not in self._sizeless:
-            self._sizeless.add(cluster)
-            self._note(Note(f"the input lacks the size of {cluster}: no idle time is reported"))
-        return rows + added
-
-    def allocations(self, cluster: str, selection: Selection) -> Iterator[Job]:
-        for job, _, _ in self.jobs.select(replace(selection, duplicates=True, steps=False)):
-            if self.directory.cluster_of(job.cluster) == cluster:
-                yield job
-
-    def _ids_for(self, cluster: str, kind: str) -> Callable[[Job], tuple[int, int]]:
-        if kind != usage.WCKEY:
-            return lambda job: (job.id_assoc or 0, (job.id_qos or 0) if kind == usage.QOS else 0)
-        ids: dict[Any, int] = {
-            (w["name"], w["user"]): w["id"] for w in self.directory.wckeys(cluster)
-        }
-        return lambda job: (
-            ids.get((job.wckey, self.directory.user_named(cluster, job.id_user)), 0),
-            0,
-        )
-
-    def note_unserved_steps(self, count: int) -> None:
-        self._note(Note(f"left out {counted(count, 'step')} whose job is not in the input"))
-
-
-def _as_started(start: Record) -> Job:
-    job = Job(release=start.release, cluster=_cluster_in(start), id_job=start.body.job_id)
-    start_job(job, fact_of(start, job.cluster, keeps_scripts=False))
-    job.job_db_inx = start.body.db_index
-    clear_unset(job)
-    return job
+    def _learn_usage(self, cluster: str | None, id_tres: int | None, id_assoc: int | None) -> None:
+        self.directory.learn_owner(cluster or None, id_assoc)
+        self.directory.learn_tres(filter(None, [id_tres]))
 
 
 def _cluster_in(record: Record) -> str | None:

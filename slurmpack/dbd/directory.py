@@ -13,16 +13,14 @@ from typing import Any
 
 from slurmpack.dbd.associations import DEFAULT_QOS_ID, ROOT, Tree, Values, bare_association
 from slurmpack.dbd.records import listing_of, values_of
-from slurmpack.jobs import Job
 from slurmpack.messages.dbd.associations import AssocRec
 from slurmpack.messages.dbd.tres import DbdGotTres
 from slurmpack.messages.dbd.users import CoordRec
 from slurmpack.messages.tres import TresRec
-from slurmpack.messages.tres_texts import counts_in
 from slurmpack.names import Names
 from slurmpack.protocol.state import cluster_name_in
 from slurmpack.sources.record import Record
-from slurmpack.wire.sentinels import INFINITE
+from slurmpack.wire.sentinels import INFINITE, known32
 
 DEFAULT_CLUSTER = "cluster"
 _REPLIES = ("ACCOUNTS", "ASSOCS", "CLUSTERS", "FEDERATIONS", "QOS", "RES", "USERS", "WCKEYS")
@@ -47,7 +45,7 @@ _UNLIMITED_QOS = {
 
 class Directory:
     def __init__(self, names: Names, cluster: str | None) -> None:
-        self.names, self._chosen_cluster = names, cluster
+        self.names, self.chosen_cluster = names, cluster
         self.has_test_defaults = False
         """Whether what is only named gets the settings that `sacctmgr add` would give it."""
         self.cluster_ids: dict[str | None, int] = {}
@@ -76,30 +74,33 @@ class Directory:
             self.learn_cluster(values.get("cluster"))
         self._trees.clear()
 
-    def learn_job(self, job: Job) -> None:
-        self.learn_cluster(job.cluster)
-        self._tres_ids.update(counts_in(job.tres_alloc), counts_in(job.tres_req))
-        self._qos_ids.add(job.id_qos or DEFAULT_QOS_ID)
-        if job.id_assoc:
-            self.learn_association(job.cluster, job.id_assoc, job.account, job.id_user)
-        if job.wckey and not self._wckeys.get(key := (job.cluster, job.wckey, job.id_user)):
-            self._wckeys[key] = job.id_wckey
-
-    def learn_association(
-        self, cluster: str | None, id_: int, account: str | None = None, uid: int | None = None
+    def learn_owner(
+        self,
+        cluster: str | None,
+        id_assoc: int | None,
+        account: str | None = None,
+        uid: int | None = None,
+        id_qos: int | None = None,
+        wckey: str | None = None,
+        id_wckey: int | None = None,
     ) -> None:
-        if self._owners.get((cluster, id_), (None, None))[1] is None:
-            self._owners[cluster, id_] = account, uid
-            self._used_associations.setdefault((cluster, uid), id_)
-            self.last_job_owner = max(self.last_job_owner, id_)
-            self._trees.clear()
+        """From a job, or from a row of usage."""
+        self.learn_cluster(cluster)
+        self._qos_ids.add(known32(id_qos) or DEFAULT_QOS_ID)
+        if wckey and not self._wckeys.get(key := (cluster, wckey, uid)):
+            self._wckeys[key] = id_wckey
+        if id_assoc and known32(id_assoc):
+            self._used_associations.setdefault((cluster, uid), id_assoc)
+            if self._owners.get((cluster, id_assoc), (None, None))[1] is None:
+                self._owners[cluster, id_assoc] = account, uid
+                self.last_job_owner = max(self.last_job_owner, id_assoc)
+                self._trees.clear()
 
     def learn_cluster(self, name: str | None) -> None:
-        if name:
-            self._clusters.add(name)
+        self._clusters.update(filter(None, [name]))
 
-    def learn_tres(self, id_: int) -> None:
-        self._tres_ids.add(id_)
+    def learn_tres(self, ids: Iterable[int]) -> None:
+        self._tres_ids.update(ids)
 
     def learn_cluster_id(self, saved: bytes) -> None:
         """From a state folder's `clustername`."""
@@ -114,17 +115,17 @@ class Directory:
         return listing_of(DbdGotTres, TresRec, rows)
 
     def cluster_names(self) -> list[str]:
-        chosen = [self._chosen_cluster] if self._chosen_cluster else []
+        chosen = [self.chosen_cluster] if self.chosen_cluster else []
         found = {*chosen, *self._clusters, *self.names.clusters, *self._whole["ClusterRec"]}
         return sorted(found) or [DEFAULT_CLUSTER]
 
     def cluster_of(self, stated: str | None) -> str:
         """What states no cluster belongs to the one that clients are configured for."""
-        if not self._chosen_cluster and not stated:
-            self._chosen_cluster = self.names.cluster(None) or min(
+        if not self.chosen_cluster and not stated:
+            self.chosen_cluster = self.names.cluster(None) or min(
                 self._clusters or self.cluster_names()
             )
-        return stated or self._chosen_cluster or DEFAULT_CLUSTER
+        return stated or self.chosen_cluster or DEFAULT_CLUSTER
 
     def whole(self, kind: str) -> dict[Any, Values]:
         return self._whole[kind]

@@ -105,7 +105,7 @@ class FakeDbd(Server):
         for path in self._name_files:
             if os.path.isdir(path) or (os.path.isfile(path) and not is_listing(path)):
                 self._database.read_saved_lists(path)
-        self._database.read(self._paths, Options(self._release), problems.report)
+        database.read(self._paths, Options(self._release))
         problems.raise_any()
         self.add(*filter(_is_message, given))
 
@@ -133,8 +133,6 @@ class FakeDbd(Server):
         except SlurmpackError:
             bound.close()
             raise
-        if not self._other_clusters:  # So that a controller's messages join those of its queue.
-            self._database.directory.names.default_cluster = self.cluster
         self.port, self._folder = port, self._folder or _Folder()
         Path(self.slurm_conf).write_text(configuration, errors="surrogateescape")
         self._listen(bound, self._converse)
@@ -144,10 +142,6 @@ class FakeDbd(Server):
     def cluster(self) -> str:
         """The one that `slurm_conf` names."""
         return self._database.directory.cluster_of(None)
-
-    @property
-    def _other_clusters(self) -> list[str]:
-        return [name for name in self._database.directory.cluster_names() if name != self.cluster]
 
     @property
     def slurm_conf(self) -> str:

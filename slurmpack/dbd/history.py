@@ -36,7 +36,7 @@ class History:
         if record.type == "event_table":
             self._archived_events[cluster, row.node_name or "", row.time_start] = values_of(row) | {
                 "cluster": cluster,
-                "period_start": row.time_start,
+                "period_start": row.time_start or 0,
                 "period_end": row.time_end,
                 "tres_str": row.tres,
             }
@@ -72,7 +72,8 @@ class History:
         self._reservations[cluster, new.id, new.time_start] = old | given | {"cluster": cluster}
 
     def reservations(self) -> list[Values]:
-        return sorted(self._reservations.values(), key=lambda each: each["time_start"] or 0)
+        found = (each | {"flags": each.get("flags") or 0} for each in self._reservations.values())
+        return sorted(found, key=lambda each: each["time_start"] or 0)
 
     def events(self) -> list[Values]:
         found = {(e["cluster"], e["node_name"], e["period_start"]): e for e in self._replayed()}

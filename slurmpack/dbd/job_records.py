@@ -3,47 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.records import filled
-from slurmpack.jobs import Job, Match, Step, words
-from slurmpack.jobs.rows import STEP_COLUMNS
-from slurmpack.jobs.timing import Window, job_timing, step_timing
+from slurmpack.jobs import reply_fields, words
+from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages.dbd.jobs import JobRec, StepRec, StepStats
 from slurmpack.messages.job_values import START_RECEIVED, per_cpu_bit
 from slurmpack.messages.switches import JobQuery
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL64, StepId
 from slurmpack.wire.releases import Release
 
-
-def _columns(*same: str, **renamed: str) -> dict[str, str]:
-    """From each field of the message to the column that fills it."""
-    return {name: name for name in same} | renamed
-
-
-_JOB = _columns(
-    "account", "admin_comment", "array_max_tasks", "array_task_str", "constraints", "container",
-    "derived_ec", "derived_es", "exclusive", "extra", "failed_node", "flags", "het_job_id",
-    "het_job_offset", "licenses", "mcs_label", "oversubscribe", "partition", "priority", "qos_req",
-    "restart_cnt", "resv_req", "segment_size", "sluid", "state", "std_err", "std_in", "std_out",
-    "submit_line", "system_comment", "timelimit", "wckey", "work_dir",
-    alloc_nodes="nodes_alloc", array_job_id="id_array_job", array_task_id="id_array_task",
-    associd="id_assoc", blockid="id_block", db_index="job_db_inx", eligible="time_eligible",
-    gid="id_group", jobid="id_job", jobname="job_name", nodes="nodelist",
-    qosid="id_qos", req_cpus="cpus_req", requid="kill_requid", resvid="id_resv",
-    submit="time_submit", tres_alloc_str="tres_alloc", tres_req_str="tres_req", uid="id_user",
-    wckeyid="id_wckey",
-)  # fmt: skip
-_STEP = _columns(
-    "container", "cwd", "req_cpufreq_min", "req_cpufreq_gov", "std_err", "std_in", "std_out",
-    "submit_line", "task_dist", "timelimit",
-    nnodes="nodes_alloc", nodes="nodelist", ntasks="task_cnt",
-    req_cpufreq_max="req_cpufreq", requid="kill_requid", stepname="step_name",
-    sys_cpu_sec="sys_sec", sys_cpu_usec="sys_usec", tres_alloc_str="tres_alloc",
-    user_cpu_sec="user_sec", user_cpu_usec="user_usec",
-)  # fmt: skip
-_USAGE = _columns("act_cpufreq", *(name for name in STEP_COLUMNS if name.startswith("tres_usage")))
+if TYPE_CHECKING:
+    from slurmpack.jobs import Match
 
 # What slurmdbd sends for an unset column, where that is not zero or NULL.
 _UNSET_IN_JOB = {
@@ -60,6 +33,7 @@ _UNSET_IN_STEP = {
     **dict.fromkeys(("nodes", "stepname", "tres_alloc_str"), ""),
     "requid": INFINITE,
 }
+_UNSET_USAGE = dict.fromkeys(reply_fields.USAGE.keys() - {"act_cpufreq"}, "")
 
 
 def _values(row: Job | Step, columns: dict[str, str], unset: dict[str, Any]) -> dict[str, Any]:
@@ -78,16 +52,14 @@ class JobWriter:
     directory: Directory
     release: Release
     flags: int
-    now: int
-    window: Window | None
 
     def job(self, match: Match) -> JobRec:
         job, names = match.job, self.directory.names
-        timing = job_timing(job, self.now, self.window)
+        timing = job.timing
         cluster = self.directory.cluster_of(job.cluster)
         never_ran = not timing.start and timing.end and (job.flags or 0) & START_RECEIVED
         user = names.user(job.cluster, job.id_assoc, job.id_user)
-        values = _values(job, _JOB, _UNSET_IN_JOB) | timing._asdict()
+        values = _values(job, reply_fields.JOB, _UNSET_IN_JOB) | timing._asdict()
         values |= {
             "account": job.account or names.account(job.cluster, job.id_assoc),
             "cluster": cluster,
@@ -119,12 +91,12 @@ class JobWriter:
         return NO_VAL if number is None else number
 
     def _step(self, step: Step, job: Job) -> StepRec:
-        usage = _values(step, _USAGE, dict.fromkeys(_USAGE.keys() - {"act_cpufreq"}, ""))
+        usage = _values(step, reply_fields.USAGE, _UNSET_USAGE)
         usage["consumed_energy"] = step.consumed_energy
         step_id = {"job_id": job.id_job, "step_id": step.id_step}
         step_id["step_het_comp"] = NO_VAL if step.step_het_comp is None else step.step_het_comp
-        values = _values(step, _STEP, _UNSET_IN_STEP)
-        values |= step_timing(step, job, self.now, self.window)._asdict()
+        values = _values(step, reply_fields.STEP, _UNSET_IN_STEP)
+        values |= step.timing._asdict()
         values |= {
             "exitcode": _exit_code(step),
             "stats": filled(StepStats, self.release, usage),

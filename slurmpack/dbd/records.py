@@ -16,6 +16,8 @@ from slurmpack.wire.declare import layout
 from slurmpack.wire.releases import RELEASES, Release
 
 T = TypeVar("T")
+ADDED = "<added>"
+"""The source of records that come from no file."""
 OLDEST_PEER = declared_releases("DBD_GOT_JOBS")[0]
 """The first release whose questions and answers are all declared."""
 
@@ -68,7 +70,7 @@ def record_of(message: object, release: Release | None, cluster: str | None = No
         except EncodeError as error:
             errors.append(error)
         else:
-            origin: dict[str, Any] = {"type": found.name, "source": "<added>", "offset": 0}
+            origin: dict[str, Any] = {"type": found.name, "source": ADDED, "offset": 0}
             origin["file"] = {"kind": "test_cluster", "cluster": cluster} if cluster else None
             return Record(**origin, channel=found.channel, release=each, body=message, raw=raw)
     raise errors[0]
@@ -86,5 +88,8 @@ def values_of(record: Any) -> dict[str, Any]:
 
 def is_among(value: object, wanted: Collection[str | None] | None) -> bool:
     """As slurmdbd reads a condition's list: an empty one selects all, and case doesn't count."""
-    text = "" if value is None else str(value).lower()
-    return not wanted or any(text == (each or "").lower() for each in wanted)
+    return not wanted or as_text(value) in map(as_text, wanted)
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else str(value).lower()

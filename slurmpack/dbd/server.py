@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import selectors
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from slurmpack import serving
 from slurmpack.dbd import controllers
@@ -15,8 +16,8 @@ from slurmpack.errors import DecodeError
 from slurmpack.messages.rpc.replies import ResponseSlurmRc
 from slurmpack.protocol import batches
 from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError, return_code
-from slurmpack.protocol.frames import framed
-from slurmpack.protocol.payloads import Payload, payload_of
+from slurmpack.protocol.frames import LENGTH_BYTES
+from slurmpack.protocol.payloads import TYPE_BYTES, Payload, payload_of, typed
 from slurmpack.rpcs import Auth, MungeError, Sender
 from slurmpack.serving import Client, Fault
 from slurmpack.wire.releases import as_release
@@ -48,6 +49,12 @@ class Server(serving.Server):
         self.before_answer: Callable[[], object] = lambda: None
         """Called before each request is answered, outside the lock, so that it may add jobs."""
         self._refusals_reported: set[str] = set()
+        self._without_size: dict[int, Peer] = {}
+
+    @property
+    def has_withheld_utilization(self) -> bool:
+        """Whether a client got none, and asked for nothing else that sreport could have shown."""
+        return not all(peer.asked_for_shares for peer in list(self._without_size.values()))
 
     def _converse(self, client: Client) -> None:
         connection, objection = _Connection(), why_refused(peer_uid(client.socket))
@@ -66,9 +73,12 @@ class Server(serving.Server):
             if not isinstance(request := client.receive(connection), Payload):
                 break
             self.before_answer()
+            peer.has_left = lambda: _has_left(client)
             with client.turn():
                 reply, fault = self._answer(peer, request)
-            data = framed(reply.build())
+                if peer.lacked_size:
+                    self._without_size[id(peer)] = peer
+            data = _frame_of(reply)
         return None
 
     def _turn_away(self, client: Client, asked: DecodeError) -> None:
@@ -155,3 +165,17 @@ class Server(serving.Server):
             if text not in self._refusals_reported:
                 self._refusals_reported.add(text)
                 self._report(DbdError(text))
+
+
+def _has_left(client: Client) -> bool:
+    """A client says nothing while it waits, so anything to read is its goodbye."""
+    with selectors.PollSelector() as selector:
+        selector.register(client.socket, selectors.EVENT_READ)
+        return client.stopping.is_set() or bool(selector.select(0))
+
+
+def _frame_of(reply: Payload) -> bytes:
+    """A listing's bytes are framed in place, since there can be hundreds of megabytes."""
+    frame: Any = reply.raw if isinstance(reply.raw, bytearray) else bytearray(reply.raw)
+    frame[:0] = (TYPE_BYTES + len(frame)).to_bytes(LENGTH_BYTES, "big") + typed(reply.number, b"")
+    return cast(bytes, frame)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, cast
 
 from slurmpack.dbd.answers import QUESTIONS, Answers
 from slurmpack.dbd.controllers import SEND_EVERYTHING, Controllers, is_for_keeping
@@ -16,9 +17,13 @@ from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.dbd.connection import DbdGotMultJobStart, PersistRc
 from slurmpack.protocol import batches
 from slurmpack.protocol.dbd import Handshake, return_code
-from slurmpack.protocol.payloads import Payload, payload_of
+from slurmpack.protocol.payloads import Payload, number_for, payload_of
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import RELEASES, Release
+
+_RECORDS_AT_ONCE = 256
+_LARGEST_ANSWER = 1 << 30
+"""Slurm's commands take no larger message."""
 
 
 @dataclass
@@ -26,6 +31,11 @@ class Peer:
     release: Release
     cluster: str | None
     is_controller: bool = False
+    lacked_size: bool = False
+    """Whether it asked for a cluster's utilization, and got none."""
+    asked_for_shares: bool = False
+    """Whether it asked for the usage of associations or wckeys."""
+    has_left: Callable[[], bool] = bool
 
 
 def peer_of(handshake: Handshake) -> Peer:
@@ -47,18 +57,36 @@ class Service:
     def reply(self, peer: Peer, request: Payload, body: Any) -> Payload:
         """For anything but a batch. Raises Refusal."""
         try:
+            if request.type in QUESTIONS:
+                return self._listing(peer, request, body.cond or _any(request))
             return payload_of(self._answer(peer, request, body), peer.release)
         except OutputError as error:
             raise Refusal("ESLURM_DB_CONNECTION", str(error)) from error
         except SlurmpackError as error:
             raise Refusal("SLURM_ERROR", str(error)) from error
 
+    def _listing(self, peer: Peer, request: Payload, cond: Any) -> Payload:
+        """Encoded in pieces, since records take many times the memory of their bytes."""
+        answer, listing = QUESTIONS[request.type]
+        codec, records = (
+            codec_for(answer, peer.release),
+            listing(Answers(self.database, peer), cond),
+        )
+        raw, count = bytearray(batches.COUNT_BYTES), 0
+        while some := list(islice(records, _RECORDS_AT_ONCE)):
+            if count and peer.has_left():
+                raise ConnectionResetError
+            piece = codec.encode(codec.cls(my_list=some, return_code=0))
+            raw += piece[batches.COUNT_BYTES : -batches.CODE_BYTES]
+            count += len(some)
+            if len(raw) > _LARGEST_ANSWER:
+                raise Refusal("ESLURM_RESULT_TOO_LARGE", "the answer is too large: ask for less")
+        raw[: batches.COUNT_BYTES] = count.to_bytes(batches.COUNT_BYTES, "big")
+        raw += bytes(batches.CODE_BYTES)
+        return Payload(peer.release, number_for(answer, peer.release), cast(bytes, raw))
+
     def _answer(self, peer: Peer, request: Payload, body: Any) -> Any:
         name, release = request.type, peer.release
-        if name in QUESTIONS:
-            answer, listing = QUESTIONS[name]
-            records = list(listing(Answers(self.database, release), body.cond or _any(request)))
-            return codec_for(answer, release).cls(my_list=records, return_code=0)
         if self.controllers and (is_for_keeping(request) or name == "DBD_ADD_TRES"):
             return self.controllers.take(peer.cluster, request, body)
         if name != "DBD_FINI":

@@ -2,158 +2,137 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from slurmpack.dbd.associations import Values
+from slurmpack.dbd.database import ASSOCIATION, QOS, UNITS, WCKEY, Database
 from slurmpack.dbd.errors import Refusal
-from slurmpack.dbd.history import CLUSTER_EVENT
-from slurmpack.dbd.records import values_of
-from slurmpack.jobs import Job
-from slurmpack.messages.states import NODE_POWERED_DOWN, NODE_UNDER_MAINTENANCE
+from slurmpack.jobs import allocations
 from slurmpack.messages.tres import ENERGY
-from slurmpack.messages.tres_texts import counts_in
-from slurmpack.reports.usage import clipping
-from slurmpack.reports.usage.allocations import allocation_of
 from slurmpack.reports.usage.periods import Calendar
-from slurmpack.sources.record import Record
-from slurmpack.wire.sentinels import known64
 
 HOUR = 3600
+Span = tuple[int, int]
 _YEAR_9000 = 221_845_392_000
-CLUSTER, ASSOCIATION, QOS, WCKEY = "usage", "assoc_usage", "qos_usage", "wckey_usage"
-_UNITS = ("month", "day", "hour")
-_TABLES = {
-    f"{kind}_{unit}_table": (kind, unit)
-    for kind in (CLUSTER, ASSOCIATION, QOS, WCKEY)
-    for unit in _UNITS
+_JOB_KEYS = {
+    ASSOCIATION: ("id_assoc", "0"),
+    QOS: ("id_assoc", "id_qos"),
+    WCKEY: ("wckey", "id_user"),
 }
-USAGE_TYPES = frozenset(_TABLES)
+_OWN_JOBS = """
+    create temp table served as select $cluster as name, $usual as usual;
+    create temp view own_jobs as
+    select allocations.* from allocations, served where coalesce(cluster, usual) = name"""
+JOBS_USAGE = f"""
+    with shares as (
+        select {{}} as id, {{}} as id_alt, resources, sum(seconds) as seconds, sum(active) as active,
+            sum(if(seconds = 0, 1, seconds / (last - first)) * joules) as joules
+        from parts_of('own_jobs') where has_run group by all
+    )
+    select id, id_alt, entry.id as id_tres, sum(allocated_seconds(entry, seconds, active)) as amount
+    from (select *, unnest(tres_entries(resources)) as entry from shares) group by all
+    union all
+    select id, id_alt, {ENERGY}, round(sum(joules))::hugeint from shares where joules > 0 group by all"""
+"""As `report` adds it up, within `periods`. It takes two expressions to group by."""
 
 
-class Span(NamedTuple):
-    start: int
-    end: int
+class Usage:
+    """Of one cluster. Each row that it gives is a sum over the whole range of time."""
 
-    def seconds_in(self, start: int, end: int | None) -> int:
-        return max(0, min(self.end, end or self.end) - max(self.start, start))
+    def __init__(self, database: Database, cluster: str) -> None:
+        self.database, self.cluster, self.now = database, cluster, database.now
+        self.engine = database.jobs.query()
+        allocations.define_allocations(self.engine)
+        self.engine.run(_OWN_JOBS, cluster=cluster, usual=database.directory.cluster_of(None))
 
+    def by_id(self, kind: str, start: int, end: int) -> dict[int, list[tuple[int, int, int]]]:
+        """For each association or wckey: a QOS or 0, a TRES, and its seconds."""
+        span = self.whole_hours(start, end)
+        rows, gaps = self.archived(kind, span, "id, id_alt, id_tres", ["alloc_secs"])
+        summed = self.of_jobs(gaps, *_JOB_KEYS[kind])
+        if kind == WCKEY:
+            directory, cluster = self.database.directory, self.cluster
+            ids = {(each["name"], each["user"]): each["id"] for each in directory.wckeys(cluster)}
+            summed = [
+                (ids.get((name, directory.user_named(cluster, uid))), 0, *rest)
+                for name, uid, *rest in summed
+            ]
+        found = defaultdict(list)
+        for id_, id_alt, id_tres, seconds, *_ in (*rows, *summed):
+            found[id_].append((id_alt or 0, id_tres, seconds or 0))
+        return found
 
-def whole_hours(start: int, end: int, now: int) -> Span:
-    """As slurmdbd reads a report's range. Its default is yesterday."""
-    if not 0 <= min(start, end) <= max(start, end) < _YEAR_9000:
-        raise Refusal("SLURM_ERROR", "the range of time is not between the years 1970 and 9000")
-    today = Calendar("day").period_at(now).start
-    first = _start_of_hour(start) if start else Calendar("day").period_at(today - 1).start
-    return Span(first, max(_start_of_hour(end) if end else today, first + HOUR))
+    def of_jobs(self, spans: Sequence[Span], key: str, other_key: str = "0") -> list[Any]:
+        """The two keys, a TRES and its seconds."""
+        allocations.define_periods(self.engine, ((*span, "") for span in spans))
+        return self.engine.rows(JOBS_USAGE.format(key, other_key)) if spans else []
+
+    def archived(
+        self, kind: str, span: Span, keys: str, amounts: Sequence[str]
+    ) -> tuple[list[Any], list[Span]]:
+        """Over the longest periods that fit: the keys, each sum, and the number of periods.
+
+        Also the parts of `span` that have no period.
+        """
+        records, cells = self.database.jobs.records, ", ".join((keys, *amounts, "time_start"))
+        selects = [
+            f"""select '{unit}' as unit, _row, {cells}
+            from {records.source(table, f"{cells} _cluster")}, served
+            where coalesce(nullif(_cluster, ''), usual) = name and id_tres is not null
+                and time_start >= {span[0]} and time_start < {span[1]}"""
+            for unit in UNITS
+            if (table := f"{kind}_{unit}_table") in records
+        ]
+        if not selects:
+            return [], [span]
+        rows = f"({' union all '.join(selects)})"
+        taken = list(
+            _longest(span, self.engine.rows(f"select distinct unit, time_start from {rows}"))
+        )
+        self.engine.define("temp table taken", {"unit": "varchar", "time_start": "bigint"}, taken)
+        # Of two copies of a row, the one that was read last counts.
+        latest = ", ".join(f"arg_max({name}, _row) as {name}" for name in amounts)
+        sums = self.engine.rows(f"""
+            select {keys}, {", ".join(f"sum({name})" for name in amounts)}, count(*) from (
+                select {keys}, time_start, {latest}
+                from {rows} semi join taken using (unit, time_start) group by all
+            ) group by all""")
+        return sums, list(without(span, (_period(*each) for each in taken)))
+
+    def whole_hours(self, start: int, end: int) -> Span:
+        """As slurmdbd reads a report's range. Its default is yesterday."""
+        if not 0 <= min(start, end) <= max(start, end) < _YEAR_9000:
+            raise Refusal("SLURM_ERROR", "the range of time is not between the years 1970 and 9000")
+        today = _period("day", self.now)[0]
+        first = _start_of_hour(start) if start else _period("day", today - 1)[0]
+        return first, max(_start_of_hour(end) if end else today, first + HOUR)
 
 
 def _start_of_hour(time: int) -> int:
     """Some zones are half an hour off UTC."""
-    return time - (time - Calendar("day").period_at(time).start) % HOUR
+    return time - (time - _period("day", time)[0]) % HOUR
 
 
-class ArchivedUsage:
-    def __init__(self) -> None:
-        self._rows: dict[tuple[str | None, str, str], dict[int, dict[object, Values]]] = (
-            defaultdict(lambda: defaultdict(dict))
-        )
-
-    def learn(self, record: Record, cluster: str | None) -> None:
-        row = values_of(record.body)
-        # Newer releases mark every row as deleted before they archive it.
-        if row["time_start"]:
-            periods = self._rows[(cluster, *_TABLES[record.type])]
-            periods[row["time_start"]][row.get("id"), row.get("id_alt"), row["id_tres"]] = row
-
-    def within(self, cluster: str, kind: str, span: Span) -> tuple[list[Values], list[Span]]:
-        """The rows of the longest periods that fit, and the parts of `span` that have none."""
-        rows: list[Values] = []
-        left = [span]
-        for unit in _UNITS:
-            periods = self._rows.get((cluster, kind, unit), {})
-            fitting = [period for start in sorted(periods) if (period := _period(unit, start))]
-            taken = [p for p in fitting if any(s.start <= p.start and p.end <= s.end for s in left)]
-            rows += (row for period in taken for row in periods[period.start].values())
-            left = [part for each in left for part in _without(each, taken)]
-        return rows, left
+def _period(unit: str, time: int) -> Span:
+    return (time, time + HOUR) if unit == "hour" else Calendar(unit).period_at(time)[:2]
 
 
-def _period(unit: str, start: int) -> Span | None:
-    """None for a day or a month of another time zone."""
-    if unit == "hour":
-        return Span(start, start + HOUR)
-    period = Calendar(unit).period_at(start)
-    return Span(start, period.end) if period.start == start else None
+def _longest(span: Span, stored: list[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    """A day or a month of another time zone is passed over."""
+    position = span[0]
+    for unit, start in sorted(stored, key=lambda each: (each[1], UNITS.index(each[0]))):
+        first, last = _period(unit, start)
+        if position <= first == start and last <= span[1]:
+            yield unit, start
+            position = last
 
 
-def _without(span: Span, taken: list[Span]) -> Iterator[Span]:
-    position = span.start
-    for period in taken:
-        if span.start <= period.start < span.end:
-            if position < period.start:
-                yield Span(position, period.start)
-            position = period.end
-    if position < span.end:
-        yield Span(position, span.end)
-
-
-def usage_of_jobs(
-    jobs: Iterable[Job], spans: list[Span], now: int, ids_of: Callable[[Job], tuple[int, int]]
-) -> Iterator[Values]:
-    """Rows like the archived ones, with a span for a period. `ids_of` gives `id` and `id_alt`."""
-    sums: Counter[tuple[int, int, int, int]] = Counter()
-    ends = [span.end for span in spans]
-    for job in jobs:
-        allocation = allocation_of(job)
-        if not (held := clipping.time_held(allocation, now)):
-            continue
-        for span in spans[bisect_right(ends, held[0]) :]:
-            if span.start >= held[1]:
-                break
-            clip = clipping.clipped(allocation, held, *span)
-            amounts = clipping.allocated_seconds(allocation, clip)
-            if joules := clipping.resources_of(allocation)[1]:
-                amounts[ENERGY] = (
-                    joules * clip[0] // length if (length := held[1] - held[0]) else joules
-                )
-            for tres_id, amount in amounts.items():
-                sums[(*ids_of(job), tres_id, span.start)] += amount
-    for key, seconds in sums.items():
-        yield dict(zip(("id", "id_alt", "id_tres", "time_start"), key, strict=True)) | {
-            "alloc_secs": seconds
-        }
-
-
-def cluster_usage(
-    allocated: Iterable[Values], events: list[Values], spans: list[Span], now: int
-) -> Iterator[Values]:
-    """Adds the time for which the cluster was there, and its nodes were down.
-
-    slurmdbd's "planned" time counts as idle. With no event that gives the size, nothing is idle.
-    """
-    by_span: dict[int, Counter[int]] = defaultdict(Counter)
-    for row in allocated:
-        by_span[row["time_start"]][row["id_tres"]] += row["alloc_secs"]
-    for span in spans:
-        seconds: dict[str, Counter[int]] = defaultdict(Counter, alloc_secs=by_span[span.start])
-        sizes: dict[int, int] = {}
-        for event in events:
-            if length := span.seconds_in(event["period_start"], event["period_end"] or now):
-                counts = {i: n for i, n in counts_in(event["tres_str"]).items() if known64(n)}
-                seconds[_column_for(event)].update({i: n * length for i, n in counts.items()})
-                sizes |= counts if event["event_type"] == CLUSTER_EVENT else {}
-        whole = seconds.pop("whole", Counter())
-        for tres_id in whole.keys() | seconds["alloc_secs"].keys():
-            row = {column: each[tres_id] for column, each in seconds.items()}
-            row["idle_secs"] = max(0, whole[tres_id] - sum(row.values()))
-            yield row | {"id_tres": tres_id, "count": sizes.get(tres_id), "time_start": span.start}
-
-
-def _column_for(event: Values) -> str:
-    if event["event_type"] == CLUSTER_EVENT:
-        return "whole"
-    is_planned = (event["state"] or 0) & (NODE_POWERED_DOWN | NODE_UNDER_MAINTENANCE)
-    return "pdown_secs" if is_planned else "down_secs"
+def without(span: Span, taken: Iterable[Span]) -> Iterator[Span]:
+    """`taken` must be sorted, and lie within `span`."""
+    position, end = span
+    for first, last in (*taken, (end, end)):
+        if position < first:
+            yield position, first
+        position = last

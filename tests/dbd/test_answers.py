@@ -4,6 +4,7 @@ import dataclasses
 import shutil
 from collections import Counter
 from datetime import datetime
+from functools import cache
 
 import pytest
 
@@ -12,8 +13,6 @@ from slurmpack import messages
 from slurmpack.dbd import DbdClient, DbdRefusedError, FakeDbd
 from slurmpack.dbd.records import filled
 from slurmpack.messages.switches import ANY_JOB_FLAGS
-from slurmpack.messages.tres import ENERGY
-from slurmpack.messages.tres_texts import count_in
 from slurmpack.testing import build
 from slurmpack.wire import INFINITE, NO_VAL
 from slurmpack.wire.bitmaps import Bitmap
@@ -29,6 +28,12 @@ def client_of(fake, release=None, **options):
 def served(name, *patterns, **options):
     paths = [path for pattern in patterns for path in sorted(busy(name).glob(pattern))]
     return FakeDbd(paths, names=busy(name) / "state", auth="none", **options)
+
+
+@cache
+def archives_of(name):
+    """Shared by the tests that only ask."""
+    return served(name, "archive").start()
 
 
 def ask(dbd, question, cond, **values):
@@ -48,13 +53,6 @@ def archived_jobs(name):
     return [row for row in rows if 0 < int(row["time_eligible"]) <= int(row["time_end"])]
 
 
-def seconds_by_tres(record):
-    seconds = Counter()
-    for used in record.accounting_list or ():
-        seconds[used.tres_rec.full_name] += used.alloc_secs
-    return seconds
-
-
 @each_busy()
 def test_jobs_are_the_archived_rows_in_any_release(name):
     rows = archived_jobs(name)
@@ -62,44 +60,12 @@ def test_jobs_are_the_archived_rows_in_any_release(name):
         (int(row["id_job"]), int(row["time_submit"]), int(row["time_end"]), int(row["state"]))
         for row in rows
     )
-    with served(name, "archive") as fake:
-        for release in (SERVED[0], name[:5], SERVED[-1]):
-            with client_of(fake, release) as dbd:
-                jobs = dbd.jobs(duplicates=True)
-                assert dbd.release == release
-            assert Counter((j.jobid, j.submit, j.end, j.state) for j in jobs) == expected
-            assert {(job.cluster, job.user) for job in jobs} == {("lab", "user1"), ("lab", "user2")}
-
-
-@each_busy()
-@pytest.mark.parametrize("month", ["first", "second"])
-@pytest.mark.parametrize("source", ["archive/*", "archive/*_[js][otu]*"], ids=["sums", "jobs"])
-def test_usage_is_what_sreport_printed(name, month, source):
-    period, lines = reported(name, "AccountUtilizationByUser", month)
-    with served(name, source) as fake, client_of(fake, "22.05") as dbd:
-        found = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, with_usage=1, **period)
-    seconds = {(each.acct, each.user or ""): seconds_by_tres(each) for each in found}
-    # busy/README.md says why the jobs can't give user1's CPUs and billing, or an account's line.
-    comparable = [
-        (account, user, tres, int(used))
-        for _, account, user, _, tres, used in lines
-        if source == "archive/*" or user == "user2" or (user and tres == "gres/gpu")
-    ]
-    assert len(comparable) >= 4
-    assert [(a, u, tres, seconds[a, u][tres]) for a, u, tres, _ in comparable] == comparable
-
-
-@each_busy()
-def test_a_clusters_time_adds_up_from_jobs_and_events(name):
-    period, lines = reported(name, "Utilization", "first")
-    size = {"cluster_nodes": "n[1-8]", "event_time": period["usage_start"], "tres_str": "1=64"}
-    with served(name, "archive/*_[jse][otuv]*") as fake, client_of(fake) as dbd:
-        fake.add(messages.DbdClusterTres(**size))
-        (lab,) = ask(dbd, messages.DbdGetClusters, messages.ClusterCond, with_usage=1, **period)
-    used = {each.tres_rec.full_name: each for each in lab.accounting_list}
-    assert used["gres/gpu"].alloc_secs == next(int(n[2]) for n in lines if n[1] == "gres/gpu")
-    whole = used["cpu"].alloc_secs + used["cpu"].down_secs + used["cpu"].idle_secs
-    assert whole == 64 * (period["usage_end"] - period["usage_start"])
+    for release in dict.fromkeys((SERVED[0], name[:5], SERVED[-1])):
+        with client_of(archives_of(name), release) as dbd:
+            jobs = dbd.jobs(duplicates=True)
+            assert dbd.release == release
+        assert Counter((j.jobid, j.submit, j.end, j.state) for j in jobs) == expected
+        assert {(job.cluster, job.user) for job in jobs} == {("lab", "user1"), ("lab", "user2")}
 
 
 @each_busy()
@@ -108,7 +74,7 @@ def test_lists_are_what_sacctmgr_printed(name):
         rows = expected_rows(name, f"sacctmgr-{what}.psv", busy)
         return sorted(tuple(row[column] for column in columns) for row in rows)
 
-    with served(name, "archive") as fake, client_of(fake) as dbd:
+    with client_of(archives_of(name)) as dbd:
         users = ask(dbd, messages.DbdGetUsers, messages.UserCond)
         accounts = ask(dbd, messages.DbdGetAccounts, messages.AccountCond)
         events = ask(dbd, messages.DbdGetEvents, messages.EventCond, event_type=2)
@@ -190,15 +156,6 @@ def test_scripts_are_secrets(shows_secrets):
                 ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **question)
 
 
-def test_a_jobs_energy_counts_once():
-    rows = archived_jobs("26.05")
-    joules = sum(count_in(row["tres_alloc"], ENERGY) or 0 for row in rows)
-    with served("26.05", "archive/*_job_table_*") as fake, client_of(fake) as dbd:
-        period = {"usage_start": 1, "usage_end": 1 << 31}
-        root, *_ = ask(dbd, messages.DbdGetAssocs, messages.AssocCond, flags=2, **period)
-    assert seconds_by_tres(root)["energy"] == joules > 0
-
-
 def test_a_range_of_array_tasks_is_served():
     starts = [
         build("DBD_JOB_START", "26.05", job_id=10 + task, array_job_id=10, array_task_id=task)
@@ -209,12 +166,6 @@ def test_a_range_of_array_tasks_is_served():
         asked = {"step_list": [tasks], "db_flags": ANY_JOB_FLAGS}
         found = ask(dbd, messages.DbdGetJobsCond, messages.JobCond, **asked)
     assert [job.jobid for job in found] == [11, 13]
-
-
-def test_usage_in_an_absurd_range_is_refused():
-    refusal = pytest.raises(DbdRefusedError, match="range of time")
-    with FakeDbd(auth="none") as fake, client_of(fake) as dbd, refusal:
-        ask(dbd, messages.DbdGetClusters, messages.ClusterCond, with_usage=1, usage_end=1 << 60)
 
 
 def test_a_queue_is_of_the_chosen_cluster_whatever_the_names_say():

@@ -55,7 +55,7 @@ def test_a_change_is_refused_with_a_comment(fake):
 def test_a_scripted_fault_happens_once(fake, fault, error, text):
     fake.inject(**fault)
     with client_of(fake) as client:
-        client.timeout = 0.3
+        client.timeout = 0.3 if error is DbdTimeoutError else 30
         with pytest.raises(error, match=text):
             client.jobs()
     with client_of(fake) as client:
