@@ -227,7 +227,7 @@ class Answers:
         from slurmpack.dbd.utilization import utilization
 
         rows = utilization(self._usage(cluster), cond.usage_start, cond.usage_end)
-        if rows is None:
+        if not rows:
             self._peer.lacked_size, rows = True, [{"id_tres": _NO_TRES, "count": 0}]
             text = f"no utilization or percentages for {cluster}: the input lacks its size then"
             self._database.report(Note(f"{text}; add its usage archives, or its event archive"))

@@ -107,7 +107,9 @@ class FakeDbd(Server):
                 self._database.read_saved_lists(path)
         database.read(self._paths, Options(self._release))
         problems.raise_any()
-        self.add(*filter(_is_message, given))
+        messages = [each for each in given if _is_message(each)]
+        records = [m if isinstance(m, Record) else record_of(m, self._release) for m in messages]
+        database.add(records, is_lasting=True)
 
     def _problems(self, on_damage: Callable[[DecodeError], object] | None) -> Problems:
         return Problems(on_damage)
@@ -142,6 +144,10 @@ class FakeDbd(Server):
     def cluster(self) -> str:
         """The one that `slurm_conf` names."""
         return self._database.directory.cluster_of(None)
+
+    @property
+    def _other_clusters(self) -> list[str]:
+        return [name for name in self._database.directory.cluster_names() if name != self.cluster]
 
     @property
     def slurm_conf(self) -> str:

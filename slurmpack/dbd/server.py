@@ -11,10 +11,12 @@ from slurmpack import serving
 from slurmpack.dbd import controllers
 from slurmpack.dbd.access import may_be_slurmctld, peer_uid, why_refused
 from slurmpack.dbd.errors import DbdError, DbdTimeoutError, Refusal
+from slurmpack.dbd.records import OLDEST_PEER
 from slurmpack.dbd.service import Peer, Service, batch_reply, peer_of, refusal_of
 from slurmpack.errors import DecodeError
 from slurmpack.messages.rpc.replies import ResponseSlurmRc
 from slurmpack.protocol import batches
+from slurmpack.protocol.build_info import build_info
 from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError, return_code
 from slurmpack.protocol.frames import LENGTH_BYTES
 from slurmpack.protocol.payloads import TYPE_BYTES, Payload, payload_of, typed
@@ -56,12 +58,16 @@ class Server(serving.Server):
         """Whether a client got none, and asked for nothing else that sreport could have shown."""
         return not all(peer.asked_for_shares for peer in list(self._without_size.values()))
 
+    @property
+    def cluster(self) -> str:
+        raise NotImplementedError
+
     def _converse(self, client: Client) -> None:
         connection, objection = _Connection(), why_refused(peer_uid(client.socket))
         try:
             handshake = client.receive(connection, is_due=True)
         except NoHandshakeError as error:
-            return self._turn_away(client, error)
+            return self._answer_as_controller(client, error, objection)
         if not isinstance(handshake, Handshake):
             return None
         # Refused only after its handshake, a starting slurmctld would take slurmdbd to be up, and
@@ -81,13 +87,21 @@ class Server(serving.Server):
             data = _frame_of(reply)
         return None
 
-    def _turn_away(self, client: Client, asked: DecodeError) -> None:
+    def _answer_as_controller(
+        self, client: Client, asked: DecodeError, objection: str | None
+    ) -> None:
         """A command such as squeue has taken this server for slurmctld."""
         release = as_release(str(asked.release))
-        text = f"{asked.type} is for slurmctld: run that command under `slurmpack ctld serve`"
-        refusal = Refusal("ESLURM_NOT_SUPPORTED", text)
-        self._report_once(f"refused a client: {text}")
-        reply = payload_of(ResponseSlurmRc(return_code=refusal.code_in(release)), release)
+        answer: object
+        if asked.type == "REQUEST_BUILD_INFO" and not objection and release >= OLDEST_PEER:
+            # seff asks the controller for the cluster's name, and slurmdbd for all the rest.
+            answer = build_info(release, cluster_name=self.cluster)
+        else:
+            text = f"{asked.type} is for slurmctld: run that command under `slurmpack ctld serve`"
+            self._report_once(f"refused a client: {text}")
+            code = Refusal("ESLURM_NOT_SUPPORTED", text).code_in(release)
+            answer = ResponseSlurmRc(return_code=code)
+        reply = payload_of(answer, release)
         with suppress(MungeError):
             client.send(Sender(self._auth or "none").reply(*reply), Fault())
 

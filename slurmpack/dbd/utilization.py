@@ -85,8 +85,8 @@ class _Stretch(NamedTuple):
         return self._replace(began=began, ended=ended) if began < ended else None
 
 
-def utilization(usage: Usage, start: int, end: int) -> list[Values] | None:
-    """None if jobs ran at a time for which the input has neither a sum nor the cluster's size."""
+def utilization(usage: Usage, start: int, end: int) -> list[Values]:
+    """No rows if jobs ran at a time for which the input has neither a sum nor the cluster's size."""
     span = usage.whole_hours(start, end)
     rows, gaps = usage.archived(CLUSTER, span, "id_tres", _COLUMNS)
     reservations = usage.database.reservations_of(usage.cluster)
@@ -101,7 +101,7 @@ def utilization(usage: Usage, start: int, end: int) -> list[Values] | None:
         hours += (sized := [(start, start + HOUR) for start in sorted(starts)])
         unsized += without(gap, sized)
     if any(seconds for *_, seconds in usage.of_jobs(unsized, "0")):
-        return None
+        return []
     if hours:
         define_periods(usage.engine, ((*hour, "") for hour in hours))
         usage.engine.define("temp table stretches", _STRETCH, stretches)
