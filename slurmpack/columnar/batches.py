@@ -9,7 +9,6 @@ import numpy as np
 from slurmpack.columnar import arrays
 from slurmpack.columnar.arrays import Numbers
 from slurmpack.columnar.from_records import Gatherer
-from slurmpack.columnar.lockstep.queue_batches import queue_batches
 from slurmpack.columnar.schemas import Batch
 from slurmpack.messages.catalog import find
 from slurmpack.sources.filters import Filters
@@ -56,6 +55,8 @@ def columnar_events(
         elif item.kind not in in_lock_step or _is_small(item.source):
             yield from readers.read(*item)
         elif item.kind == "queue":
+            from slurmpack.columnar.lockstep.queue_batches import queue_batches
+
             yield from queue_batches(item.source, options.release, show_secrets)
         else:
             from slurmpack.columnar.lockstep.archive_batches import archive_batches

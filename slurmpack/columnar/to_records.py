@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from slurmpack.columnar import arrays, text
 from slurmpack.columnar.schemas import is_archived
@@ -31,6 +30,8 @@ def records_in(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
 
 def without_bytes(table: str, rows: pa.RecordBatch) -> Iterator[Record]:
     """Records whose `raw` is empty, so their bodies need not be whole."""
+    import pyarrow.compute as pc
+
     for name in rows["_release"].unique().to_pylist():
         release = as_release(name)
         same = rows.filter(pc.equal(rows["_release"], arrays.texts([name])[0]))

@@ -39,6 +39,8 @@ _SETTINGS: dict[str, Any] = {
     "threads": min(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2),
 }
 _ROWS_AT_ONCE = 8192
+_FETCHED_AT_ONCE = 256
+"""Few enough for their text to stay in the processor's cache while it is worked on."""
 
 
 @cache
@@ -103,7 +105,7 @@ class Engine:
         self.run(query, **parameters)
         while True:
             with _explained():
-                some = self.connection.fetchmany(_ROWS_AT_ONCE // 4)
+                some = self.connection.fetchmany(_FETCHED_AT_ONCE)
             if not some:
                 return
             yield some

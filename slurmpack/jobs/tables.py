@@ -23,7 +23,7 @@ def _amounts(**columns: str) -> dict[str, str]:
 
 
 def _usage(name: str, column: str, tres_id: int) -> dict[str, str]:
-    return {name: f"amount(tres_count(tres_usage_{column}, {tres_id}))"}
+    return {name: f"tres_count(tres_usage_{column}, {tres_id})"}
 
 
 _OUTCOME = {
@@ -34,12 +34,12 @@ _OUTCOME = {
 _RUN = {
     "start_time": "moment(time_start)",
     "end_time": "moment(time_end)",
-    "elapsed_seconds": "amount(epoch(moment(time_end))::bigint - epoch(moment(time_start))::bigint - amount(time_suspended))",
+    "elapsed_seconds": "amount(dated(time_end) - dated(time_start) - amount(time_suspended))",
     "suspended_seconds": "amount(time_suspended)",
     "time_limit_seconds": f"amount(below(timelimit, {NO_VAL}), unit := 60)",
     "nodes": "amount(nodes_alloc)",
     "nodelist": "nodelist",
-    "cpus": f"amount(tres_count(tres_alloc, {tres.CPU}))",
+    "cpus": f"tres_count(tres_alloc, {tres.CPU})",
     "memory_bytes": f"amount(tres_count(tres_alloc, {tres.MEM}), unit := {_MIB})",
     "tres_alloc": "tres_alloc",
 }
@@ -63,7 +63,7 @@ _JOBS = {
     "submit_line": "submit_line", "comment": "derived_es", "admin_comment": "admin_comment",
     "db_index": "job_db_inx", "release": "release", "user": "user_name", "group": "group_name",
     "qos": "qos_name", "gpus": "gpus", "billing": "billing", "tres": "tres",
-    "wait_seconds": "amount(epoch(moment(time_start))::bigint - epoch(moment(time_eligible))::bigint)",
+    "wait_seconds": "amount(dated(time_start) - dated(time_eligible))",
     "used_cpu_seconds": "used_cpu_seconds", "peak_memory_bytes": "peak_memory_bytes",
     "suspensions": "coalesce(suspensions, [])",
     "run_seconds": f"""case

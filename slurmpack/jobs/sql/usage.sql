@@ -7,7 +7,7 @@ with resizes as (
 ), sized as (
     select job.*, (time_start < job.time_submit or follows_resize) is true as is_later_size,
         time_end is not null and not is_later_size and state is distinct from {resizing} as is_whole,
-        amount(tres_count(tres_alloc, {cpu})) as cpus, amount(tres_count(tres_alloc, {mem})) as mebibytes
+        tres_count(tres_alloc, {cpu}) as cpus, tres_count(tres_alloc, {mem}) as mebibytes
     from allocations job left join resizes on job.cluster is not distinct from resizes.cluster
         and job.id_job = resizes.id_job and job.time_submit = resizes.time_submit
 )

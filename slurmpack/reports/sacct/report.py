@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +17,6 @@ from slurmpack.reports.sacct.formats import Context, Kind, Style
 from slurmpack.terminal import printable
 
 _REMEMBERED_CELLS = 1 << 14
-_UNNAMED_TRES = re.compile(r"[\0,][0-9]+=")
 _SHORTCOMING = f"""case
     when id_job is null then 'orphaned'
     when is_described then ''
@@ -211,7 +209,8 @@ class Report:
         def checked(cells: list[str]) -> Any:
             if kind.typed:
                 return cells
-            if kind is formats.TRES_USAGE and _UNNAMED_TRES.search("\0" + "\0".join(set(cells))):
+            # A TRES that goes by its id sorts first, in its cell and among cells.
+            if kind is formats.TRES_USAGE and min(filter(None, cells), default="")[:1].isdigit():
                 self.context.unnamed.add("TRES")
             whole = "".join(cells)
             is_plain = whole.isprintable() and MARK not in whole
