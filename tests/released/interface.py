@@ -1,15 +1,22 @@
-"""Lists the public interface. `python -m tests.released.interface` adds what is new to the pin."""
+"""Lists what the manual shows of the interface, with the message types and their fields.
+
+`python -m tests.released.interface` adds what is new to the pin.
+"""
 
 import argparse
 import dataclasses
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
 from slurmpack.cli.main import build_parser
+from slurmpack.messages.catalog import find
+from tests.recordings import REPOSITORY
 from tests.released import contract
 
-PINS = tuple(Path(__file__).with_name(name) for name in ("interface.txt", "contract.txt"))
+PIN = Path(__file__).with_name("interface.txt")
+_NOT_FOR_USERS = ("dev", "fields.md", "coverage.md")
 MODULES = ("", ".dbd", ".messages", ".stepd", ".testing", ".wire")
 
 
@@ -78,24 +85,42 @@ def _pairs(entries):
     return {(owner, word) for owner, words in entries for word in words}
 
 
-def _read(pin):
-    rows = (line.split("\t") for line in pin.read_text().splitlines())
-    return _pairs((owner, words.split()) for owner, words in rows)
+def _words_in_the_manual():
+    """Those of its code: names, and flags with their dashes."""
+    pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").rglob("*.md")]
+    text = "\n".join(p.read_text() for p in pages if not set(p.parts[-2:]) & set(_NOT_FOR_USERS))
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))
+    return {*re.findall(r"\w+", code), *re.findall(r"(?<![\w-])--?\w[\w-]*", code)}
+
+
+def _type_fields():
+    for name, value in _public_objects():
+        if name.startswith("slurmpack.messages.") and inspect.isclass(value) and find(value):
+            yield name, ("class", *(field.name for field in dataclasses.fields(value)))
+
+
+def _is_shown(owner, word, shown):
+    path = re.findall(r"\w+", owner.replace(".__init__", ""))
+    if owner.startswith("$"):
+        return shown.issuperset((*path, *word.split("=")))
+    name = re.sub(r"^(\d+:|is:|\.)|[=\[].*", "", word)
+    return shown.issuperset(path[-2:]) and (name in shown or word.startswith("needs:"))
 
 
 def current():
-    return _pairs(_names()) | _pairs(_contract())
+    shown, pairs = _words_in_the_manual() | {"messages"}, _pairs(_names()) | _pairs(_contract())
+    return {pair for pair in pairs if _is_shown(*pair, shown)} | _pairs(_type_fields())
 
 
 def pinned():
-    return set().union(*map(_read, PINS))
+    rows = (line.split("\t") for line in PIN.read_text().splitlines())
+    return _pairs((owner, words.split()) for owner, words in rows)
 
 
 if __name__ == "__main__":
-    for pin, entries in zip(PINS, (_names(), _contract()), strict=True):
-        owners = {}
-        for owner, word in sorted(_pairs(entries) - _read(pin)):
-            owners.setdefault(owner, []).append(word)
-        # What is new gets lines of its own, so that a released line never changes.
-        with pin.open("a") as file:
-            file.writelines(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items())
+    owners = {}
+    for owner, word in sorted(current() - pinned()):
+        owners.setdefault(owner, []).append(word)
+    # What is new gets lines of its own, so that a released line never changes.
+    with PIN.open("a") as file:
+        file.writelines(f"{owner}\t{' '.join(words)}\n" for owner, words in owners.items())

@@ -22,7 +22,7 @@ def test_nothing_released_is_gone():
 
 
 @once_recorded
-def test_all_that_is_public_is_pinned():
+def test_all_that_the_manual_shows_is_pinned():
     assert sorted(interface.current() - interface.pinned()) == [], interface.__doc__
 
 
