@@ -124,6 +124,10 @@ class Cluster:
     def default_partition(self) -> Partition | None:
         return next((p for p in self.partitions.values() if p.info.flags & DEFAULT_PARTITION), None)
 
+    @property
+    def unfinished(self) -> list[Job]:
+        return list(self._unfinished.values())
+
     def next_id(self) -> int:
         self.last_id += 1
         return self.last_id

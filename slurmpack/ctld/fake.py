@@ -17,6 +17,11 @@ from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition, tres_of
 from slurmpack.ctld.queries import Queries
 from slurmpack.ctld.replies import NEWEST, Handler, Refused, Request, Unsupported, record_of
 from slurmpack.ctld.senders import is_from_a_daemon, likely_command
+from slurmpack.ctld.slurmd.agent import Agent
+from slurmpack.ctld.slurmd.answers import Answers
+from slurmpack.ctld.slurmd.daemon import Slurmd
+from slurmpack.ctld.slurmd.pool import Pool
+from slurmpack.ctld.slurmd.settings import Plugin
 from slurmpack.ctld.statistics import Statistics
 from slurmpack.dbd.access import peer_uid, why_refused
 from slurmpack.dbd.described import check_numbers
@@ -75,6 +80,8 @@ class FakeSlurm(Server):
         self._configuration = Configuration(self._cluster, self.auth, config or {})
         self._statistics = Statistics(self._cluster)
         self._handlers: dict[str, Handler] = {}
+        self._agent = Agent(self._cluster, self._sender, self._report)
+        self._pool = Pool(self._agent, self._configuration, self.auth)
         problems = self._problems()
         self._load(
             saved.read_state(self._dbd._paths, self.release, problems.report), problems.report
@@ -115,7 +122,12 @@ class FakeSlurm(Server):
         return self
 
     def close(self) -> None:
-        """Drop every client, as in an outage. `start` serves the same cluster on the same ports."""
+        """Drop every client, as in an outage. `start` serves the same cluster on the same ports.
+
+        Real slurmds are killed, and their jobs with them.
+        """
+        with self._lock:
+            self._pool.stop()
         super().close()
         self._dbd.close()
 
@@ -234,6 +246,32 @@ class FakeSlurm(Server):
         with self._lock:
             return Description(**words).add_to(self._cluster, job_id).id
 
+    def start_slurmd(
+        self,
+        names: str = "n1",
+        *,
+        config: Mapping[str, object] | None = None,
+        spank: Plugin | Iterable[Plugin] = (),
+    ) -> Slurmd:
+        """Run the installed slurmd for each of these nodes, and return the first.
+
+        A node that doesn't exist is added, with 4 CPUs. `config` adds settings to slurm.conf, and
+        each of `spank` is the path of a compiled plugin, which its arguments may follow.
+        """
+        if not (hosts := expand_hostlist(names)):
+            raise ValueError("name at least one node")
+        with self._lock:
+            if not self._listeners:
+                raise ValueError("the fake is not started: use `with`, or call start()")
+            if not self.slurmds:
+                self._handlers |= Answers(self._agent, self._handlers).handlers()
+            self._pool.start(hosts, config or {}, spank, lambda name: self.add_nodes(name, cpus=4))
+            return self.slurmds[hosts[0]]
+
+    @property
+    def slurmds(self) -> Mapping[str, Slurmd]:
+        return self._pool.slurmds
+
     def advance(self, seconds: int) -> None:
         """Make all that has happened older. Jobs reach their time limits and begin times."""
         if not 0 <= seconds < self._cluster.boot_time:
@@ -273,7 +311,9 @@ class FakeSlurm(Server):
             # Any answer, even a refusal, could make a real slurmd drop a job or its result.
             self._report(SlurmpackError(f"did not answer {name}, which a daemon sends"))
             return None, Fault()
-        if objection := why_refused(uid):
+        # Up to 23.02 slurmd hangs up as it sends this, and a closed socket has no owner.
+        may_have_left = uid is None and name == "MESSAGE_EPILOG_COMPLETE"
+        if not may_have_left and (objection := why_refused(uid)):
             self._report(SlurmpackError(f"refused a client: {objection}"))
             return request.return_code("ESLURM_ACCESS_DENIED"), Fault()
         request, fault = request._replace(body=rpc.payload.decode()), self._next_fault(name)
