@@ -89,7 +89,9 @@ def recognised_inputs(
             yield UnreadableInputError(f"{source}: holds nothing that slurmpack reads{seen}")
         elif skipped:
             text = f"skipped {counted(len(skipped), 'unrelated file')}: {names}"
-            yield Note(text, is_minor=has_state or bool(state_files))
+            # A daemon's log is recognised only by its start, and may hold messages further on.
+            has_log = any(".log" in identity.split_path(name)[1] for name in skipped)
+            yield Note(text, is_minor=(has_state or bool(state_files)) and not has_log)
 
 
 def _unwrap_each(
