@@ -19,10 +19,11 @@ from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.cli.names import add_names, flagged_names
 from slurmpack.errors import SlurmpackError
 from slurmpack.output.units import duration, local_time
-from slurmpack.reports.checks.staleness import staleness_notes
-from slurmpack.rescue.state.folder import Outcome, Rescue, Restored
+from slurmpack.reports.checks.staleness import is_stale, staleness_notes
+from slurmpack.rescue.state.folder import Rescue
 from slurmpack.rescue.state.output import side_paths
 from slurmpack.rescue.state.selection import Selection, parse_job_ids
+from slurmpack.rescue.state.work import Outcome, Restored
 from slurmpack.terminal import counted
 
 _SHOWN = 50
@@ -100,7 +101,7 @@ def run(args: argparse.Namespace) -> int:
         selection = _selection_of(args) if args.action == "filter" else None
         rescue = Rescue(args.path, reading.report, selection=selection)
     for note in staleness_notes([args.path]):
-        reading.report(note)
+        reading.report(note._replace(is_minor=not is_stale(args.path)))
     outcome, is_written = rescue.outcome, False
     try:
         rescue.write(args.output)

@@ -50,7 +50,7 @@ class Translation:
 
     def __init__(self, header: Header, target: Release) -> None:
         self._type, self._source, self._target = header.type, header.release, target
-        self._header = header
+        self.own_header = header
         self._older = min(header.release, target)
         self._own_codec, self._codec = (codec_for(header.type, r) for r in (self._source, target))
         self._bits = [
@@ -61,7 +61,7 @@ class Translation:
         self._rows = 0
 
     def header(self, row_count: int) -> Header:
-        header = self._header.in_release(self._target).with_room_for(row_count - 1)
+        header = self.own_header.in_release(self._target).with_room_for(row_count - 1)
         if (settings := header.settings) and settings.sackd_nodes:
             # A login node that is left out registers again when its sackd starts.
             nodes = settings.sackd_nodes
@@ -115,7 +115,7 @@ class Translation:
                 "index": self._rows,
                 "tot_cores": node.tot_sockets * node.cores,
                 "tpc": node.threads,
-                "last_busy": self._header.written,
+                "last_busy": self.own_header.written,
             }
             self._supply(node, added)
 
