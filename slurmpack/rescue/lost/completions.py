@@ -10,7 +10,6 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
@@ -78,47 +77,61 @@ def completions_in(lines: Iterable[str], file: str, doubt: Doubt) -> Iterator[Fa
 def _records(lines: Iterable[str], file: str, doubt: Doubt) -> Iterator[list[Facts]]:
     """For each record, the ways in which it can be read."""
     unfinished, opening = "", Place(file)
-    for place, line in _pieces(lines, file):
-        if unfinished and len(unfinished) > _RECORD_REACH:
+    for place, line, is_cut in _pieces(lines, file):
+        head, tail = _HEAD.match(line), _tail_of(line)
+        if len(unfinished) > (2 * NAME_REACH if head else _RECORD_REACH):
+            yield _unreadable(unfinished, opening)
             unfinished = ""
-        has_head, has_tail = _HEAD.match(line), _tail_of(line)
-        if unfinished:
-            unfinished += "\n" + line
-            if has_tail and not has_head:
-                doubt(opening.offset + 1, place.offset)
-                yield _versions(unfinished, opening)
-                unfinished = ""
-                continue
-            if has_tail and place.offset <= opening.offset + 2 * NAME_REACH:
-                yield [replace(v, is_doubtful=True) for v in _versions(unfinished, opening)]
-        if has_head and has_tail:
-            yield _versions(line, place)
-        elif has_head:
-            if not unfinished or place.offset > opening.offset + NAME_REACH:
-                unfinished, opening = line, place
-            yield [Facts("completion", int(has_head["job"]), place, is_doubtful=True)]
-        elif has_tail:
+        if unfinished and head:
+            name_start = opening.offset + unfinished.index(" Name=") + len(" Name=")
+            doubt(opening.offset + 1, name_start + NAME_REACH)
+        if is_cut and (not head or _size_of(line) != _CUT_AT):
             doubt(place.offset - NAME_REACH, place.offset)
-            yield [Facts("completion", 0, place, is_doubtful=True)]
-        if unfinished and has_head and opening.offset < place.offset:
-            name_end = opening.offset + unfinished.index(" Name=") + len(" Name=") + NAME_REACH
-            doubt(opening.offset + 1, name_end)
+
+        if unfinished and tail and not head:
+            doubt(opening.offset + 1, place.offset)
+            yield _versions(f"{unfinished}\n{line}", opening)
+            unfinished = ""
+            continue
+        if head and tail:
+            yield _versions(line, place)
+        elif tail:
+            doubt(place.offset - NAME_REACH, place.offset)
+            yield _unreadable(line, place)
+        elif head and (is_cut or unfinished):
+            yield _unreadable(line, place)
+
+        if unfinished:
+            unfinished += f"\n{line}"
+        elif head and not tail and not is_cut:
+            unfinished, opening = line, place
+    if unfinished:
+        yield _unreadable(unfinished, opening)
 
 
-def _pieces(lines: Iterable[str], file: str) -> Iterator[tuple[Place, str]]:
-    """The lines, divided where a record was cut short. Offsets count characters."""
+def _unreadable(text: str, place: Place) -> list[Facts]:
+    head = _HEAD.match(text)
+    return [Facts("completion", int(head["job"]) if head else 0, place, is_doubtful=True)]
+
+
+def _pieces(lines: Iterable[str], file: str) -> Iterator[tuple[Place, str, bool]]:
+    """The lines, divided where a record was cut short, and whether each piece was cut."""
     offset = 0
     for number, line in enumerate(lines, start=1):
         start = 0
-        for head in _HEAD.finditer(line, 1) if line.count("JobId=") > 1 else ():
+        for head in _HEAD.finditer(line, 1) if line.find("JobId=", 1) > 0 else ():
             before = line[start : head.start()]
-            is_cut = len(before.encode(errors="surrogateescape")) == _CUT_AT
-            if before.strip() and (is_cut or not before.endswith(" ")):
-                yield Place(file, number, offset + start), before
+            if before.strip() and (_size_of(before) == _CUT_AT or not before.endswith(" ")):
+                yield Place(file, number, offset + start), before, True
                 start = head.start()
         piece = line[start:]
-        yield Place(file, number, offset + start), piece.lstrip() if is_record(piece) else piece
+        piece = piece.lstrip() if is_record(piece) else piece
+        yield Place(file, number, offset + start), piece, False
         offset += len(line) + 1
+
+
+def _size_of(text: str) -> int:
+    return len(text.encode(errors="surrogateescape"))
 
 
 def _tail_of(text: str) -> re.Match[str] | None:
@@ -138,7 +151,7 @@ def _versions(text: str, place: Place) -> list[Facts]:
                 versions.append(_facts(head, middle, charge, tail, place))
             except (ValueError, KeyError, OverflowError):
                 continue
-    return versions or [Facts("completion", int(head["job"]), place, is_doubtful=True)]
+    return versions or _unreadable(text, place)
 
 
 def _facts(

@@ -39,7 +39,7 @@ _LINES_THAT_TELL_THE_KIND = 1000
 _STARTED_ON = re.compile(r"\] slurmctld version \S+ started on cluster ([^\s(]+)")
 _SCHEMA = """
     pragma journal_mode = off;
-    create table facts (family, job_id, pickled);
+    create table facts (family, job_id, submit, pickled);
     create table events (family, time, kind, job_id, suffix, details, is_sure, file, line);
     create table indexes (db_index primary key, run unique, content) without rowid;
 """
@@ -220,11 +220,11 @@ class Evidence:
         self._db.executemany("insert into events values (?, ?, ?, ?, ?, ?, ?, ?, ?)", kept())
 
     def _add(self, all_facts: Iterable[Facts]) -> None:
-        rows = ((facts.family, facts.job_id, pickle.dumps(facts)) for facts in all_facts)
-        self._db.executemany("insert into facts values (?, ?, ?)", rows)
+        rows = ((f.family, f.job_id, f.submit, pickle.dumps(f)) for f in all_facts)
+        self._db.executemany("insert into facts values (?, ?, ?, ?)", rows)
 
     def finish_reading(self) -> None:
-        """A request may name an array's task by its own id, so its family gets a copy."""
+        """A request or a cut record may have only a task's own id, and belongs to its family."""
         self._db.executescript(
             f"""
             create table members as
@@ -236,6 +236,7 @@ class Evidence:
                     line
                 from events join members on members.job_id = events.family
                 where kind in {controller_log.REQUESTS};
+            delete from facts where submit is null and job_id in (select job_id from members);
             create index facts_by_family on facts (family);
             create index events_by_family on events (family, time, file, line);
             """

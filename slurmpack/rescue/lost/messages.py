@@ -12,7 +12,7 @@ from slurmpack.messages import behaviour
 from slurmpack.messages.blank import blank
 from slurmpack.messages.dbd.job_events import DbdJobComplete, DbdJobStart, DbdJobSuspend
 from slurmpack.messages.job_values import START_RECEIVED
-from slurmpack.messages.states import BaseState
+from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, BaseState
 from slurmpack.messages.tres import CPU, NODE
 from slurmpack.messages.tres_texts import MEGA, PREFIXES
 from slurmpack.names import Names
@@ -71,6 +71,10 @@ class Messages:
             state = BaseState.RUNNING if number % 2 else BaseState.SUSPENDED
             pause = {"job_state": state, "suspend_time": time}
             payloads.append(self._payload(DbdJobSuspend, values | pause))
+        if verdict.state == JOB_RESIZING and not index:
+            # With no index, slurmdbd would look for the row of the next size, and leave this open.
+            verdict.state = BaseState.COMPLETED
+            verdict.gaps.append("it was resized, which this release can't store for a new row")
         if verdict.ending:
             payloads.append(self._payload(DbdJobComplete, _completion(verdict, values)))
         return payloads
@@ -101,11 +105,12 @@ class Messages:
         is_sent_late = self._release < behaviour.CONTROLLER_CHOOSES_INDEX
         if not start and is_sent_late and verdict.state == BaseState.CANCELLED:
             start = verdict.end  # As slurmctld has it for a job that was cancelled as it waited.
+        state = BaseState.RUNNING if verdict.start else verdict.state & JOB_STATE_BASE
         flags = values.get("db_flags", 0) & ~START_RECEIVED
         return values | {
             "eligible_time": eligible,
             "start_time": start or 0,
-            "job_state": BaseState.RUNNING if verdict.start else BaseState.PENDING,
+            "job_state": state,
             "db_flags": flags | (START_RECEIVED if run.listed else 0),
             "sluid": values.get("sluid") or self._new_index(run),
         }
