@@ -83,7 +83,6 @@ class Evidence:
         self.completion_spans: list[tuple[int, int]] = []
         """For each file, the first and the last time in it."""
         self.has_state = False
-        self.paths: list[str] = []
 
     def close(self) -> None:
         self._db.close()
@@ -134,7 +133,6 @@ class Evidence:
 
     def _read(self, source: Input) -> bool:
         """Returns whether it is of use. An empty file is a log that has just been rotated."""
-        self.paths.append(source.outermost.name)
         if split_path(source.name)[1] == QUEUE_FILE:
             if source.peek(1) and not is_stale(source.name):
                 raise SlurmpackError(
