@@ -208,6 +208,14 @@ def test_a_damaged_queue_is_repaired_too(cli, tmp_path, new):
     assert (tmp_path / "new.left-out/dbd.messages.left-out").exists()
 
 
+def test_a_queue_that_cannot_be_read_does_not_keep_the_jobs_from_being_saved(cli, tmp_path, new):
+    folder = copied_whole_folder("22.05", tmp_path)
+    (folder / "dbd.messages").write_bytes(garbage := bytes(range(256)))
+    assert cli("state", "repair", folder, "-o", new).status == 1
+    assert contents(new) == contents(whole_folder("22.05"))
+    assert contents(tmp_path / "new.left-out") == {"dbd.messages": garbage}
+
+
 def test_owners_modes_and_other_files_are_kept(cli, tmp_path, new):
     folder = copied_whole_folder("22.05", tmp_path)
     (folder / "job_state.bak").write_bytes((folder / "job_state").read_bytes()[:500])

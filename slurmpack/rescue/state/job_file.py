@@ -137,6 +137,5 @@ class JobFile:
                 new.copy(name)
             if job_id not in self._kept_ids:
                 new.copy_aside(name, f"job {job_id} is not in job_state")
-        outcome.lost = sorted(
-            self._folders.keys() - {r.facts.script_id for r in self._salvage.rows}
-        )
+        saved = {row.facts.script_id for row in self._salvage.rows}
+        outcome.lost = sorted(self._folders.keys() - saved)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from slurmpack.errors import DecodeError, UnreadableInputError
 from slurmpack.messages.catalog import codec_for
 from slurmpack.protocol import queue
 from slurmpack.protocol.state import QUEUE_FILE
@@ -54,11 +55,24 @@ class _Convert(edits.Convert):
 
 def write_queue(work: Work, saved: Salvage, endings: list[bytes]) -> None:
     """`endings` are further messages, of the saved jobs' release."""
-    new, original = work.new, Path(work.source, QUEUE_FILE)
-    paths = [str(original)] if original.is_file() and original.stat().st_size else []
-    if not (paths or endings):
-        new.copy(QUEUE_FILE)
-        return
+    original = Path(work.source, QUEUE_FILE)
+    if original.is_file() and original.stat().st_size:
+        try:
+            _rewrite(work, saved, [str(original)], endings)
+            return
+        except UnreadableInputError as error:
+            original.open("rb").close()  # A file that may not be read is not damaged.
+            work.new.copy_aside(QUEUE_FILE, str(error))
+            work.report(DecodeError("left out: no message of it can be read", source=str(original)))
+    if endings:
+        _rewrite(work, saved, [], endings)
+    elif original.exists():
+        with work.new.writing(QUEUE_FILE, 0) as file:
+            file.write(b"")
+
+
+def _rewrite(work: Work, saved: Salvage, paths: list[str], endings: list[bytes]) -> None:
+    new = work.new
     edit = _Convert(work.target, saved) if work.target else edits.Repair()
     path = os.path.join(new.staging, QUEUE_FILE)
     with TemporaryDirectory(dir=new.staging) as scratch:
@@ -72,6 +86,6 @@ def write_queue(work: Work, saved: Salvage, endings: list[bytes]) -> None:
         shutil.move(beside, new.path_aside(name := os.path.basename(beside)))
         new.list(QUEUE_FILE, "left out", "as `spool` saves it", saved_in=name)
     for _, text in tally.warnings[:_SHOWN_WARNINGS] if tally.has_damage else ():
-        work.report(Note(text, str(original)))
+        work.report(Note(text, paths[0]))
     for (type_, loss), count in getattr(edit, "losses", {}).items():
         work.outcome.losses[f"{QUEUE_FILE}: {type_}: {loss}"] += count
