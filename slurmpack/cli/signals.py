@@ -13,7 +13,8 @@ _STANDARD_OUTPUT = 1
 @contextmanager
 def unwinding_on_termination() -> Iterator[None]:
     """The signal raises KeyboardInterrupt, and ends the process once the block is left."""
-    process, received = os.getpid(), []
+    process = os.getpid()
+    received: list[int] = []
 
     def end_by(number: int) -> None:
         signal.signal(number, signal.SIG_DFL)

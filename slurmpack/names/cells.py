@@ -22,8 +22,12 @@ class Delimited(NamedTuple):
     def cells(self, line: str) -> list[str]:
         if self.has_quotes and line.count('"') % 2:
             raise ValueError("a quoted cell doesn't end on its line")
-        quoting = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
-        rows = csv.reader([line], delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)
+        rows = csv.reader(
+            [line],
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE,
+            skipinitialspace=True,
+        )
         try:
             return [cell.strip() for cell in next(rows)]
         except csv.Error as error:

@@ -72,15 +72,13 @@ def _identity(path: str) -> tuple[int, ...] | None:
 
 @contextmanager
 def atomic_file(
-    path: str, access: Access | int | None, claim: Claim | None = None
+    path: str, access: Access | None, claim: Claim | None = None
 ) -> Iterator[IO[bytes]]:
     """A seekable file that is synced and takes its name when the block ends without an error.
 
     `access` comes from `access_for`, or is None for a private file. `-` is standard output.
     Give a `claim` if the work began before this call.
     """
-    if isinstance(access, int):
-        access = Access(access & 0o777)
     with _naming_failures(path):
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             yield from _copied_at_the_end(path)
@@ -152,11 +150,11 @@ def start_syncing(file: IO[bytes]) -> None:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def link_whole_file(finished: str, path: str, access: Access | int) -> bool:
+def link_whole_file(finished: str, path: str, access: Access) -> bool:
     """Syncs a file and gives it a second name. False if it can't, as where there are no links."""
     try:
         with open(finished, "r+b") as file:
-            _finish(file, Access(access & 0o777) if isinstance(access, int) else access)
+            _finish(file, access)
         os.link(finished, path)
     except OSError:
         return False

@@ -21,7 +21,6 @@ class Input:
         *,
         parent: Input | None = None,
         named: bool = True,
-        mode: int | None = None,
         size: int | None = None,
         fetch_into: Callable[[memoryview], int] | None = None,
     ) -> None:
@@ -29,8 +28,6 @@ class Input:
         self.name = name
         self.named = named
         """Whether the user asked for it, rather than for a folder or tarball around it."""
-        self.mode: int | None = parent.mode if parent else mode
-        """The permission bits of the file that it came from."""
         self.size = size
         """Its length, if it is a file as it lies on disk."""
         self._parent = parent

@@ -123,15 +123,15 @@ def _from_path(path: str, *, named: bool) -> Iterator[Input | Problem]:
 def _from_file(file: IO[bytes], name: str, *, named: bool) -> Input:
     if not isinstance(file.read(0), bytes):
         raise TypeError(f"{name} must be opened in binary mode")
-    mode = size = None
+    size = None
     try:
         status = os.fstat(file.fileno())
     except (OSError, AttributeError):
         pass
     else:
         if stat.S_ISREG(status.st_mode):
-            mode, size = stat.S_IMODE(status.st_mode), status.st_size
+            size = status.st_size
     chunks = iter(partial(getattr(file, "read1", file.read), CHUNK), b"")
     # A subclass may change what `read1` gives.
     fetch_into = file.readinto1 if type(file) is io.BufferedReader else None
-    return Input(name, chunks, named=named, mode=mode, size=size, fetch_into=fetch_into)
+    return Input(name, chunks, named=named, size=size, fetch_into=fetch_into)
