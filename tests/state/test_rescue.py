@@ -157,10 +157,12 @@ def test_a_cut_between_two_rows_is_known_by_the_scripts(cli, tmp_path, new):
     assert contents(new) == contents(whole_folder("22.05"))
 
 
-def test_a_lost_header_hands_out_no_id_again(cli, tmp_path, new):
+@pytest.mark.parametrize("change", [(0, 43, bytes(43)), (30, 38, b""), (27, 28, b"\x55")])
+def test_a_lost_header_hands_out_no_id_again(cli, tmp_path, new, change):
     folder = copied_folder("23.11", tmp_path)
     path, ids = folder / "job_state", list(jobs_in(folder))
-    path.write_bytes(bytes(43) + path.read_bytes()[43:])
+    start, end, replacement = change
+    path.write_bytes(path.read_bytes()[:start] + replacement + path.read_bytes()[end:])
     assert cli("state", "repair", folder, "-o", new).status == 1
     assert list(jobs_in(new)) == ids
     assert jobs_in(new)[ids[0]].file["job_id_sequence"] == max(ids) + 1

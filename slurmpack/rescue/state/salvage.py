@@ -17,7 +17,7 @@ from slurmpack.messages.state.jobs import JobState as SavedJob
 from slurmpack.protocol import state
 from slurmpack.protocol.state import LOCAL_JOB_ID, Header
 from slurmpack.rescue.state.jobs import Job, misnumbered
-from slurmpack.rescue.state.scanning import Gap, Piece, Row, Scanner
+from slurmpack.rescue.state.scanning import SENSELESS, Gap, Piece, Row, Scanner
 from slurmpack.wire.releases import Release, accepted_by, as_release
 from slurmpack.wire.sentinels import NO_VAL
 
@@ -65,30 +65,32 @@ class Reading:
 
 
 def _read(path: str, type_: str, usual: Release) -> Reading:
-    """A header can be garbled too, so where rows don't fit it, others are tried."""
-    data = Path(path).read_bytes() if os.path.exists(path) else b""
-    headers = [_blank_header(type_, usual)]
+    """A header can be damaged too, so where rows don't fit it, the file is read without it."""
+    data, own = Path(path).read_bytes() if os.path.exists(path) else b"", None
     with suppress(DecodeError, UnknownReleaseError):
-        own = state.parse_header(type_, lambda size: data[:size], unstated=usual)
-        if own.release >= OLDEST_RELEASE:
-            headers.insert(0, own)
-    best = None
-    for header in headers:
-        start = min(len(header.packed()), len(data))
-        pieces = _pieces(data, header, start)
-        if header is headers[-1] and (state.fields_of(type_) or not data):
-            pieces.insert(0, Gap(0, start, "a damaged header" if data else "no data"))
-        reading = Reading(path, data, header, pieces)
-        # One row more can be a senseless one that only the file's own time shows up.
-        if not best or len(reading.rows) > len(best.rows) + (best.header.release == usual):
-            best = reading
-        if best.header.release not in accepted_by(usual) and len(reading.rows) == len(best.rows):
-            best = reading
-        is_mostly_lost = 2 * sum(gap.end - gap.start for gap in best.gaps) > len(data) - start
-        if not is_mostly_lost and header.release in accepted_by(usual):
-            break
-    assert best
-    return best
+        header = state.parse_header(type_, lambda size: data[:size], unstated=usual)
+        if header.release >= OLDEST_RELEASE:
+            own = Reading(path, data, header, _pieces(data, header, len(header.packed())))
+    is_usual = own is not None and own.header.release in accepted_by(usual)
+    starts_well = own and not (own.pieces and isinstance(own.pieces[0], Gap))
+    if own and (not state.fields_of(type_) or (is_usual and starts_well and _is_mostly_sound(own))):
+        return own
+    header = _blank_header(type_, usual)
+    start = len(header.packed()) if state.has_one_row(type_) else 0
+    pieces = _pieces(data, header, min(start, len(data)))
+    if not (pieces and isinstance(pieces[0], Gap) and pieces[0].start == 0):
+        pieces.insert(0, Gap(0, min(start, len(data)), "a damaged header"))
+    other = Reading(path, data, header, pieces)
+    if not own:
+        return other
+    gain = len(other.rows) - len(own.rows)
+    # One row more can be a senseless one that only the file's own time shows up.
+    least_gain = 1 + any(gap.reason.startswith(SENSELESS) for gap in own.gaps) if is_usual else 0
+    return other if gain >= least_gain else own
+
+
+def _is_mostly_sound(file: Reading) -> bool:
+    return 2 * sum(gap.end - gap.start for gap in file.gaps) < len(file.data)
 
 
 def _blank_header(type_: str, release: Release) -> Header:

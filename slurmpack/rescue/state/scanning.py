@@ -19,10 +19,14 @@ _KEYS = {
     "trigger_state": "trig_id", "assoc_mgr_state": "msg_type", "last_tres": "id",
     "assoc_usage": "id", "qos_usage": "id",
 }  # fmt: skip
+_HAVE_LONG_ROWS = ("job_state", "node_state", "part_state", "resv_state")
+"""In other files, the end of one row and the start of the next can imitate a row."""
 _HEAD_BYTES = 32
 """Every row has two zero bytes in a row within so many of its start, and not only zeros."""
 _NOT_ZERO = re.compile(rb"[^\0]")
 _WINDOW_BYTES = 1 << 15
+SENSELESS = "a row that "
+"""How the reason begins for a gap that decodes."""
 
 
 class Row(NamedTuple):
@@ -64,8 +68,8 @@ class Scanner:
             return [only if only and is_whole else self._gap(position, len(data))]
         while position < len(data):
             if not (row := self._row_at(data, position, 0)):
-                # A job that has lost bytes may have made up for them with the next one's.
-                last = pieces[-1] if pieces and self._type == "job_state" else None
+                # A row that has lost bytes may have made up for them with the next one's.
+                last = pieces[-1] if pieces and self._type in _HAVE_LONG_ROWS else None
                 row = self._next_row((last.start if last else position) + 1)
                 resumes = row.start if row else len(data)
                 if isinstance(last, Row) and (resumes < position - _HEAD_BYTES or _is_cut(last)):
@@ -122,7 +126,7 @@ class Scanner:
         if found := self._codec.attempt_from(data, 0):
             reason = self._fault_of(found[0])
             if reason and any(data[:_HEAD_BYTES]):
-                return Gap(start, end, f"a row that {reason}")
+                return Gap(start, end, SENSELESS + reason)
         return Gap(start, end, "bytes that are no whole row" if _NOT_ZERO.search(data) else "zeros")
 
 
@@ -140,4 +144,4 @@ def _starts_in(data: bytes, last: int) -> Iterator[int]:
 
 def _is_cut(row: Row) -> bool:
     """For the row before a gap. Zeros fit a job's last fields, in which Slurm saves its TRES."""
-    return not row.facts.has_tres
+    return not getattr(row.facts, "has_tres", True)
