@@ -35,7 +35,6 @@ _REPORTED = {
     "PriorityType": "priority_type",
     "SelectType": "select_type",
     "SlurmctldPort": "slurmctld_port",
-    "SlurmUser": "slurm_user_name",
     "TreeWidth": "tree_width",
 }
 _USUAL = {
@@ -59,7 +58,7 @@ class Configuration:
             "JobAcctGatherType": "jobacct_gather/linux",
             "PriorityType": "priority/basic",
             "SelectType": "select/cons_tres",
-            "SlurmUser": user_name(os.geteuid()),
+            "SlurmUser": os.geteuid(),  # 26.05 refuses the name "nobody".
             # sstat then asks one node, and names the others, which is how the fake tells them apart.
             "TreeWidth": 1,
             **config,
@@ -119,5 +118,6 @@ class Configuration:
             next_job_id=cluster.last_id + 1,
             slurm_conf=self.path,
             slurm_user_id=os.geteuid(),
+            slurm_user_name=user_name(os.geteuid()),
             version=f"{request.release}.0",
         )
