@@ -358,10 +358,17 @@ class Job:
             seconds = _YEAR if known32(minutes) is None else 60 * minutes
             info.end_time = (info.suspend_time or info.start_time) + seconds - info.pre_sus_time
 
-    def begin_step(self, name: str | None, tasks: int, nodes: str | None, **values: Any) -> Step:
-        """`values` are more fields of its JobStepInfo."""
+    def begin_step(
+        self,
+        name: str | None,
+        tasks: int,
+        nodes: str | None,
+        held: Placement | None = None,
+        **values: Any,
+    ) -> Step:
+        """`held` is its part of the job's nodes. `values` are more fields of its JobStepInfo."""
         names = self.nodes[:tasks] if nodes is None else expand_hostlist(nodes)
-        shares = {node: share for node, share in self.placement.items() if node.name in names}
+        shares = held or {node: s for node, s in self.placement.items() if node.name in names}
         if not names or len(shares) < len(names):
             raise ValueError(f"job {self.label} runs on {self.info.nodes}, not on {nodes}")
         cpus, memory = (sum(getattr(s, k) for s in shares.values()) for k in ("cpus", "memory"))
@@ -376,7 +383,7 @@ class Job:
             key = number = sum(isinstance(each, int) for each in self.steps)
             own |= dict.fromkeys(("cpu_freq_min", "cpu_freq_max", "cpu_freq_gov"), NO_VAL)
             own |= {"num_cpus": cpus, "task_dist": _CYCLIC}
-        tres = {"cpu": values.get("num_cpus", cpus), "mem": memory, "node": len(names)} | gres
+        tres = {"cpu": cpus, "mem": memory, "node": len(names)} | gres
         own |= {} if number == BATCH_STEP else {"tres_fmt_alloc_str": tres_text(tres)}
         step = self.steps[key] = Step(self, number, own | values)
         step.tres = tres
