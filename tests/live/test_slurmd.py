@@ -273,7 +273,7 @@ def test_a_slurmd_that_does_not_start_or_stops_shows_its_log(fake_slurm):
 
 
 @pytest.mark.parametrize("ending", ["fake.close()", "os.kill(os.getpid(), 9)"])
-def test_no_process_outlives_the_fake(ending, tmp_path):
+def test_no_process_outlives_the_fake(ending):
     program("script", "setsid sh -c 'trap \"\" TERM; sleep 600 & touch ready' ; srun sleep 600")
     source = f"""if True:
         import os, subprocess, time
@@ -292,7 +292,8 @@ def test_no_process_outlives_the_fake(ending, tmp_path):
         until(lambda: not sh(f"grep -l {folder} /proc/[0-9]*/environ 2>/dev/null || true"))
 
 
-def test_a_failed_test_shows_the_log():
+def test_a_failed_test_shows_the_log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("test_theirs.py").write_text(
         "def test_it(fake_slurm): assert not fake_slurm.start_slurmd()"
     )
