@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import pwd
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -40,7 +39,7 @@ ONE_ADDRESS = "NoInAddrAny"
 def merged(folder: Path, *layers: Mapping[str, object]) -> dict[str, object]:
     """Later layers win, in whatever case they spell a name. slurmd's files go into `folder`."""
     own = {
-        "SlurmdUser": pwd.getpwuid(os.geteuid()).pw_name,
+        "SlurmdUser": os.geteuid(),
         "SlurmdSpoolDir": folder / "%n",
         "SlurmdLogFile": folder / "%n.log",
         "SlurmdPidFile": folder / "%n.pid",
