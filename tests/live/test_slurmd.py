@@ -154,6 +154,8 @@ def test_a_failing_epilog_drains_the_node(fake_slurm):
     fake_slurm.start_slurmd(config={"Epilog": program("epilog", "exit 1")})
     assert submit(fake_slurm, "true").wait(30).state == "COMPLETED"
     assert sh("sinfo -h -o '%T|%E'") == "drained|Epilog error"
+    fake_slurm.close()
+    assert fake_slurm.nodes["n1"].reason == "Epilog error"
 
 
 def test_jobs_run_in_the_order_of_submission(fake_slurm):
@@ -188,7 +190,7 @@ def test_steps_span_nodes_and_their_usage_reaches_sstat_and_sacct(fake_slurm):
     script = f"""
         srun {sys.executable} hold.py
         srun -m cyclic sh -c 'echo $SLURM_PROCID$SLURMD_NODENAME' | sort | xargs
-        srun -N1 -n1 -w n2 sh -c 'exit 5' 2>/dev/null
+        srun -N1 -n1 -w n2 --exact --mem 50 sh -c 'exit 5' 2>/dev/null
         srun -n9 true 2>&1 | grep -o 'More processors'
     """
     job = submit(fake_slurm, script, "-N2 -n4")
@@ -207,6 +209,7 @@ def test_steps_span_nodes_and_their_usage_reaches_sstat_and_sacct(fake_slurm):
     assert output(job).splitlines() == ["0n1 1n2 2n1 3n2", "More processors"]
     rows = [row.split("|") for row in sacct(job, "NodeList,ExitCode,MaxRSSNode,MaxRSS,TotalCPU")]
     assert (rows[2][:3], rows[4][:2]) == (["n[1-2]", "0:0", "n2"], ["n2", "5:0"])
+    assert sacct(job, "AllocTRES")[2::2] == ["cpu=4,mem=400M,node=2", "cpu=1,mem=50M,node=1"]
     assert 60 << 20 < int(rows[2][3]) < 120 << 20
     assert "00:01.000" <= rows[2][4] < "00:03.000"
 
@@ -220,9 +223,9 @@ def test_signals_suspension_and_cancellation_reach_the_processes(fake_slurm):
     sh("scancel -s USR1 1; scancel -b -s USR2 1")
     until(lambda: sorted(output(job).split()) == ["shell", "task"])
     sh("scontrol suspend 1")
-    until(lambda: sh(f"ps -o state= -p {pid}") == "T")
+    until(lambda: "stopped" in Path(f"/proc/{pid}/status").read_text())
     sh("scontrol resume 1")
-    until(lambda: sh(f"ps -o state= -p {pid}") != "T")
+    until(lambda: "stopped" not in Path(f"/proc/{pid}/status").read_text())
     sh("scancel 1")
     assert job.wait(30).state == "CANCELLED"
     assert not is_alive(pid)
@@ -270,6 +273,8 @@ def test_a_slurmd_that_does_not_start_or_stops_shows_its_log(fake_slurm):
     assert job.wait(30).state == "NODE_FAIL"
     assert "Launching batch" in str(fake_slurm.errors[0])
     assert not is_alive(pid)
+    fake_slurm.start_slurmd("n2,n1")
+    assert submit(fake_slurm, "srun true", "-N2").wait(30).state == "COMPLETED"
 
 
 @pytest.mark.parametrize("ending", ["fake.close()", "os.kill(os.getpid(), 9)"])

@@ -18,12 +18,13 @@ from slurmpack.messages.rpc.prolog_epilog import RequestLaunchProlog
 from slurmpack.rpcs import Sender
 
 POLL_SECONDS = 0.2
+SLURMD_STOPPED = "slurmd has stopped"
 _FAILED = 1 << 8
 """The wait status of a script that could not be launched."""
 
 
 class Agent:
-    """All but `run` and `_deliver` are called under the cluster's lock."""
+    """All but `_work` and `_deliver` are called under the cluster's lock."""
 
     def __init__(
         self, cluster: Cluster, sender: Sender, report: Callable[[SlurmpackError], object]
@@ -39,14 +40,20 @@ class Agent:
         cluster.signal_observers.append(self._signal)
 
     def start(self) -> None:
-        self._thread = threading.Thread(target=self.run, daemon=True)
+        self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
+        """Kills the slurmds. A node that had no job keeps its state."""
         self._thread = None
+        for slurmd in list(self.slurmds.values()):
+            if any(slurmd.name in run.epilogs for run in self.runs.values()):
+                self._lose(slurmd)
+            else:
+                self.slurmds.pop(slurmd.name).close()
         self.cluster.lock.notify_all()
 
-    def run(self) -> None:
+    def _work(self) -> None:
         while True:
             with self.cluster.lock:
                 if self._thread is not threading.current_thread():
@@ -65,10 +72,10 @@ class Agent:
             self._ended_at[run.job.id] = self.cluster.now
             run.job.clean_up()
 
-    def lose(self, slurmd: Slurmd, reason: str) -> None:
+    def _lose(self, slurmd: Slurmd) -> None:
         """The node goes down, and its jobs end as NODE_FAIL."""
         self.slurmds.pop(slurmd.name).close()
-        self.cluster.nodes[slurmd.name].fail(reason)
+        self.cluster.nodes[slurmd.name].fail(SLURMD_STOPPED)
         for run in [run for run in self.runs.values() if slurmd.name in run.epilogs]:
             self.release_node(run, slurmd.name)
 
@@ -80,7 +87,7 @@ class Agent:
         for slurmd in list(self.slurmds.values()):
             if (status := slurmd.exit_status) is not None:
                 self._report(slurmd.error(f"stopped with status {status}"))
-                self.lose(slurmd, "Not responding")
+                self._lose(slurmd)
         self.cluster.follow_clock()
         self._start_jobs()
         for run in list(self.runs.values()):
@@ -91,7 +98,8 @@ class Agent:
 
     def _start_jobs(self) -> None:
         """First come, first served: a job that lacks room keeps its partitions from later ones."""
-        slurmds = dict(self.slurmds)
+        nodes = self.cluster.nodes
+        slurmds = {name: each for name, each in self.slurmds.items() if nodes[name].is_in_service}
         for job in self.cluster.unfinished:
             if not slurmds:
                 return
@@ -102,14 +110,13 @@ class Agent:
                     break
                 started = job.start_on(*found, on_slurmd=True)
                 release = slurmds[started.nodes[0]].release
-                assert release
                 launches = Launches(started, release, self._sender)
                 self.runs[started.id] = Run(launches, options_in(self.settings, "PrologFlags"))
 
     def _keep_nodes_for(self, job: Job, slurmds: dict[str, Slurmd]) -> None:
         for partition in job.partitions:
             nodes = [node for node in partition.nodes if node.name in slurmds]
-            if job.demand.place([node for node in nodes if node.is_in_service], as_if_idle=True):
+            if job.demand.place(nodes, as_if_idle=True):
                 for node in nodes:
                     del slurmds[node.name]
                 if job.reason == "None":
@@ -137,7 +144,7 @@ class Agent:
                 run.script_ended(_FAILED)
             elif order.is_last:
                 self._report(slurmd.error(f"did not end job {run.job.label}: {problem}"))
-                self.lose(slurmd, "Not responding")
+                self._lose(slurmd)
 
     def _give_up(self, run: Run, error: SlurmdError) -> None:
         self._report(error)

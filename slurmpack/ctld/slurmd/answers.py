@@ -72,7 +72,7 @@ class Answers:
         body: Any = request.body
         if not (slurmd := self._agent.slurmds.get(body.node_name)):
             raise Refused("ESLURM_INVALID_NODE_NAME")
-        slurmd.release, node = request.release, self._cluster.nodes[slurmd.name]
+        slurmd.has_registered, node = True, self._cluster.nodes[slurmd.name]
         for name in ("arch", "os", "slurmd_start_time", "version"):
             setattr(node.info, name, getattr(body, name))
         if body.status == request.code("ESLURMD_PROLOG_FAILED"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -16,7 +17,7 @@ from slurmpack.protocol.payloads import Payload
 from slurmpack.rpcs import Auth, RpcReader
 from slurmpack.serving import RECEIVE_SIZE, reason_of
 from slurmpack.slurm_conf import environment_with
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import Release, V, as_release
 
 TIMEOUT = 30
 """Seconds that a slurmd gets to register, to answer, or to stop."""
@@ -27,13 +28,20 @@ class SlurmdError(SlurmpackError):
     """A slurmd that is missing, doesn't start, stops, or refuses what it is sent."""
 
 
-def find_slurmd() -> str:
+def find_slurmd() -> tuple[str, Release]:
     """The one that goes with the sbatch on PATH. An ordinary user's PATH often has no sbin."""
     sbatch = shutil.which("sbatch")
     folders = [str(Path(sbatch).resolve().parent.parent / "sbin")] if sbatch else []
-    if found := shutil.which("slurmd", path=os.pathsep.join((*folders, *os.get_exec_path()))):
-        return found
-    raise SlurmdError("slurmd is not installed: it is in the package slurmd, or slurm-slurmd (RPM)")
+    if not (found := shutil.which("slurmd", path=os.pathsep.join((*folders, *os.get_exec_path())))):
+        raise SlurmdError("slurmd is not installed: its package is slurmd, or slurm-slurmd (RPM)")
+    done = subprocess.run(
+        [found, "-V"], capture_output=True, text=True, timeout=TIMEOUT, check=False
+    )
+    if not (version := re.search(r"[0-9]+\.[0-9]+", done.stdout)):
+        raise SlurmdError(f"{found} doesn't tell its version: {done.stderr.strip()}")
+    if (release := as_release(version[0])) < V.v22_05:
+        raise SlurmdError(f"{found} is of Slurm {release}, and the fake needs 22.05 or later")
+    return found, release
 
 
 def host_address(auth: Auth) -> str:
@@ -53,12 +61,11 @@ def host_address(auth: Auth) -> str:
 class Slurmd:
     """A real slurmd under a FakeSlurm."""
 
-    def __init__(self, name: str, folder: Path, address: str) -> None:
-        self.name, self.address = name, address
+    def __init__(self, name: str, release: Release, folder: Path, address: str) -> None:
+        self.name, self.release, self.address = name, release, address
         self.spool_dir = folder / name
         """Where its steps have their sockets."""
-        self.release: Release | None = None
-        """Known once it has registered."""
+        self.has_registered = False
         self._log_file, self._output_file = folder / f"{name}.log", folder / f"{name}.out"
         self._last_log = ""
         self._keeper: subprocess.Popen[bytes] | None = None
@@ -76,7 +83,7 @@ class Slurmd:
         """What slurmd and its slurmstepds have logged. It outlasts the fake."""
         # What stops slurmd from starting may come before it has opened its log.
         with suppress(FileNotFoundError):
-            file = self._log_file if self.release else self._output_file
+            file = self._log_file if self.has_registered else self._output_file
             self._last_log = file.read_text(errors="replace")
         return self._last_log
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import pwd
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from slurmpack.ctld.arrays import each_task, parse_tasks
 from slurmpack.ctld.jobs import Job
-from slurmpack.ctld.nodes import Node
+from slurmpack.ctld.placement import Placement
 from slurmpack.ctld.replies import encoded
 from slurmpack.messages.blank import blank
 from slurmpack.messages.rpc import prolog_epilog
@@ -38,6 +39,7 @@ _GRANTED_AS_LISTED = (
 )  # fmt: skip
 _TASKS_WERE_STATED = 1 << 14
 """In `bitflags`. Only then does the script get SLURM_NTASKS."""
+_OPEN_MODES = {1: "a", 2: "t"}
 _ORDERS_TO_END: dict[int, type] = {
     BaseState.TIMEOUT: prolog_epilog.RequestKillTimelimit,
     BaseState.PREEMPTED: prolog_epilog.RequestKillPreempted,
@@ -64,12 +66,12 @@ class Launches:
             **self._owner(),
             **self._listed("nodes", "std_err", "std_out", "user_name", "work_dir"),
             **self._submitted("spank_job_env"),
-            cred=self.credential(EXTERN_STEP, list(self.job.placement)),
+            cred=self.credential(EXTERN_STEP, self.job.placement),
         )
 
     def script(self) -> object:
         job, info = self.job, self.job.info
-        asked = self._submitted("bitflags", "cpu_bind_type", "environment")
+        asked = self._submitted("bitflags", "cpu_bind_type")
         cpus = [share.cpus for share in job.placement.values()]
         return blank(
             RequestBatchJobLaunch,
@@ -80,8 +82,8 @@ class Launches:
             cpu_bind_type=0 if asked["cpu_bind_type"] == NO_VAL16 else asked["cpu_bind_type"],
             cpu_count_reps=[1] * len(cpus),
             cpus_per_node=cpus,
-            cred=self.credential(BATCH_STEP, list(job.placement)[:1]),
-            environment=[*asked["environment"], *self._array_variables()],
+            cred=self.credential(BATCH_STEP, dict([next(iter(job.placement.items()))])),
+            environment=[f"{name}={value}" for name, value in self._environment().items()],
             gids=self._identity()["gids"],
             job_core_spec=NO_VAL16,
             job_mem=info.pn_min_memory,
@@ -99,21 +101,24 @@ class Launches:
                 "derived_ec", "exit_code", "job_state", "nodes", "start_time", "work_dir"
             ),
             **self._submitted("spank_job_env"),
-            cred=self.credential(NO_VAL, list(self.job.placement)),
+            cred=self.credential(NO_VAL, self.job.placement),
             job_gid=info.group_id,
             job_uid=info.user_id,
             step_id=self.step_id(),
             time=self.job.cluster.now,
         )
 
-    def credential(self, step: int, nodes: list[Node]) -> JobCredential:
-        """A step gets all that its job holds of those nodes. Each node is one socket of cores."""
+    def credential(self, step: int, held: Placement) -> JobCredential:
+        """For a step that holds that much. Each node is one socket of cores."""
         info, placement = self.job.info, self.job.placement
         shares, ones = placement.values(), [1] * len(placement)
-        cores, total = {}, 0
-        for node, share in placement.items():
-            cores[node] = [total + number for number in share.cpu_ids]
-            total += node.info.cpus
+        *starts, total = accumulate((node.info.cpus for node in placement), initial=0)
+        first_core = dict(zip(placement, starts, strict=True))
+
+        def cores(of: Placement) -> Bitmap:
+            numbers = [first_core[node] + n for node, share in of.items() for n in share.cpu_ids]
+            return Bitmap(nbits=total, set=numbers)
+
         grant = blank(
             JobCredentialArg,
             self.release,
@@ -124,7 +129,7 @@ class Launches:
             ctime=self.job.cluster.now,
             id=self._identity(),
             job_constraints=info.features,
-            job_core_bitmap=Bitmap(nbits=total, set=[n for node in placement for n in cores[node]]),
+            job_core_bitmap=cores(placement),
             job_core_spec=NO_VAL16,
             job_exclusive=int(self.job.is_exclusive),
             job_hostlist=info.nodes,
@@ -136,11 +141,11 @@ class Launches:
             job_reservation=info.resv_name,
             sock_core_rep_count=ones,
             sockets_per_node=ones,
-            step_core_bitmap=Bitmap(nbits=total, set=[n for node in nodes for n in cores[node]]),
-            step_hostlist=compress_hostlist(node.name for node in nodes),
+            step_core_bitmap=cores(held),
+            step_hostlist=compress_hostlist(node.name for node in held),
             step_id=self.step_id(step),
-            step_mem_alloc=[placement[node].memory for node in nodes],
-            step_mem_alloc_rep_count=ones[: len(nodes)],
+            step_mem_alloc=[share.memory for share in held.values()],
+            step_mem_alloc_rep_count=ones[: len(held)],
             tot_core_cnt=total,
         )
         if self.sender.auth == "none":
@@ -164,12 +169,17 @@ class Launches:
         }
         return texts | {"uid": user.pw_uid, "gid": gid, "gids": os.getgrouplist(user.pw_name, gid)}
 
-    def _array_variables(self) -> list[str]:
-        """slurmstepd sets only the array's id and the task's."""
-        if self.job.task is None:
-            return []
-        text = self._submitted("array_inx")["array_inx"]
-        tasks = list(each_task(parse_tasks(text, self.job.cluster.settings["MaxArraySize"])))
-        stride = text.partition("%")[0].partition(":")[2].partition(",")[0] or 1
-        values = {"COUNT": len(tasks), "MIN": tasks[0], "MAX": tasks[-1], "STEP": stride}
-        return [f"SLURM_ARRAY_TASK_{name}={value}" for name, value in values.items()]
+    def _environment(self) -> dict[str, object]:
+        """sbatch's, with the variables that slurmctld adds. slurmstepd sets the rest."""
+        job, asked = self.job, self._submitted("array_inx", "open_mode")
+        added: dict[str, object] = {
+            "SLURM_JOB_NAME": job.name,
+            "SLURM_OPEN_MODE": _OPEN_MODES.get(asked["open_mode"]),
+        }
+        if job.task is not None:
+            text = asked["array_inx"]
+            tasks = list(each_task(parse_tasks(text, job.cluster.settings["MaxArraySize"])))
+            stride = text.partition("%")[0].partition(":")[2].partition(",")[0] or 1
+            array = {"COUNT": len(tasks), "MIN": tasks[0], "MAX": tasks[-1], "STEP": stride}
+            added |= {f"SLURM_ARRAY_TASK_{name}": value for name, value in array.items()}
+        return job.environment | {name: value for name, value in added.items() if value is not None}

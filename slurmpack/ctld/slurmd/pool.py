@@ -8,12 +8,10 @@ from pathlib import Path
 
 from slurmpack.ctld.configuration import Configuration
 from slurmpack.ctld.slurmd import settings
-from slurmpack.ctld.slurmd.agent import POLL_SECONDS, Agent
+from slurmpack.ctld.slurmd.agent import POLL_SECONDS, SLURMD_STOPPED, Agent
 from slurmpack.ctld.slurmd.daemon import TIMEOUT, Slurmd, find_slurmd, host_address
 from slurmpack.rpcs import Auth
 from slurmpack.serving import LOOPBACK
-
-_STOPPED = "slurmd was stopped"
 
 
 class Pool:
@@ -36,7 +34,7 @@ class Pool:
         given, plugins = settings.checked(config), self._plugins | settings.plugins_in(spank)
         folder = Path(configuration.path).with_name("slurmd")
         wanted = settings.merged(folder, configuration.settings, given)
-        program, address = find_slurmd(), host_address(self._auth)
+        (program, release), address = find_slurmd(), host_address(self._auth)
         if agent.runs:
             raise ValueError("slurmds can't be started while jobs run on others: start them first")
         for name in names:
@@ -44,12 +42,13 @@ class Pool:
                 add_node(name)
         folder.mkdir(exist_ok=True)
         settings.write_plugin_stack(folder, wanted, plugins)
+        settings.disable_cgroups(configuration.path, release)
         names = list(dict.fromkeys((*agent.slurmds, *names)))
         before, configuration.settings = configuration.settings, wanted
         self.stop()
         try:
             for name in names:
-                agent.slurmds[name] = self.slurmds[name] = Slurmd(name, folder, address)
+                agent.slurmds[name] = self.slurmds[name] = Slurmd(name, release, folder, address)
             self._launch(program)
         except BaseException:
             configuration.settings = before
@@ -60,7 +59,7 @@ class Pool:
             settings.set_option(wanted, "CommunicationParameters", settings.ONE_ADDRESS, False)
             configuration.write()
         for node in cluster.nodes_named(names):
-            if node.reason == _STOPPED:
+            if node.reason == SLURMD_STOPPED:
                 node.resume()
         agent.settings, self._plugins = wanted, plugins
         agent.start()
@@ -86,7 +85,7 @@ class Pool:
             slurmd.start(program, configuration.path)
         deadline = time.monotonic() + TIMEOUT
         for slurmd in slurmds:
-            while not slurmd.release:
+            while not slurmd.has_registered:
                 if (status := slurmd.exit_status) is not None:
                     raise slurmd.error(f"stopped with status {status} as it started")
                 if time.monotonic() > deadline:
@@ -95,5 +94,6 @@ class Pool:
 
     def stop(self) -> None:
         self._agent.stop()
-        for slurmd in list(self._agent.slurmds.values()):
-            self._agent.lose(slurmd, _STOPPED)
+        if self._configuration.real_nodes:
+            self._configuration.real_nodes.clear()
+            self._configuration.write()

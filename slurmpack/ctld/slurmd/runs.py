@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from slurmpack.ctld.jobs import Job
 from slurmpack.ctld.slurmd.launches import Launches
-from slurmpack.ctld.slurmd.task_layout import distribution, lay_out
+from slurmpack.ctld.slurmd.task_layout import distribution, lay_out, shares_of
 from slurmpack.ctld.steps import Step
 from slurmpack.messages.blank import blank
 from slurmpack.messages.rpc.job_control import RequestSignalTasks, RequestSuspendInt
@@ -111,12 +111,13 @@ class Run:
     def create_step(self, asked: RequestJobStepCreate) -> ResponseJobStepCreate:
         tasks, release = lay_out(self.job, asked), self.launches.release
         nodes, count = compress_hostlist(n.name for n in tasks), sum(map(len, tasks.values()))
+        held = shares_of(self.job, asked, tasks)
         step = self.job.begin_step(
             asked.name,
             count,
             nodes,
+            held,
             **{name: getattr(asked, name) for name in _AS_ASKED},
-            num_cpus=sum(self.job.placement[node].cpus for node in tasks),
             srun_host=asked.host,
             task_dist=distribution(asked),
         )
@@ -131,7 +132,7 @@ class Run:
         return blank(
             ResponseJobStepCreate,
             release,
-            cred=self.launches.credential(step.number, list(tasks)),
+            cred=self.launches.credential(step.number, held),
             state=BaseState.RUNNING,
             step_id=self.launches.step_id(step.number),
             step_layout=self.layouts[step.number],

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from slurmpack.slurm_conf import conf_text
+from slurmpack.wire.releases import Release, V
 
 Plugin = str | os.PathLike[str]
 
@@ -24,7 +25,7 @@ _FIXED = re.compile(
     "|nodename|partitionname|selecttype|slurmctld(addr|host|port)"
     "|slurmd(logfile|pidfile|port|spooldir|user)|slurmuser"
 )
-_USUAL = {
+_USUAL: Mapping[str, object] = {
     "EpilogMsgTime": 1,
     "JobAcctGatherFrequency": 1,
     "KillWait": 1,
@@ -38,20 +39,30 @@ ONE_ADDRESS = "NoInAddrAny"
 
 def merged(folder: Path, *layers: Mapping[str, object]) -> dict[str, object]:
     """Later layers win, in whatever case they spell a name. slurmd's files go into `folder`."""
-    own = {
+    stack: Mapping[str, object] = {"PlugStackConfig": folder / "plugstack.conf"}
+    own: Mapping[str, object] = {
         "SlurmdUser": os.geteuid(),
         "SlurmdSpoolDir": folder / "%n",
         "SlurmdLogFile": folder / "%n.log",
         "SlurmdPidFile": folder / "%n.pid",
     }
     settings: dict[str, object] = {}
-    for layer in (_USUAL, {"PlugStackConfig": folder / "plugstack.conf"}, *layers, own):
+    for layer in (_USUAL, stack, *layers, own):
         for name, value in layer.items():
             settings[spelling(settings, name)] = value
     # The node then has the hardware that the fake states, and not this host's.
     set_option(settings, "SlurmdParameters", "config_overrides")
     set_option(settings, "CommunicationParameters", ONE_ADDRESS)
     return settings
+
+
+def disable_cgroups(slurm_conf: str, release: Release) -> None:
+    """cgroup/v2, which slurmd picks on most hosts, needs root, and changes the host as it loads.
+
+    Before 24.05 some plugin must load, and cgroup/v1 does nothing until it is used.
+    """
+    plugin = "disabled" if release >= V.v24_05 else "cgroup/v1"
+    Path(slurm_conf).with_name("cgroup.conf").write_text(conf_text({"CgroupPlugin": plugin}))
 
 
 def spelling(settings: Mapping[str, object], name: str) -> str:

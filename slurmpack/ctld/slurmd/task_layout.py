@@ -7,15 +7,18 @@ from itertools import cycle, islice
 
 from slurmpack.ctld.jobs import Job
 from slurmpack.ctld.nodes import Node
-from slurmpack.ctld.placement import stated
+from slurmpack.ctld.placement import PER_CPU, Placement, stated
 from slurmpack.ctld.replies import Refused, Unsupported
+from slurmpack.ctld.resources import Share
 from slurmpack.messages.rpc.step_creation import RequestJobStepCreate
-from slurmpack.wire import NO_VAL
+from slurmpack.wire import NO_VAL, NO_VAL64
 from slurmpack.wire.hostlist import expand_hostlist
 
 CYCLIC, BLOCK = 1, 2
 _OVER_NODES = 0xF
 """The part of `task_dist` that says how tasks are dealt to nodes."""
+_WHOLE = 8
+"""In `flags`: with no `--exact`, a step has all its job's CPUs on its nodes."""
 
 
 def distribution(asked: RequestJobStepCreate) -> int:
@@ -48,6 +51,23 @@ def lay_out(job: Job, asked: RequestJobStepCreate) -> dict[Node, list[int]]:
     if distribution(asked) & _OVER_NODES == BLOCK:
         owners.sort(key=nodes.index)
     return {node: [task for task, owner in enumerate(owners) if owner is node] for node in nodes}
+
+
+def shares_of(job: Job, asked: RequestJobStepCreate, tasks: dict[Node, list[int]]) -> Placement:
+    """What the step holds of each of its nodes."""
+    cpus_per_task = asked.cpu_count // sum(map(len, tasks.values()))
+    shares = {}
+    for node, own in tasks.items():
+        whole = job.placement[node]
+        cpus = whole.cpus if asked.flags & _WHOLE else len(own) * cpus_per_task or whole.cpus
+        memory = 0 if asked.pn_min_memory == NO_VAL64 else asked.pn_min_memory
+        memory = (memory - PER_CPU) * cpus if memory & PER_CPU else memory
+        if memory > whole.memory:
+            raise Refused("ESLURM_INVALID_TASK_MEMORY")
+        shares[node] = Share(
+            cpus, memory or whole.memory, whole.gres, len(own), whole.cpu_ids[:cpus]
+        )
+    return shares
 
 
 def _candidates(job: Job, asked: RequestJobStepCreate, required: set[str]) -> list[Node]:
