@@ -177,7 +177,7 @@ def carry(body: Any, source: Codec[Any] | None, target: Codec[Any]) -> list[str]
 
 @cache
 def _record_carrier(source: Codec[Any] | None, target: Codec[Any]) -> _Carrier | None:
-    return _carrier(source and source.layout, target.layout, "")
+    return _carrier(source.layout if source else None, target.layout, "")
 
 
 def _carrier(old: nodes.Node | None, new: nodes.Node, path: str) -> _Carrier | None:

@@ -162,8 +162,8 @@ class Rescue:
         with self._new.writing(name, header.written or 0) as file:
             file.write(new_header._replace(row_count=len(rows)).packed())
             for row in rows:
-                raw = translation and self._work.converted(translation, row, row.facts)
-                file.write(raw or row.raw)
+                raw = self._work.converted(translation, row, row.facts) if translation else row.raw
+                file.write(raw)
             file.write(header.ending)
 
     def _keeps_trigger(self, header: Header, row: Row) -> bool:

@@ -83,7 +83,7 @@ def summary_of(job: SavedJob) -> Job:
         job.has_ended,
         bool(job.fed_details) or job.step_id.job_id > LOCAL_JOB_ID,
         job.tres_req_str is not None,
-        job.array_recs and job.array_recs.tot_run_tasks,
+        job.array_recs.tot_run_tasks if job.array_recs else None,
         waits,
     )
 

@@ -293,13 +293,13 @@ class Salvage:
         if self.type == "job_state":
             is_lost = not (self.file.header.written and (header.job_id_sequence or 0) > 0)
             if is_lost or (header.job_id_sequence or 0) > LOCAL_JOB_ID + 1:
-                ids = [*self.scripted, *(row.key or 0 for row in self.rows)]
-                highest = max((each & LOCAL_JOB_ID for each in ids), default=0)  # type: ignore[operator]
+                ids = [*self.scripted, *(row.facts.key or 0 for row in self.rows)]
+                highest = max((each & LOCAL_JOB_ID for each in ids), default=0)
                 known = self.backup.header.job_id_sequence or 0
                 header = header._replace(job_id_sequence=max(highest + 1, known & LOCAL_JOB_ID))
         elif self.type == "resv_state" and not self.file.header.written:
-            ids = [row.facts.resv_id for row in self.rows]
-            header = header._replace(top_suffix=max(header.top_suffix or 0, 0, *ids))
+            used = [header.top_suffix or 0, *(row.facts.resv_id for row in self.rows)]
+            header = header._replace(top_suffix=max(used))
         if self.file.header.written == 0:
             there = self.file.path if os.path.exists(self.file.path) else self.folder
             events = [getattr(row.facts, "last_event_time", 0) for row in self.rows]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -76,7 +76,7 @@ class Translation:
         """
         if job.is_pending and job.batch_flag and not job.job_state & JOB_COMPLETING:
             return False
-        steps = job.step_list or []
+        steps: list[Any] = job.step_list or []
         switches = [job.switch_jobinfo, *(step.switch_step for step in steps)]
         return (
             any(part.start_protocol_ver not in self._versions for part in (job, *steps))
@@ -86,7 +86,7 @@ class Translation:
 
     def convert(self, row: Any) -> tuple[bytes, list[str]]:
         """The row's bytes in the target, and the fields that it loses. `row` is changed."""
-        lost = []
+        lost: list[str] = []
         if self._type == "job_state":
             lost += self._adapt_job(row)
         elif self._type == "node_state":
@@ -228,7 +228,7 @@ class Translation:
                 yield "details.qos_req"
 
 
-_sent_in = cache(sent_in)
+_sent_in: Callable[[type, str], frozenset[Release]] = cache(sent_in)
 
 
 @lru_cache(1024)
