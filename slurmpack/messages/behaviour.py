@@ -52,6 +52,8 @@ NEEDS_STATE_FILES_TO_START = V.v25_05
 """It no longer turns to NAME.old. Most missing files stop it, if slurmdbd confirms its id."""
 LISTS_COMMAND_ALONE = V.v23_02
 """Before, a listed job's command had its arguments too."""
+REFUSES_UNKNOWN_DEPENDENCY = V.v23_02
+"""Before, `afterok` on a job that slurmctld doesn't know counted as met."""
 HAS_NO_UNKNOWN_LOAD = V.v23_11
 """A node that has not reported its load has 0, and the commands would print NO_VAL as a number."""
 
