@@ -12,7 +12,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -66,6 +66,7 @@ class Engine:
         self.connection = connection
         self.folder = folder
         """Private, and removed with the database."""
+        self._cursors: weakref.WeakSet[Engine] = weakref.WeakSet()
         self.run(f"use {SCHEMA}")
 
     @classmethod
@@ -84,7 +85,15 @@ class Engine:
         """Another connection to the same database."""
         other = Engine(self.connection.cursor(), self.folder)
         vars(other)["parent"] = self  # The folder goes when the first connection is collected.
+        self._cursors.add(other)
         return other
+
+    def interrupt(self) -> None:
+        """From any thread: makes what is running here, or on a cursor, raise SlurmpackError."""
+        self.connection.interrupt()
+        with suppress(RuntimeError):  # The set changed, and the caller tries again.
+            for other in list(self._cursors):
+                other.interrupt()
 
     def run(self, sql: str, /, **parameters: object) -> None:
         """Statements that end with `;` at the end of a line. Each takes the `$names` that it has."""
