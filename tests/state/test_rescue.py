@@ -128,7 +128,7 @@ def test_a_restored_job_that_may_have_started_is_held(cli, tmp_path, new):
 def test_a_job_that_was_purged_does_not_come_back(cli, tmp_path, new):
     folder = copied_folder("22.05", tmp_path)
     (folder / "job_state.old").write_bytes((folder / "job_state").read_bytes())
-    rewrite_jobs(folder / "job_state", lambda jobs: jobs.pop(3005))
+    rewrite_jobs(folder / "job_state", lambda jobs: [jobs.pop(3005), jobs.pop(3016)])
     expected = (folder / "job_state").read_bytes()
     zero(folder, 3031)
     assert cli("state", "repair", folder, "-o", new).status == 1

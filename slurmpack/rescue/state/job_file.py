@@ -99,7 +99,7 @@ class JobFile:
         for job_id in filter(self._kept_ids.__contains__, self._salvage.may_have_run):
             held[job_id] = "it may have started since job_state.old was written"
         for job_id, awaited in jobs.stranded(kept, broken_arrays):
-            held.setdefault(job_id, f"it waits for {awaited}, which is gone")
+            held.setdefault(job_id, f"it waits for {awaited}")
         for job_id, reason in held.items():
             self._work.new.list("job_state", "held", reason, row=job_id)
         for array in dict.fromkeys(task.array_job_id for task in jobs.orphaned_tasks(kept)):

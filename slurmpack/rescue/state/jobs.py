@@ -130,15 +130,15 @@ def stranded(jobs: Sequence[Job], broken_arrays: Collection[int]) -> Iterator[tu
         for wait in job.waits:
             if wait.depend_type == _SINGLETON:
                 if (job.user_id, job.name) not in unfinished_names:
-                    yield job.job_id, "an earlier job of its name"
+                    yield job.job_id, "an earlier job of its name, which is gone"
             elif wait.array_task_id == INFINITE or wait.depend_type == _CORRESPONDING_TASK:
                 if wait.job_id not in whole_arrays:
-                    yield job.job_id, f"a task of job {wait.job_id}"
+                    yield job.job_id, f"the array {wait.job_id}, which may lack a task"
             elif wait.array_task_id == NO_VAL:
                 if wait.job_id not in ids:
-                    yield job.job_id, f"job {wait.job_id}"
+                    yield job.job_id, f"job {wait.job_id}, which is gone"
             elif (wait.job_id, wait.array_task_id) not in tasks and wait.job_id not in whole_arrays:
-                yield job.job_id, f"job {wait.job_id}_{wait.array_task_id}"
+                yield job.job_id, f"job {wait.job_id}_{wait.array_task_id}, which may be gone"
         if not job.has_ended:
             unfinished_names.add((job.user_id, job.name))
 

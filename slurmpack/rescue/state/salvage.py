@@ -310,4 +310,5 @@ class Salvage:
 
 def _moves(row: Row) -> bool:
     """An array's own record goes to the end of the file whenever a task starts."""
-    return isinstance(row.facts, Job) and row.facts.running_tasks is not None
+    job = row.facts
+    return isinstance(job, Job) and job.is_pending and job.running_tasks is not None
