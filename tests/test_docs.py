@@ -1,25 +1,54 @@
 """The manual's examples, run as printed in a folder that holds `fixtures`."""
 
+import functools
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 from slurmpack import limits
 from tests.recordings import FIXTURES, REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+DOCS = sorted((REPOSITORY / "docs").rglob("*.md"))
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *DOCS]
+GENERATED = ("fields.md", "coverage.md")
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S)
+def name_of(page):
+    return str(page.relative_to(REPOSITORY))
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+def for_each_page_with(language):
+    """A page's blocks share a folder. Those fenced as `LANGUAGE live` need Slurm's commands."""
+    cases = []
+    for page in PAGES:
+        for fence, marks in ((language, ()), (f"{language} live", pytest.mark.live)):
+            if blocks := re.findall(rf"^```{fence}\n(.*?)^```$", page.read_text(), re.M | re.S):
+                cases.append(pytest.param(blocks, id=f"{name_of(page)}-{fence}", marks=marks))
+    return pytest.mark.parametrize("blocks", cases)
+
+
+def examples(session):
+    """Each command, its output, and its status: 0 unless an `echo $?` after it shows another."""
+    for example in re.split(r"^\$ (?!echo \$\?$)", session.replace("\\\n", ""), flags=re.M)[1:]:
+        example, _, status = example.partition("$ echo $?\n")
+        command, *shown = example.splitlines()
+        yield command, shown, int(status or 0)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.M | re.S)
+
+
+@functools.cache
+def anchors_of(page):
+    """Those that GitHub gives to the headings, where a repeated one gets a number."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    slugs = Counter(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)
+    return {*slugs, *(f"{slug}-{n}" for slug, count in slugs.items() for n in range(1, count))}
 
 
 @pytest.fixture
@@ -42,40 +71,55 @@ def run(tmp_path):
     return run_here
 
 
-@pages_with("console")
-def test_commands_print_what_is_shown(page, run):
-    for session in blocks(page, "console"):
-        for example in re.split(r"^\$ ", session.replace("\\\n", " "), flags=re.M)[1:]:
-            command, *shown = example.splitlines()
-            outcome = run("bash", "-c", command)
-            assert outcome.returncode in ((0, 1, 2) if shown else (0,)), outcome.stdout
+@for_each_page_with("console")
+def test_commands_print_what_is_shown_and_exit_as_shown(blocks, run):
+    for session in blocks:
+        for command, shown, status in examples(session):
+            outcome = run("bash", "-o", "pipefail", "-ec", command)
+            assert outcome.returncode == status, f"{command}\n{outcome.stdout[-3000:]}"
             position = 0
             for fragment in (part.strip() for line in shown for part in line.split("...")):
                 position = outcome.stdout.find(fragment, position)
                 assert position >= 0, f"{command}\nlacks {fragment!r} in\n{outcome.stdout[:3000]}"
+                position += len(fragment)
 
 
-@pages_with("python")
-def test_programs_run(page, run, tmp_path):
-    for number, program in enumerate(blocks(page, "python")):
+@for_each_page_with("python")
+def test_programs_run(blocks, run, tmp_path):
+    tests = []
+    for number, program in enumerate(blocks):
         script = tmp_path / f"test_example_{number}.py"
         script.write_text(program)
-        runner = ("-m", "pytest") if "def test_" in program else ()
-        outcome = run(sys.executable, *runner, script.name)
-        assert outcome.returncode == 0, f"{program}\n{outcome.stdout}"
+        if "def test_" in program:
+            tests.append(script.name)
+        else:
+            outcome = run(sys.executable, script.name)
+            assert outcome.returncode == 0, f"{program}\n{outcome.stdout}"
+    if tests:
+        outcome = run(sys.executable, "-m", "pytest", *tests)
+        assert outcome.returncode == 0, outcome.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    assert broken == []
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in GENERATED], ids=name_of)
+def test_lines_of_prose_fit_in_100_columns(page):
+    lines = prose(page).splitlines()
+    assert [line for line in lines if len(line) > 100 and not line.startswith("|")] == []
 
 
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [
-        page.name for page in PAGES[1:] if str(page.relative_to(REPOSITORY)) not in readme
-    ] == []
+    readme = (REPOSITORY / "README.md").read_text()
+    assert [name_of(page) for page in DOCS if name_of(page) not in readme] == []
 
 
 def test_every_limit_is_stated_with_its_value():
