@@ -90,6 +90,17 @@ class Database:
     def now(self) -> int:
         return max(int(time.time()), self.jobs.latest_time)
 
+    def warm_up(self) -> None:
+        """Loading DuckDB takes a second, which would spoil the timing of a scripted fault."""
+        if not self._jobs and any(self.added):
+            self.jobs.query()
+
+    def interrupt(self) -> None:
+        """From any thread. What was added is stored anew, in case that was cut short."""
+        if self._jobs:
+            self._jobs.engine.interrupt()
+            self._groups_stored = None
+
     def new_db_index(self) -> int:
         self._last_db_index += 1
         return self._last_db_index

@@ -185,7 +185,7 @@ class FakeDbd(Server):
         wait: int = 0,
         time_limit: int = 60,
         nodes: str | int = "node1",
-        cpus: int | None = None,
+        cpus: int = 1,
         memory_mib: int = 1024,
         gpus: int = 0,
         steps: Sequence[described.StepWords] = (),
@@ -198,11 +198,9 @@ class FakeDbd(Server):
         """
         stated = None if start is None else int(start)
         begun = int(time.time() - elapsed) if stated is None else stated
-        if cpus is None:
-            cpus = nodes if isinstance(nodes, int) else 1
         if isinstance(nodes, int):
-            described.check_numbers(nodes=nodes)
-            nodes = f"node[1-{nodes}]" if nodes > 1 else "node1"
+            described.check_numbers(nodes=nodes, cpus=cpus)
+            nodes, cpus = f"node[1-{nodes}]" if nodes > 1 else "node1", max(cpus, nodes)
         described.check_numbers(start=begun, elapsed=elapsed, wait=wait, cpus=cpus, gpus=gpus)
         described.check_numbers(time_limit=time_limit, memory_mib=memory_mib)
         job: Values = {"name": name, "account": account, "partition": partition, "nodes": nodes}

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import selectors
+import socket
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from slurmpack import serving
 from slurmpack.dbd import controllers
 from slurmpack.dbd.access import may_be_slurmctld, peer_uid, why_refused
 from slurmpack.dbd.errors import DbdError, DbdTimeoutError, Refusal
 from slurmpack.dbd.records import OLDEST_PEER
-from slurmpack.dbd.service import Peer, Service, batch_reply, peer_of, refusal_of
+from slurmpack.dbd.service import Peer, Reply, Service, batch_reply, payload_in, peer_of, refusal_of
 from slurmpack.errors import DecodeError
 from slurmpack.messages.rpc.replies import ResponseSlurmRc
 from slurmpack.protocol import batches
 from slurmpack.protocol.build_info import build_info
 from slurmpack.protocol.dbd import Connection, Handshake, NoHandshakeError, return_code
-from slurmpack.protocol.frames import LENGTH_BYTES
-from slurmpack.protocol.payloads import TYPE_BYTES, Payload, payload_of, typed
+from slurmpack.protocol.frames import framed
+from slurmpack.protocol.payloads import Payload, payload_of
 from slurmpack.rpcs import Auth, MungeError, Sender
-from slurmpack.serving import Client, Fault
+from slurmpack.serving import RECEIVE_SIZE, RETRY_INTERVAL, Client, Fault
 from slurmpack.wire.releases import as_release
 
 _LARGEST_HANDSHAKE = 1 << 16
+_INTERRUPTIONS = 100
 
 
 class _Connection(Connection):
@@ -62,6 +63,15 @@ class Server(serving.Server):
     def cluster(self) -> str:
         raise NotImplementedError
 
+    def close(self) -> None:
+        """An answer that is being made is given up, so that the process can end at once."""
+        super().close()
+        for _ in range(_INTERRUPTIONS):
+            if self._lock.acquire(timeout=RETRY_INTERVAL):
+                return self._lock.release()
+            self._service.database.interrupt()
+        return None
+
     def _converse(self, client: Client) -> None:
         connection, objection = _Connection(), why_refused(peer_uid(client.socket))
         try:
@@ -75,16 +85,17 @@ class Server(serving.Server):
         is_unwanted = self._may_meet_real_controller and may_be_slurmctld(client.socket)
         with client.turn():
             peer, data, fault = self._greet(connection, handshake, objection, is_unwanted)
-        while client.send(data, fault) and peer:
-            if not isinstance(request := client.receive(connection), Payload):
-                break
+        if not (client.send(data, fault) and peer):
+            return None
+        peer.check_presence = lambda: _check_presence(client)
+        while isinstance(request := client.receive(connection), Payload):
             self.before_answer()
-            peer.has_left = lambda: _has_left(client)
             with client.turn():
                 reply, fault = self._answer(peer, request)
                 if peer.lacked_size:
                     self._without_size[id(peer)] = peer
-            data = _frame_of(reply)
+            if not _send(client, reply, fault):
+                break
         return None
 
     def _answer_as_controller(
@@ -125,12 +136,13 @@ class Server(serving.Server):
             code, comment = self._refuse_controller(peer)
             return None, connection.refuse(handshake, code, comment), Fault()
         self._report(handshake.body)
+        self._service.database.warm_up()
         fault = self._next_fault("REQUEST_PERSIST_INIT")
         if (code := fault.code_in(release)) is not None:
             return None, connection.refuse(handshake, code, fault.comment or ""), fault
         return peer, connection.accept(peer.release), fault
 
-    def _answer(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
+    def _answer(self, peer: Peer, request: Payload) -> tuple[Reply, Fault]:
         """A fault that is due for a message in a batch spoils the reply to the whole batch."""
         peer.is_controller = peer.is_controller or controllers.is_from_controller(request)
         if peer.is_controller and not self._service.controllers:
@@ -147,7 +159,7 @@ class Server(serving.Server):
         def answered(item: Payload) -> Payload:
             reply, fault = self._answer_one(peer, item)
             due.append(fault)
-            return reply
+            return payload_in(reply, peer.release)
 
         reply = batch_reply(request, map(answered, batches.items_in(request)))
         return reply, next((fault for fault in due if fault.on), Fault())
@@ -157,8 +169,9 @@ class Server(serving.Server):
         self._report_once(refusal.comment)
         return refusal.code_in(peer.release), refusal.comment
 
-    def _answer_one(self, peer: Peer, request: Payload) -> tuple[Payload, Fault]:
+    def _answer_one(self, peer: Peer, request: Payload) -> tuple[Reply, Fault]:
         body, fault = request.decode(), self._next_fault(request.type)
+        reply: Reply
         if (code := fault.code_in(peer.release)) is not None:
             reply = refusal_of(request, code, fault.comment)
         else:
@@ -181,15 +194,16 @@ class Server(serving.Server):
                 self._report(DbdError(text))
 
 
-def _has_left(client: Client) -> bool:
-    """A client says nothing while it waits, so anything to read is its goodbye."""
-    with selectors.PollSelector() as selector:
-        selector.register(client.socket, selectors.EVENT_READ)
-        return client.stopping.is_set() or bool(selector.select(0))
+def _check_presence(client: Client) -> None:
+    client.socket.settimeout(0)
+    with suppress(BlockingIOError):
+        if client.stopping.is_set() or not client.socket.recv(1, socket.MSG_PEEK):
+            raise ConnectionResetError
 
 
-def _frame_of(reply: Payload) -> bytes:
-    """A listing's bytes are framed in place, since there can be hundreds of megabytes."""
-    frame: Any = reply.raw if isinstance(reply.raw, bytearray) else bytearray(reply.raw)
-    frame[:0] = (TYPE_BYTES + len(frame)).to_bytes(LENGTH_BYTES, "big") + typed(reply.number, b"")
-    return cast(bytes, frame)
+def _send(client: Client, reply: Reply, fault: Fault) -> bool:
+    if isinstance(reply, Payload):
+        return client.send(framed(reply.build()), fault)
+    with reply:
+        pieces = iter(lambda: reply.read(-1 if fault.on else RECEIVE_SIZE), b"")
+        return all(client.send(piece, fault) for piece in pieces)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, cast
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from slurmpack.dbd.answers import QUESTIONS, Answers
 from slurmpack.dbd.controllers import SEND_EVERYTHING, Controllers, is_for_keeping
@@ -15,13 +18,18 @@ from slurmpack.dbd.records import OLDEST_PEER, filled
 from slurmpack.errors import OutputError, SlurmpackError
 from slurmpack.messages.catalog import codec_for
 from slurmpack.messages.dbd.connection import DbdGotMultJobStart, PersistRc
-from slurmpack.protocol import batches
+from slurmpack.protocol import batches, payloads
 from slurmpack.protocol.dbd import Handshake, return_code
+from slurmpack.protocol.frames import LENGTH_BYTES
 from slurmpack.protocol.payloads import Payload, number_for, payload_of
 from slurmpack.wire import nodes
 from slurmpack.wire.releases import RELEASES, Release
 
-_RECORDS_AT_ONCE = 256
+Reply = Payload | IO[bytes]
+"""A listing can take hundreds of megabytes, and so is a temporary file that holds its frame."""
+_LISTING_HEAD = struct.Struct(">IHI")
+"""The frame's length, the type, and the number of records."""
+_RECORDS_AT_ONCE, _BYTES_IN_MEMORY = 256, 1 << 20
 _LARGEST_ANSWER = 1 << 30
 """Slurm's commands take no larger message."""
 
@@ -35,7 +43,8 @@ class Peer:
     """Whether it asked for a cluster's utilization, and got none."""
     asked_for_shares: bool = False
     """Whether it asked for the usage of associations or wckeys."""
-    has_left: Callable[[], bool] = bool
+    check_presence: Callable[[], object] = bool
+    """Raises ConnectionError if the client no longer waits for its answer."""
 
 
 def peer_of(handshake: Handshake) -> Peer:
@@ -54,7 +63,7 @@ class Service:
     controllers: Controllers | None
     """None unless the server is a test cluster's."""
 
-    def reply(self, peer: Peer, request: Payload, body: Any) -> Payload:
+    def reply(self, peer: Peer, request: Payload, body: Any) -> Reply:
         """For anything but a batch. Raises Refusal."""
         try:
             if request.type in QUESTIONS:
@@ -63,27 +72,33 @@ class Service:
         except OutputError as error:
             raise Refusal("ESLURM_DB_CONNECTION", str(error)) from error
         except SlurmpackError as error:
+            peer.check_presence()  # Closing the server interrupts the database.
             raise Refusal("SLURM_ERROR", str(error)) from error
 
-    def _listing(self, peer: Peer, request: Payload, cond: Any) -> Payload:
-        """Encoded in pieces, since records take many times the memory of their bytes."""
+    def _listing(self, peer: Peer, request: Payload, cond: Any) -> IO[bytes]:
         answer, listing = QUESTIONS[request.type]
-        codec, records = (
-            codec_for(answer, peer.release),
-            listing(Answers(self.database, peer), cond),
-        )
-        raw, count = bytearray(batches.COUNT_BYTES), 0
-        while some := list(islice(records, _RECORDS_AT_ONCE)):
-            if count and peer.has_left():
-                raise ConnectionResetError
-            piece = codec.encode(codec.cls(my_list=some, return_code=0))
-            raw += piece[batches.COUNT_BYTES : -batches.CODE_BYTES]
-            count += len(some)
-            if len(raw) > _LARGEST_ANSWER:
-                raise Refusal("ESLURM_RESULT_TOO_LARGE", "the answer is too large: ask for less")
-        raw[: batches.COUNT_BYTES] = count.to_bytes(batches.COUNT_BYTES, "big")
-        raw += bytes(batches.CODE_BYTES)
-        return Payload(peer.release, number_for(answer, peer.release), cast(bytes, raw))
+        codec, count = codec_for(answer, peer.release), 0
+        records = listing(Answers(self.database, peer), cond)
+        with ExitStack() as unfinished:
+            frame = unfinished.enter_context(SpooledTemporaryFile(_BYTES_IN_MEMORY))
+            frame.write(bytes(_LISTING_HEAD.size))
+            while some := list(islice(records, _RECORDS_AT_ONCE)):
+                if count:
+                    peer.check_presence()
+                piece = codec.encode(codec.cls(my_list=some, return_code=0))
+                frame.write(piece[batches.COUNT_BYTES : -batches.CODE_BYTES])
+                count += len(some)
+                if frame.tell() > _LARGEST_ANSWER:
+                    raise Refusal(
+                        "ESLURM_RESULT_TOO_LARGE", "the answer is too large: ask for less"
+                    )
+            frame.write(bytes(batches.CODE_BYTES))
+            size, number = frame.tell() - LENGTH_BYTES, number_for(answer, peer.release)
+            frame.seek(0)
+            frame.write(_LISTING_HEAD.pack(size, number, count))
+            frame.seek(0)
+            unfinished.pop_all()
+        return frame
 
     def _answer(self, peer: Peer, request: Payload, body: Any) -> Any:
         name, release = request.type, peer.release
@@ -93,6 +108,13 @@ class Service:
             comment = f"slurmpack does not serve {name}: it answers from files, and changes none"
             raise Refusal("ESLURM_NOT_SUPPORTED", comment)
         return return_code(release, request.number)
+
+
+def payload_in(reply: Reply, release: Release) -> Payload:
+    if isinstance(reply, Payload):
+        return reply
+    with reply:
+        return payloads.parse(reply.read()[LENGTH_BYTES:], release)
 
 
 def refusal_of(request: Payload, code: int, comment: str | None) -> Payload:

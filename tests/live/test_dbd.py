@@ -1,7 +1,6 @@
 """Slurm's own commands and daemons against FakeDbd, and DbdClient against a real slurmdbd."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -214,7 +213,8 @@ systemctl stop slurmctld; cp -r /srv/state $OUT/after
 kill $server; wait $server || true
 grep -c -- --test-cluster starting.log running.log
 systemctl start slurmdbd; systemctl start slurmctld; await drained
-sacct -a -nPX -o JobName,User,State
+has_both() { [[ $(sacct -a -nX | wc -l) == 2 ]]; }
+await has_both; sacct -a -nPX -o JobName,User,State
 """  # noqa: E501
 
 
@@ -223,7 +223,7 @@ def test_a_real_controller_keeps_its_backlog_and_its_lists(tmp_path):
         return [record.raw for record in slurmpack.read(tmp_path / moment / name)]
 
     settings = ["PriorityType=priority/multifactor", "PriorityDecayHalfLife=0"]
-    settings += ["PriorityUsageResetPeriod=NONE", os.environ.get("EXTRA_CONF", "")]
+    settings += ["PriorityUsageResetPeriod=NONE"]
     printed = run_in_cluster(f"OUT={tmp_path}\n{HOST}{BACKLOG}", extra_conf="\n".join(settings))
     assert printed.split() == [
         *("user1", "normal", "starting.log:1", "running.log:1"),
