@@ -76,7 +76,6 @@ class Database:
                 keeps_tables=_USAGE_TABLES,
                 likely_cluster=self.directory.chosen_cluster,
                 live_origin=ADDED,
-                stores_steps=True,
             )
         if self._groups_stored is None:
             self._jobs.forget_added()
