@@ -75,7 +75,8 @@ class Controllers:
         if request.type == "DBD_ADD_TRES":
             # The server chooses the ids, so the request itself would not tell them.
             names = [tres.full_name for tres in body.my_list or ()]
-            self._store([self._database.directory.tres_record(names)])
+            listing = self._database.directory.tres_record(names)
+            self._store([record_of(listing.body, listing.release, cluster)])
             return return_code(release, request.number)
         records = [record_of(body, release, cluster)]
         if isinstance(body, DbdJobStart):

@@ -63,7 +63,9 @@ def test_a_controller_delivers_nothing_and_reads_no_list(first, release):
             with pytest.raises(DbdRefusedError, match="ESLURM_DB_CONNECTION"):
                 request()
         with client_of(fake, cluster="lab") as sacct:
-            assert (sacct.jobs(), len(sacct.tres())) == ([], len(BUILT_IN_NAMES))
+            assert len(sacct.tres()) == len(BUILT_IN_NAMES)
+            taken = [type(body).__name__ for body in fake.requests]
+    assert taken == ["RequestPersistInit", "RequestPersistInit", "DbdGetTres"]
     (error,) = fake.errors
     assert "slurmctld of cluster lab" in str(error)
     assert "--test-cluster" in str(error)
@@ -150,8 +152,9 @@ def test_two_clusters_with_one_job_id_are_both_there_after_a_restart(tmp_path):
 
 def test_the_kept_file_never_becomes_a_queue(cli, tmp_path):
     kept, made = tmp_path / "kept", tmp_path / "made"
-    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "22.05") as controller:
-        controller.request(build("DBD_JOB_COMPLETE", "22.05"))
+    with FakeDbd(auth="none", queue=kept) as fake, controller_of(fake, "26.05") as controller:
+        controller.request(messages.DbdAddTres(my_list=[], return_code=0))
+        controller.request(build("DBD_JOB_COMPLETE", "26.05"))
     assert queue_file.payload_at(kept.read_bytes(), 0, sys.byteorder) is None
     for command in ("check", "stats"):
         assert "deliver" not in cli(command, kept).out

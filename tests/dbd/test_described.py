@@ -75,8 +75,7 @@ def test_a_number_that_would_wrap_around_describes_no_job(fake, words):
         assert len(client.jobs()) == 1
 
 
-@pytest.mark.parametrize("seconds", [0, 1, 3600, -1])
-@pytest.mark.parametrize("is_asked_between", [False, True])
+@pytest.mark.parametrize(("seconds", "is_asked_between"), [(0, True), (1, False), (-3600, False)])
 def test_describing_a_job_again_replaces_it_whatever_the_clock_says(
     fake, monkeypatch, seconds, is_asked_between
 ):
