@@ -13,6 +13,7 @@ import slurmpack
 from slurmpack.cli.main import build_parser
 from slurmpack.dbd import FakeDbd
 from slurmpack.dbd.records import filled
+from slurmpack.dbd.service import payload_in
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.catalog import MessageType, all_types, codec_for
 from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond
@@ -143,13 +144,13 @@ def dbd_server(data: bytes) -> None:
             # What a controller sends would pile up in the server that all runs share.
             elif peer and (fake is not _served() or received.type.startswith("DBD_GET")):
                 try:
-                    assert fake._answer(peer, received)[0].attempt()
+                    assert payload_in(fake._answer(peer, received)[0], peer.release).attempt()
                 finally:
                     fake.requests.clear()
             if not peer:
                 return
     if peer and fake is not _served():
-        assert fake._answer(peer, _all_jobs(peer.release))[0].attempt()
+        assert payload_in(fake._answer(peer, _all_jobs(peer.release))[0], peer.release).attempt()
 
 
 def _all_jobs(release: Release) -> Payload:
