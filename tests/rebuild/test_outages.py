@@ -346,3 +346,14 @@ def test_a_new_job_that_was_resized_leaves_no_open_row_where_there_is_no_index(o
         (45, 47, 3),
         (47, 48, 3),
     ]
+
+
+def test_a_long_log_gives_its_early_lines_only_for_open_rows(outage):
+    early = moved(outage.texts[LOG], days=-9).replace("JobId=20", "JobId=30")
+    outage.texts[LOG] = early + outage.texts[LOG]
+    row = moved(outage.line(KNOWN, "|fails|"), days=-9).replace("2003", "3003")
+    outage.texts[KNOWN] += row.replace("|3|6|", "|77|6|")
+    outage.rebuild()
+    assert [(m.job_id, m.exit_code >> 8) for m in outage.messages() if m.job_id > 3000] == [
+        (3003, 37)
+    ]

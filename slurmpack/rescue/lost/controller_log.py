@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from slurmpack.rescue.lost.clock import Readings, in_order
@@ -61,6 +61,8 @@ _USERS_TEXT = re.compile(
     r"(?:name|comment|extra|mail_user|work_dir|wckey) to "
 )
 _END_OF_USERS_TEXT = re.compile(r" for JobId=\S+$")
+_MINUTE = re.compile(r"[^{:]*\d\d:\d\d(?=:)")
+_FIRST_JOB = re.compile(r"JobId=(\d+)")
 
 _Line = tuple[Readings, tuple[int, str]]
 
@@ -79,9 +81,16 @@ class Event(NamedTuple):
     line: int
 
 
-def events_in(lines: Iterable[str], file: str, around: int) -> Iterator[Event]:
-    """`around` is a time that gives the year to a log that has none."""
-    for time, is_sure, (number, text) in in_order(_without_names(_stamped(lines, around))):
+class Wanted(NamedTuple):
+    since: int
+    jobs: Collection[int]
+    """The families whose earlier lines are wanted too."""
+    around: int
+    """A time that gives the year to a log that has none."""
+
+
+def events_in(lines: Iterable[str], file: str, wanted: Wanted) -> Iterator[Event]:
+    for time, is_sure, (number, text) in in_order(_without_names(_stamped(lines, wanted))):
         if found := _MESSAGE.match(text):
             kind, groups = _KINDS[found.lastindex or 0]
             family, suffix, own_id, *details = found.group(*groups)
@@ -89,18 +98,23 @@ def events_in(lines: Iterable[str], file: str, around: int) -> Iterator[Event]:
             yield Event(int(family), time, kind, job_id, suffix, values, is_sure, file, number)
 
 
-def _stamped(lines: Iterable[str], around: int) -> Iterator[_Line]:
-    """The lines about jobs, and enough of the others to see the clock go back."""
-    split, minute = Stamps(around).split, "\n"
+def _stamped(lines: Iterable[str], wanted: Wanted) -> Iterator[_Line]:
+    """The lines about wanted jobs, and enough of the others to see the clock go back."""
+    split, minute, is_early = Stamps(wanted.around).split, "\n", False
+    jobs = set(map(str, wanted.jobs))
     for number, line in enumerate(lines, start=1):
-        if "JobId=" in line or "_suspend(" in line or ": setting " in line:
-            times, text = split(line)
-            yield times, (number, text.rstrip())
-        elif not line.startswith(minute):
-            times, _ = split(line)
-            if times:
-                minute = line[: line.find(":") + 3]
-                yield times, (number, "")
+        is_about_a_job = "JobId=" in line or "_suspend(" in line or ": setting " in line
+        if line.startswith(minute):
+            if not is_about_a_job:
+                continue
+            job = _FIRST_JOB.search(line) if is_early else None
+            # A line that may end a user's text is needed to find the lines that the text added.
+            if job and job[1] not in jobs and "_update_job" not in line and " for " not in line:
+                continue
+        times, text = split(line)
+        if times and not line.startswith(minute) and (clock := _MINUTE.match(line)):
+            minute, is_early = clock[0], times[-1] < wanted.since - 60
+        yield times, (number, text.rstrip() if is_about_a_job else "")
 
 
 def _without_names(lines: Iterator[_Line]) -> Iterator[_Line]:

@@ -84,6 +84,11 @@ class Evidence:
         """For each file, the first and the last time in it."""
         self.has_state = False
 
+    @property
+    def _earliest(self) -> int:
+        """A day's margin leaves something to compare if the clocks are off."""
+        return self.extent.begins - DAY
+
     def close(self) -> None:
         self._db.close()
 
@@ -179,8 +184,6 @@ class Evidence:
 
     def _completions(self, lines: Iterable[str], file: str) -> Iterator[Facts]:
         first = last = foreign = 0
-        # A day's margin leaves something to compare if the clocks are off.
-        earliest = self.extent.begins - DAY
         for facts in completions.completions_in(lines, file, self.doubter(file)):
             end = facts.end or 0
             if not facts.is_doubtful and facts.cluster not in (None, self.extent.cluster):
@@ -191,7 +194,7 @@ class Evidence:
             if not facts.job_id:
                 if not 0 < end < self.extent.begins:
                     self._report(DecodeError(f"{facts.place}: the start of the record is damaged"))
-            elif end >= earliest or not end or facts.family in self._unended:
+            elif end >= self._earliest or not end or facts.family in self._unended:
                 yield facts
         if foreign and not first:
             raise SlurmpackError(f"{file}: has no job of the listed cluster {self.extent.cluster}")
@@ -204,13 +207,14 @@ class Evidence:
             if found[1].lower() != self.extent.cluster:
                 raise SlurmpackError(f"{file}: is of cluster {found[1]}, not {self.extent.cluster}")
         self._files.append(file)
-        number, earliest, unended = len(self._files) - 1, self.extent.begins - DAY, self._unended
+        number = len(self._files) - 1
+        wanted = controller_log.Wanted(self._earliest, self._unended, self.extent.latest)
 
         def kept() -> Iterator[tuple[Any, ...]]:
             first = last = 0
-            for event in controller_log.events_in(lines, file, self.extent.latest):
+            for event in controller_log.events_in(lines, file, wanted):
                 first, last = first or event.time, event.time
-                if last >= earliest or event.family in unended:
+                if last >= wanted.since or event.family in wanted.jobs:
                     yield (*event[:-2], number, event.line)
             if first:
                 self.log_spans.append((first, last))

@@ -46,10 +46,8 @@ class Messages:
             if user and (stated or cluster).lower() == cluster:
                 partition = names.partitions.get((stated, id_))
                 self._associations[user.lower(), account.lower()][id_] = partition
-        self._blanks = {
-            cls: dataclasses.asdict(blank(cls, release))
-            for cls in (DbdJobStart, DbdJobSuspend, DbdJobComplete)
-        }
+        classes: tuple[Any, ...] = DbdJobStart, DbdJobSuspend, DbdJobComplete
+        self._blanks = {cls: dataclasses.asdict(blank(cls, release)) for cls in classes}
 
     def of(self, verdict: Verdict) -> list[bytes]:
         """Raises UnresolvedError, and adds to the verdict's gaps."""
@@ -58,15 +56,15 @@ class Messages:
         if not run.submit:
             raise UnresolvedError("no source has its submit time")
         index = row.db_index if row else self._new_index(run)
-        key = {"job_id": run.job_id, "submit_time": run.submit, "db_index": index}
+        key: _Values = {"job_id": run.job_id, "submit_time": run.submit, "db_index": index}
+        payloads = []
         if row and row.start:
             values = key | {"assoc_id": row.assoc_id, "tres_alloc_str": self._listed_tres(row)}
-            payloads = []
         elif row and not verdict.start:
-            values, payloads = key | {"assoc_id": row.assoc_id}, []
+            values = key | {"assoc_id": row.assoc_id}
         else:
             values = self._start(verdict, owner) | key
-            payloads = [self._payload(DbdJobStart, values)]
+            payloads.append(self._payload(DbdJobStart, values))
         for number, time in enumerate(verdict.pauses, start=len(verdict.pauses)):
             state = BaseState.RUNNING if number % 2 else BaseState.SUSPENDED
             pause = {"job_state": state, "suspend_time": time}
