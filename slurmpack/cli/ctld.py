@@ -10,6 +10,7 @@ import argparse
 from typing import Any
 
 from slurmpack.cli.common import Run
+from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.serving import PrintedProblems, PrintingDbd, add_serve, serve
 from slurmpack.ctld.outage import OutageView
 from slurmpack.output.units import local_time
@@ -55,4 +56,6 @@ def run(args: argparse.Namespace) -> int:
         reading.report(
             Note(f"this is the state as it was saved at {local_time(server.saved_time)}")
         )
-    return serve(server, args, reading, "squeue, sinfo, scontrol or sacct")
+    status = serve(server, args, reading, "squeue, sinfo, scontrol or sacct")
+    is_incomplete = args.command_words and server._dbd.has_withheld_utilization
+    return status or (UNUSABLE if is_incomplete else 0)
