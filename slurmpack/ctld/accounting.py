@@ -20,7 +20,7 @@ from slurmpack.messages.dbd.job_events import (
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.states import BaseState
-from slurmpack.wire import INFINITE
+from slurmpack.wire import NO_VAL
 from slurmpack.wire.bitmaps import range_text
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Accounting:
             "req_mem": info.pn_min_memory,
             "restart_cnt": info.restart_cnt,
             "state_reason_prev": reason or last.get("state_reason_prev"),
-            "timelimit": info.time_limit,
+            "timelimit": info.time_limit if job.has_own_time_limit or job.placement else NO_VAL,
             "tres_alloc_str": self._by_id(job.allocated),
             "tres_req_str": self._by_id(job.requested),
             "uid": info.user_id,
@@ -136,7 +136,7 @@ class Accounting:
         is_cut_short = not job.is_active and not job.on_slurmd
         end = job.info.end_time if is_cut_short else max(job.cluster.now, step.info.start_time)
         values = {"end_time": end, "exit_code": status, "state": step.info.state}
-        values |= {"req_uid": INFINITE}
+        values["req_uid"] = step.cancelled_by
         self._add(DbdStepComplete, _step_of(step) | values | {"jobacct": in_release(usage, NEWEST)})
 
     def _by_id(self, counts: Mapping[str, int]) -> str | None:

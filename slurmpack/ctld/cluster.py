@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -78,6 +78,8 @@ class Cluster:
         """Each gets the job, the step's number or None, the signal, and scancel's flags."""
         self.diagnosis: Callable[[], str] = str
         """What to add to the error of a `wait` that took too long."""
+        self.counts: Counter[str] = Counter()
+        """sdiag's counts of jobs, by the names of its fields."""
         self.acting_uid = os.geteuid()
         """Whose request is being served."""
         self.frozen_at: int | None = None
@@ -142,9 +144,11 @@ class Cluster:
         except KeyError as error:
             raise ValueError(f"there is no node {error}: add it with add_nodes") from None
 
-    def tres_text(self, counts: Mapping[str, int], gres: Gres) -> str | None:
+    def tres_text(
+        self, counts: Mapping[str, int], gres: Gres, licenses: Mapping[str, int] | None = None
+    ) -> str | None:
         """For a node or a partition."""
-        counts = {**counts, **gres_tres(gres)}
+        counts = {**counts, **gres_tres(gres), **(licenses or {})}
         if self.tracked_tres is None:
             return tres_text(counts)
         counts |= {f"gres/{name}:{kind}": n for (name, kind), n in gres.items()}
@@ -230,24 +234,28 @@ class Cluster:
         self.lock.notify_all()
 
     def advance(self, seconds: int) -> None:
-        """The commands read the real clock, so it is the past that moves."""
         with self.lock:
-            for job in self.jobs.by_id.values():
-                _make_older(job.info, _JOB_TIMES, seconds)
-                _make_older(job, ("begin_time",), seconds)
-                for step in job.steps.values():
-                    _make_older(step.info, ("start_time",), seconds)
+            self.make_older(seconds)
+            for job in self._unfinished.values():
                 job.skipped_seconds += seconds if job.is_running else 0
-                job.listings.clear()
-            for node in self.nodes.values():
-                _make_older(node.info, _NODE_TIMES, seconds)
-            for reservation in self.reservations.values():
-                _make_older(reservation, ("start_time", "end_time"), seconds)
-            self.boot_time -= seconds
-            self.accounting.advance(seconds)
             self._clock_seen = 0
             self.follow_clock()
             self.announce(None)
+
+    def make_older(self, seconds: int) -> None:
+        """The commands read the real clock, so it is the past that moves."""
+        for job in self.jobs.by_id.values():
+            _make_older(job.info, _JOB_TIMES, seconds)
+            _make_older(job, ("begin_time",), seconds)
+            for step in job.steps.values():
+                _make_older(step.info, ("start_time",), seconds)
+            job.listings.clear()
+        for node in self.nodes.values():
+            _make_older(node.info, _NODE_TIMES, seconds)
+        for reservation in self.reservations.values():
+            _make_older(reservation, ("start_time", "end_time"), seconds)
+        self.boot_time -= seconds
+        self.accounting.advance(seconds)
 
     def follow_clock(self) -> None:
         """Time limits, deadlines and begin times. Each request calls this first."""
@@ -255,7 +263,7 @@ class Cluster:
             return
         self._clock_seen = now
         for job in list(self._unfinished.values()):
-            info = job.info
+            info, now = job.info, self._clock_seen - job.clock_lag
             if job.is_running and known32(info.time_limit) is not None:
                 # A test that advances by just the limit finds its job running, in any second.
                 was_skipped = job.skipped_seconds > 60 * info.time_limit

@@ -16,7 +16,7 @@ from slurmpack.ctld.dependencies import parse_dependency
 from slurmpack.ctld.jobs import Job
 from slurmpack.ctld.placement import stated
 from slurmpack.ctld.replies import Handler, Refused, Request, Unsupported, step_id_of
-from slurmpack.ctld.submission import check_request, checked_job, partitions_for, submit
+from slurmpack.ctld.submission import check_request, checked_job, enqueue, partitions_for
 from slurmpack.dbd.records import values_of
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.rpc import job_control, submission
@@ -71,12 +71,13 @@ class Commands:
         }
 
     def _submit(self, request: Request) -> object:
-        job = submit(self._cluster, request.body, request.uid)
+        job = checked_job(self._cluster, request.body, request.uid, request.release)
+        job = enqueue(job, request.body)
         step_id = {"job_id": job.id, "step_id": NO_VAL, "step_het_comp": NO_VAL}
         return request.reply(submission.ResponseSubmitBatchJob, step_id=step_id)
 
     def _will_run(self, request: Request) -> object:
-        job = checked_job(self._cluster, request.body, request.uid)
+        job = checked_job(self._cluster, request.body, request.uid, request.release)
         for partition in job.partitions:
             if placement := job.demand.place(partition.nodes, as_if_idle=True):
                 return request.reply(
@@ -199,9 +200,13 @@ class Commands:
             return request.return_code()
         if job.has_ended:
             raise Refused("ESLURM_ALREADY_DONE")
-        running = {step.number: step for step in job.steps.values() if step.is_running}
-        if not (step := running.get(body.step_id.step_id)):
+        steps = {step.number: step for step in job.steps.values()}
+        if not (step := steps.get(body.step_id.step_id)):
             raise Refused("ESLURM_INVALID_JOB_ID")
+        if not step.is_running:
+            raise Refused("ESLURM_ALREADY_DONE")
+        if body.signal == SIGKILL:
+            step.cancelled_by = request.uid
         self._pass_on(job, step.number, body)
         if body.signal in (SIGKILL, SIGTERM) and not job.on_slurmd:
             step.end(body.signal)
@@ -235,9 +240,9 @@ class Commands:
         known = (*_TEXTS_OF_ANY_JOB, *_FIELDS_OF_A_WAITING_JOB, *_OTHER_JOB_FIELDS)
         given = _changes_in(request.body, known)
         given = {k: v for k, v in given.items() if v or k not in ("begin_time", "deadline")}
-        return self._for_each(request, lambda job: self._update(job, given, request.uid))
+        return self._for_each(request, lambda job: self._update(job, given, request))
 
-    def _update(self, job: Job, given: dict[str, Any], uid: int) -> None:
+    def _update(self, job: Job, given: dict[str, Any], request: Request) -> None:
         cluster, info = self._cluster, job.info
         if job.has_ended:
             raise Refused("ESLURM_JOB_FINISHED")
@@ -248,13 +253,14 @@ class Commands:
             changes or counts or given.keys() & {"begin_time", "dependency"}
         ):
             raise Refused("ESLURM_JOB_NOT_PENDING")
-        dependency = parse_dependency(given.get("dependency"), cluster)
+        dependency = parse_dependency(given.get("dependency"), cluster, request.release)
         if changes or counts:
             self._change_request(job, changes, counts)
         cluster.forget_name(job)
         for name in given.keys() & {*_TEXTS_OF_ANY_JOB, "mail_type", "nice", "requeue"}:
             setattr(info, name, None if given[name] == "" else given[name])
         if "time_limit" in given:
+            job.has_own_time_limit = True
             job.set_time_limit(given["time_limit"] or INFINITE)
         if (throttle := given.get("array_inx", "")).isdecimal():
             for task in cluster.named(info.array_job_id, "*"):
@@ -263,7 +269,7 @@ class Commands:
         job.begin_time = given.get("begin_time", job.begin_time)
         job.dependency = dependency if "dependency" in given else job.dependency
         if (priority := given.get("priority")) == 0:
-            is_admin = uid == 0 and given.get("alloc_sid") != _USER_HOLD
+            is_admin = request.uid == 0 and given.get("alloc_sid") != _USER_HOLD
             job.held_as, info.priority = "JobHeldAdmin" if is_admin else "JobHeldUser", 0
         elif priority is not None:
             job.held_as = None
@@ -275,6 +281,7 @@ class Commands:
     def _change_request(self, job: Job, changes: dict[str, Any], counts: dict[str, int]) -> None:
         """Tries the change on a copy first, so that a refused one leaves the job as it was."""
         trial = Job(self._cluster, replace(job.demand, info=copy.copy(job.info)), None)
+        trial.held_as = job.held_as
         if "partition" in changes:
             partitions_for(self._cluster, changes["partition"])
         for each in (trial, job):

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slurmpack.ctld.replies import Refused
+from slurmpack.messages.behaviour import REFUSES_UNKNOWN_DEPENDENCY
 from slurmpack.messages.states import BaseState
+from slurmpack.wire.releases import Release
 
 if TYPE_CHECKING:
     from slurmpack.ctld.cluster import Cluster
@@ -88,8 +90,8 @@ class Dependency:
         return Dependency(tuple(left), self.needs_only_one)
 
 
-def parse_dependency(text: str | None, cluster: Cluster, *, is_saved: bool = False) -> Dependency:
-    """A saved text has each condition's state, and may name jobs that are forgotten."""
+def parse_dependency(text: str | None, cluster: Cluster, client: Release | None) -> Dependency:
+    """With no client it is a saved text, which has each condition's state, and is never refused."""
     conditions = []
     for part in re.split("[,?]", text) if text and text != "0" else ():
         kind, *targets = part.lower().split(":")
@@ -100,7 +102,7 @@ def parse_dependency(text: str | None, cluster: Cluster, *, is_saved: bool = Fal
             kind, targets = "afterany", [kind]
         for target in targets:
             if kind not in _KINDS or not (match := _TARGET.fullmatch(target)):
-                if is_saved:
+                if not client:
                     continue
                 raise Refused("ESLURM_DEPENDENCY")
             job_id, task = int(match[1]), match[2]
@@ -108,6 +110,10 @@ def parse_dependency(text: str | None, cluster: Cluster, *, is_saved: bool = Fal
             has_failed = match[4] == "(failed)"
             if has_failed or any(job.is_listed for job in cluster.named(job_id, task)):
                 conditions.append(Condition(kind, job_id, task, int(match[3] or 0), has_failed))
-            elif kind in ("afterok", "afternotok") and not is_saved:
+            elif (
+                kind in ("afterok", "afternotok")
+                and client
+                and client >= REFUSES_UNKNOWN_DEPENDENCY
+            ):
                 raise Refused("ESLURM_DEPENDENCY")
     return Dependency(tuple(conditions), "?" in (text or ""))

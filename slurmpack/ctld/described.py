@@ -94,7 +94,7 @@ class Description:
         }  # fmt: skip
         try:
             asked = record_of(JobDesc, NEWEST, _LEFT_ALONE | values)
-            return checked_job(cluster, asked, ids["uid"], self.user)
+            return checked_job(cluster, asked, ids["uid"], user=self.user)
         except Refused as refusal:
             raise ValueError(f"Slurm would refuse this job with {refusal.error}") from None
 
@@ -118,4 +118,5 @@ def _enter(cluster: Cluster, job: Job, given: int | str | None) -> None:
         job.info.array_job_id, job.info.array_task_id = job_id, int(task)
     job.info.step_id = step_id_of(cluster.next_id() if is_taken else job_id)
     job.info.priority = cluster.next_priority()
+    cluster.counts["jobs_submitted"] += 1
     cluster.admit(job)

@@ -27,7 +27,7 @@ from slurmpack.dbd.access import peer_uid, why_refused
 from slurmpack.dbd.described import check_numbers
 from slurmpack.dbd.fake import DEFAULT_TIMEOUT, FakeDbd
 from slurmpack.errors import SlurmpackError
-from slurmpack.messages.rpc.replies import ResponseSlurmRc
+from slurmpack.messages.rpc.replies import ResponseSlurmRc, ResponseSlurmRcMsg
 from slurmpack.messages.rpc.reservations import ReserveInfo
 from slurmpack.protocol.frames import LENGTH_BYTES
 from slurmpack.protocol.payloads import Payload, payload_of
@@ -334,6 +334,9 @@ class FakeSlurm(Server):
                 raise Unsupported
             return self._handlers[name](request)
         except Refused as refusal:
+            if refusal.detail and name == "REQUEST_SUBMIT_BATCH_JOB":
+                code = request.code(refusal.error)
+                return ResponseSlurmRcMsg(return_code=code, err_msg=refusal.detail)
             return request.return_code(refusal.error)
         except Unsupported as part:
             self._report(self._unsupported(name, str(part)))

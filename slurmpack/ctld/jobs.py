@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import signal as signals
 import time
 from collections import Counter
@@ -52,6 +53,15 @@ _REASON_FOR_END = {
     BaseState.DEADLINE: "DeadLine",
     BaseState.OUT_OF_MEMORY: "OutOfMemory",
 }
+_COUNTED_AS = {
+    # sdiag counts a script that ended by itself as completed, whatever its exit code.
+    BaseState.COMPLETED: "jobs_completed",
+    BaseState.FAILED: "jobs_completed",
+    BaseState.OUT_OF_MEMORY: "jobs_completed",
+    BaseState.CANCELLED: "jobs_canceled",
+    BaseState.NODE_FAIL: "jobs_failed",
+    BaseState.BOOT_FAIL: "jobs_failed",
+}
 _OWN_REASONS = ("BeginTime", "Dependency", "JobArrayTaskLimit", "JobHeldAdmin", "JobHeldUser")
 """A saved job loses such a reason with its cause."""
 _OWN_ENDS = (BaseState.COMPLETED, BaseState.FAILED, BaseState.OUT_OF_MEMORY)
@@ -75,6 +85,10 @@ class Job:
         self.waiting_tasks = self.begin_time = self.skipped_seconds = self.db_index = 0
         self.held_as: str | None = None
         self.cancelled_by = INFINITE
+        self.clock_lag = 0
+        """For a job as it was saved: the time since then, in which nothing happened to it."""
+        self.has_own_time_limit = True
+        """If not, it follows its partition's until it starts."""
         self.on_slurmd = False
         """A real slurmd ends the steps, and the job is COMPLETING until `clean_up`."""
         self.requested: dict[str, int] = {}
@@ -189,7 +203,11 @@ class Job:
     @property
     def is_listed(self) -> bool:
         """slurmctld forgets a job MinJobAge after its end."""
-        return not self.is_over or self.info.end_time > self.cluster.forgets_before
+        return not self.is_over or self.info.end_time + self.clock_lag > self.cluster.forgets_before
+
+    @property
+    def now(self) -> int:
+        return self.cluster.frozen_at or self.cluster.now - self.clock_lag
 
     @property
     def is_exclusive(self) -> bool:
@@ -274,6 +292,9 @@ class Job:
         with self.cluster.lock:
             self._check(not self.is_pending, "be requeued")
             info = self.info
+            if (info.submit_time or 0) >= self.cluster.now:
+                # Accounting tells the runs apart by their submit times.
+                self.cluster.make_older(1)
             if self.is_active:
                 self._stop(JOB_REQUEUE if number is None else number)
             info.job_state = BaseState.PENDING | (JOB_COMPLETING & info.job_state)
@@ -328,6 +349,7 @@ class Job:
             taken = {number for other in node.shares.values() for number in other.cpu_ids}
             share.cpu_ids = tuple(islice((n for n in count() if n not in taken), share.cpus))
         job.occupy(placement)
+        job.clock_lag = 0
         job.on_slurmd, job.skipped_seconds, job._reason = on_slurmd, 0, "None"
         job._given_reason, job.begin_time = "None", min(job.begin_time, now)
         info.job_state, info.partition = BaseState.RUNNING, partition.name
@@ -340,7 +362,10 @@ class Job:
         info.num_tasks = job.demand.task_count(held["node"])
         info.tres_alloc_str, info.billable_tres = tres_text(held), float(held["cpu"])
         info.licenses_allocated = info.licenses
-        job.set_time_limit(info.time_limit)
+        job.set_time_limit(
+            info.time_limit if job.has_own_time_limit else partition.usual_time_limit
+        )
+        self.cluster.counts["jobs_started"] += 1
         self.cluster.accounting.job_changed(job)
         job.begin_step("batch", 1, info.batch_host)
         self.cluster.moved(job)
@@ -395,7 +420,9 @@ class Job:
         with self.cluster.lock:
             info = self.info
             info.exit_code = status
-            self._reason = _REASON_FOR_END.get(BaseState(state), "None")
+            self._reason = _REASON_FOR_END.get(BaseState(state), self._reason)
+            if counter := _COUNTED_AS.get(BaseState(state)):
+                self.cluster.counts[counter] += self.waiting_tasks.bit_count() or 1
             if state == BaseState.FAILED and status & 0x7F:
                 self._reason = "RaisedSignal"
             if state == BaseState.CANCELLED:
@@ -413,6 +440,7 @@ class Job:
 
     def _stop(self, state: int, at: int | None = None) -> None:
         info, now = self.info, at or self.cluster.now
+        self.clock_lag *= bool(at)
         if self.is_suspended:
             self.suspend(resume=True)
         if self.is_pending:
@@ -445,8 +473,7 @@ class Job:
 
     def _wait_again(self) -> None:
         info, now = self.info, self.cluster.now
-        # Accounting tells the runs apart by their submit times.
-        info.submit_time = max(now, (info.submit_time or 0) + 1)
+        info.submit_time, self.clock_lag = now, 0
         self.begin_time, self.db_index = now + _REQUEUE_DELAY, 0
         self.placement, self.steps, self.cancelled_by = {}, {}, INFINITE
         info.start_time = info.end_time = info.suspend_time = info.pre_sus_time = 0
@@ -477,6 +504,8 @@ class Job:
                 self.cluster, replace(self.demand, info=copy.copy(self.info)), self.submission
             )
             job.info.step_id, job.requested = step_id_of(self.cluster.next_id()), self.requested
+            job.clock_lag = self.clock_lag
+            job.has_own_time_limit, job.argv = self.has_own_time_limit, self.argv
             job.dependency, job.held_as = self.dependency, self.held_as
             job.begin_time, job._given_reason = self.begin_time, self._given_reason
             self.review()
@@ -487,9 +516,13 @@ class Job:
     def restate_request(self) -> None:
         """The counts that a waiting job shows. Like Slurm, it guesses the number of nodes."""
         info, demand = self.info, self.demand
-        fits = (demand.place(each.nodes, as_if_idle=True) for each in self.partitions)
-        nodes = len(next(filter(None, fits), ())) or demand.min_nodes
-        self.requested = demand.requested(nodes)
+        self.requested, nodes = demand.requested(demand.min_nodes), demand.min_nodes
+        if demand.tasks and not demand.overcommits:
+            cpus = max(
+                (n.info.cpus for each in self.partitions for n in each.nodes), default=NO_VAL
+            )
+            per_node = info.ntasks_per_node or cpus // info.cpus_per_task or 1
+            nodes = max(nodes, math.ceil(demand.tasks / per_node))
         info.num_cpus, info.num_nodes = self.requested["cpu"], nodes
         info.num_tasks, info.max_nodes = demand.task_count(nodes), demand.max_nodes or 0
         info.tres_req_str, info.billable_tres = tres_text(self.requested), float(NO_VAL)
@@ -504,12 +537,15 @@ class Job:
         info, now = self.info, self.cluster.now
         if not self.is_pending or self.is_completing:
             return
-        if self.dependency:
+        if not self.has_own_time_limit and self.partitions:
+            info.time_limit = self.partitions[0].usual_time_limit
+        if self.dependency and not self.held_as:
             self.dependency = self.dependency.remaining(self, self.cluster)
         info.dependency = str(self.dependency) or None
         if self.held_as or self.dependency:
-            info.eligible_time, info.accrue_time = self.begin_time, 0
-        elif self.begin_time > now or not info.accrue_time or info.accrue_time > now:
+            info.eligible_time = self.begin_time
+            info.accrue_time = self.begin_time if info.restart_cnt else 0
+        elif self.begin_time > now or not 0 < (info.accrue_time or 0) <= now:
             info.eligible_time = info.accrue_time = max(self.begin_time, now)
         self._reason, info.state_desc = self._obstacle() or self._given_reason, None
         self.cluster.accounting.job_changed(self)
@@ -537,7 +573,7 @@ class Job:
             return limits[0]
         if info.array_max_tasks and self.cluster.active_tasks(self) >= info.array_max_tasks:
             return "JobArrayTaskLimit"
-        return "BeginTime" if self.begin_time > self.cluster.now else None
+        return "BeginTime" if self.begin_time > self.now else None
 
     def _limit_of(self, partition: Partition) -> str | None:
         limits, minutes = partition.info, known32(self.info.time_min) or self.info.time_limit

@@ -113,7 +113,7 @@ class Node:
             state += ALLOCATED - IDLE
         return state | (COMPLETING if any(job.is_completing for job in self.shares) else 0)
 
-    def listed(self) -> dict[str, Any]:
+    def listed(self, has_detail: bool) -> dict[str, Any]:
         """The fields of its NodeInfo that follow from the others, and from its jobs."""
         used, gres = self.used, self.gres
         held, tres_text = {"cpu": used.cpus, "mem": used.memory}, self._cluster.tres_text
@@ -124,8 +124,10 @@ class Node:
             "alloc_tres_fmt_str": tres_text(held, used.gres),
             "tres_alloc_weighted": float(used.cpus),
             "tres_fmt_str": tres_text(tres_of([self]) | {"node": 0}, gres),
-            "gres_used": gres_text({kind: used.gres[kind] for kind in gres}),
-            "gres_drain": "N/A" if gres else None,
+            "gres_used": gres_text({kind: used.gres[kind] for kind in gres})
+            if has_detail
+            else None,
+            "gres_drain": "N/A" if gres and has_detail else None,
         }
 
 
@@ -141,6 +143,10 @@ class Partition:
     def __repr__(self) -> str:
         return f"<Partition {self.name}>"
 
+    @property
+    def usual_time_limit(self) -> int:
+        return self.info.max_time if self.info.default_time == NO_VAL else self.info.default_time
+
     def listed(self) -> dict[str, Any]:
         """The fields of its PartitionInfo that follow from its nodes."""
         totals = tres_of(self.nodes)
@@ -150,7 +156,7 @@ class Partition:
             "node_inx": self._cluster.bitmap_of(self.nodes),
             "total_nodes": len(self.nodes),
             "total_cpus": totals["cpu"],
-            "tres_fmt_str": self._cluster.tres_text(totals | self._cluster.licenses, gres),
+            "tres_fmt_str": self._cluster.tres_text(totals, gres, self._cluster.licenses),
         }
 
 

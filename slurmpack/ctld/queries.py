@@ -160,7 +160,14 @@ class Queries:
         unread = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
         unread |= {"cpu_load": 0} if release >= HAS_NO_UNKNOWN_LOAD else {}
         for node in wanted:
-            listed.append(in_release(node.info, release, **node.listed(), **unread))
+            listed.append(
+                in_release(
+                    node.info,
+                    release,
+                    **node.listed(bool(request.body.show_flags & _SHOW_DETAIL)),
+                    **unread,
+                )
+            )
         now = self._cluster.now
         return request.reply(nodes.ResponseNodeInfo, node_array=listed, last_update=now)
 
@@ -225,12 +232,12 @@ def _job_info(job: Job, release: Release, has_detail: bool) -> job_info.JobInfo:
         reason, reasons["JobHeldUser" if job.held_as else "Resources"]
     )
     values["state_desc"] = info.state_desc or (None if reason in reasons else reason)
+    values["show_flags"] = _SHOW_DETAIL if has_detail else 0
     values["array_task_str"] = mask_text(job.waiting_tasks)
     values["start_protocol_ver"] = release.protocol_version
     if release >= LISTS_COMMAND_ALONE and job.argv:
         values["command"] = job.argv[0]
-    now = job.cluster.frozen_at or job.cluster.now
-    if job.is_pending and not info.start_time and job.begin_time > now:
+    if job.is_pending and not info.start_time and job.begin_time > job.now:
         values["start_time"] = job.begin_time
         values["end_time"] = job.begin_time + 60 * (known32(info.time_limit) or 365 * 1440)
     if has_detail and job.placement:

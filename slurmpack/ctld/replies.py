@@ -27,9 +27,9 @@ _NESTED = ("energy", "job_resrcs")
 class Refused(Exception):
     """The client gets this error of Slurm's, by name, in place of an answer."""
 
-    def __init__(self, error: str) -> None:
+    def __init__(self, error: str, detail: str | None = None) -> None:
         super().__init__(error)
-        self.error = error
+        self.error, self.detail = error, detail
 
 
 class Unsupported(Exception):

@@ -101,7 +101,7 @@ def load(cluster: Cluster, rows: Rows, report: Report) -> None:
                 report(DecodeError(f"this row is left out: {error}", type=name, **place))
     for job in cluster.jobs.by_id.values():
         if job.is_pending and job.info.dependency:
-            job.dependency = parse_dependency(job.info.dependency, cluster, is_saved=True)
+            job.dependency = parse_dependency(job.info.dependency, cluster, None)
             cluster.enter(job)
 
 
@@ -163,6 +163,8 @@ class _Loader:
             demand.min_nodes, demand.max_nodes = details.min_nodes or 1, details.max_nodes or None
         job = Job(cluster, demand, None)
         job.waiting_tasks = int(tasks.task_id_str or "0", 16) if tasks else 0
+        job.clock_lag = max(cluster.now - ((record.file or {}).get("written") or cluster.now), 0)
+        job.has_own_time_limit = saved.time_limit != NO_VAL
         job.argv = details.argv if details else []
         job.db_index, job.begin_time = saved.db_index, info.eligible_time or 0
         job.requested = tres_counts(saved.tres_req_str, self._tres)

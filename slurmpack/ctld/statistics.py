@@ -10,7 +10,6 @@ from slurmpack.messages import tres
 from slurmpack.messages.rpc.diagnostics import ResponseStatsInfo
 from slurmpack.messages.rpc.priorities import ResponseShareInfo
 from slurmpack.messages.rpc.steps import ResponseJobStepStat
-from slurmpack.messages.states import BaseState
 from slurmpack.protocol.payloads import number_for
 from slurmpack.protocol.rpc import NodeReply, Rpc
 from slurmpack.wire import INFINITE64, NO_VAL, NO_VAL64
@@ -26,7 +25,6 @@ class Statistics:
         self._cluster = cluster
         self._by_type: Counter[int] = Counter()
         self._by_user: Counter[int] = Counter()
-        self._at_reset: Counter[str] = Counter()
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -39,31 +37,17 @@ class Statistics:
         self._by_type[request.rpc.number] += 1
         self._by_user[request.uid] += 1
 
-    def _totals(self) -> Counter[str]:
-        jobs = self._cluster.jobs.by_id.values()
-        states = Counter(job.base_state for job in jobs)
-        return Counter(
-            jobs_submitted=sum(job.waiting_tasks.bit_count() or 1 for job in jobs),
-            jobs_started=sum(bool(job.placement) + job.info.restart_cnt for job in jobs),
-            # Slurm counts a script that ended by itself as completed, whatever its exit code.
-            jobs_completed=sum(
-                states[BaseState[s]] for s in ("COMPLETED", "FAILED", "OUT_OF_MEMORY")
-            ),
-            jobs_canceled=states[BaseState.CANCELLED],
-            jobs_failed=states[BaseState.NODE_FAIL] + states[BaseState.BOOT_FAIL],
-        )
-
     def _diagnostics(self, request: Request) -> object:
         cluster = self._cluster
         if request.body.command_id == _RESET:
-            self._at_reset = self._totals()
+            cluster.counts.clear()
             self._by_type.clear()
             self._by_user.clear()
             return request.return_code()
         jobs = cluster.jobs.by_id.values()
         return request.reply(
             ResponseStatsInfo,
-            **self._totals() - self._at_reset,
+            **cluster.counts,
             parts_packed=1,
             req_time=cluster.now,
             req_time_start=cluster.boot_time,

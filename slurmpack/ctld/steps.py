@@ -45,6 +45,7 @@ class Step:
         for name in ("array_job_id", "array_task_id", "user_id", "partition"):
             own[name] = getattr(job.info, name)
         self.info = record_of(JobStepInfo, NEWEST, usual | dict(values) | own)
+        self.cancelled_by = INFINITE
         self.tres: dict[str, int] = {}
         self.job_run_time_at_start = job.run_time
         self._cpu_seconds = 0.0

@@ -19,8 +19,9 @@ from slurmpack.errors import SlurmpackError
 from slurmpack.messages.rpc.job_details import MultiCoreData
 from slurmpack.messages.rpc.job_info import JobInfo
 from slurmpack.messages.rpc.submission import JobDesc
-from slurmpack.wire import INFINITE16, NO_VAL, NO_VAL16, NO_VAL64
+from slurmpack.wire import INFINITE, INFINITE16, NO_VAL, NO_VAL16, NO_VAL64
 from slurmpack.wire.hostlist import expand_hostlist
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import known32
 
 NICE_OFFSET = 1 << 31
@@ -40,10 +41,9 @@ def user_name(uid: int) -> str:
         return str(uid)
 
 
-def submit(cluster: Cluster, asked: JobDesc, sender: int, user: str | None = None) -> Job:
-    job = checked_job(cluster, asked, sender, user)
-    info = job.info
-    # Each use of `next_id` is the last thing that can fail, so a refusal leaves no gap.
+def enqueue(job: Job, asked: JobDesc) -> Job:
+    cluster, info = job.cluster, job.info
+    cluster.counts["jobs_submitted"] += job.waiting_tasks.bit_count() or 1
     info.step_id = step_id_of(stated(asked.step_id.job_id, NO_VAL) or cluster.next_id())
     info.array_job_id = job.id if job.waiting_tasks else 0
     info.priority = 0 if job.held_as else stated(asked.priority, NO_VAL) or cluster.next_priority()
@@ -53,7 +53,14 @@ def submit(cluster: Cluster, asked: JobDesc, sender: int, user: str | None = Non
     return job
 
 
-def checked_job(cluster: Cluster, asked: JobDesc, sender: int, user: str | None = None) -> Job:
+def checked_job(
+    cluster: Cluster,
+    asked: JobDesc,
+    sender: int,
+    client: Release = NEWEST,
+    *,
+    user: str | None = None,
+) -> Job:
     """A job with no id, which is not in the queue."""
     if asked.step_id.job_id in cluster.jobs.by_id:
         raise Refused("ESLURM_DUPLICATE_JOB_ID")
@@ -64,9 +71,10 @@ def checked_job(cluster: Cluster, asked: JobDesc, sender: int, user: str | None 
     demand.max_nodes = stated(asked.max_nodes, NO_VAL)
     demand.overcommits = asked.overcommit == 1
     job = Job(cluster, demand, asked)
-    check_request(job)
-    job.dependency, job.begin_time = parse_dependency(asked.dependency, cluster), asked.begin_time
     job.held_as = "JobHeldUser" if asked.priority == 0 else None
+    job.begin_time, job.has_own_time_limit = asked.begin_time, asked.time_limit != NO_VAL
+    check_request(job)
+    job.dependency = parse_dependency(asked.dependency, cluster, client)
     if asked.array_inx:
         job.waiting_tasks = parse_tasks(asked.array_inx, cluster.settings["MaxArraySize"])
         throttle = asked.array_inx.partition("%")[2] or "0"
@@ -85,7 +93,8 @@ def partitions_for(cluster: Cluster, names: str | None) -> list[Partition]:
     elif all(name in cluster.partitions for name in names.split(",")):
         found = [cluster.partitions[name] for name in names.split(",")]
     else:
-        raise Refused("ESLURM_INVALID_PARTITION_NAME")
+        unknown = next(name for name in names.split(",") if name not in cluster.partitions)
+        raise Refused("ESLURM_INVALID_PARTITION_NAME", f"invalid partition specified: {unknown}")
     if not any(each.info.state_up & PARTITION_STATES["DOWN"] for each in found):
         raise Refused("ESLURM_PARTITION_NOT_AVAIL")
     return found
@@ -116,6 +125,8 @@ def check_request(job: Job) -> None:
         raise Refused("ESLURM_INVALID_GRES")
     if features_in(info.features) - {f for n in nodes for f in features_in(n.info.features)}:
         raise Refused("ESLURM_INVALID_FEATURE")
+    if job.held_as:
+        return  # Slurm doesn't look for nodes for a held job.
     if not set(required) <= set(offered):
         raise Refused("ESLURM_REQUESTED_NODES_NOT_IN_PARTITION")
     is_possible = not info.features or any(has_features(n, info.features) for n in offered)
@@ -123,7 +134,14 @@ def check_request(job: Job) -> None:
         return  # With Slurm's default, EnforcePartLimits=NO, the job waits.
     if demand.requested(demand.min_nodes)["cpu"] > sum(n.info.cpus_efctv for n in offered) > 0:
         raise Refused("ESLURM_TOO_MANY_REQUESTED_CPUS")
-    raise Refused("ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE")
+    detail = None
+    if info.pn_min_cpus > max((node.info.cpus_efctv for node in offered), default=NO_VAL):
+        detail = "CPU count per node can not be satisfied"
+    elif info.pn_min_memory & ~PER_CPU > max(
+        (n.info.real_memory for n in offered), default=NO_VAL64
+    ):
+        detail = "Memory specification can not be satisfied"
+    raise Refused("ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE", detail)
 
 
 def _owner(cluster: Cluster, asked: JobDesc, sender: int, user: str | None) -> dict[str, Any]:
@@ -146,8 +164,7 @@ def _listed(cluster: Cluster, asked: JobDesc, partitions: list[Partition]) -> di
     values = shared_values(asked, JobInfo)
     for name in _ZERO_UNLESS_STATED:
         values[name] = 0 if values.get(name) in (NO_VAL16, NO_VAL) else values.get(name)
-    limits, memory = partitions[0].info, asked.pn_min_memory
-    minutes = (asked.time_limit, limits.default_time, limits.max_time)
+    memory = asked.pn_min_memory
     cpus_per_task = stated(asked.cpus_per_task) or 1
     return values | {
         "alloc_node": socket.gethostname().partition(".")[0],
@@ -177,7 +194,9 @@ def _listed(cluster: Cluster, asked: JobDesc, partitions: list[Partition]) -> di
         "resv_name": asked.reservation,
         "site_factor": NICE_OFFSET,
         "submit_time": cluster.now,
-        "time_limit": next(each or NO_VAL + 1 for each in minutes if each != NO_VAL),
+        "time_limit": partitions[0].usual_time_limit
+        if asked.time_limit == NO_VAL
+        else asked.time_limit or INFINITE,
         "time_min": known32(asked.time_min) or 0,
     }
 
