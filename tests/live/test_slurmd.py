@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from slurmpack import SlurmpackError
-from slurmpack.stepd import StepdClient, find_step_sockets
+from slurmpack.stepd import StepdClient, find_step_of_pid, find_step_sockets
 from slurmpack.testing import build, frame_rpc, parse_rpc
 from tests.live.cluster import PREFIX
 from tests.recordings import REPOSITORY
@@ -231,6 +231,28 @@ def test_signals_suspension_and_cancellation_reach_the_processes(fake_slurm):
     assert not is_alive(pid)
     assert sacct(job, "State,ExitCode")[1] == "CANCELLED|0:15"
     assert fake_slurm.errors == []
+
+
+def test_a_real_slurmstepd_takes_the_clients_orders(fake_slurm):
+    slurmd = fake_slurm.start_slurmd(config={"PrologFlags": "Contain"})
+    job = submit(fake_slurm, "trap 'echo caught' USR1; echo $$; while :; do sleep 0.1; done")
+    pid = int(until(lambda: output(job)))
+    batch, extern = find_step_sockets(slurmd.spool_dir)
+    assert find_step_of_pid(slurmd.spool_dir, pid) == batch
+    with StepdClient(extern) as stepd, subprocess.Popen(["sleep", "1"]) as visitor:
+        stepd.adopt(visitor.pid)
+    with StepdClient(batch) as stepd:
+        stepd.signal(signal.SIGUSR1, flags=1)
+        until(lambda: "caught" in output(job))
+        stepd.suspend()
+        with pytest.raises(SlurmpackError, match="ESLURMD_STEP_SUSPENDED"):
+            stepd.signal(signal.SIGTERM)
+        stepd.resume()
+        with pytest.raises(SlurmpackError, match="ESLURMD_STEP_NOTSUSPENDED"):
+            stepd.resume()
+        stepd.terminate()
+    job.wait(30)
+    assert sacct(job, "JobID,ExitCode")[1:] == ["1.batch|0:9", "1.extern|0:0"]
 
 
 def test_a_job_is_requeued_warned_and_timed_out(fake_slurm):
