@@ -57,7 +57,9 @@ def tidy_rows(database: JobDatabase) -> Iterator[tuple[str, pa.RecordBatch]]:
     """Yields rows of both tables at least once, though they may be none."""
     engine = tables.define_tidy_tables(database)
     for table in TIDY_TABLES:
-        for rows in engine.batches(f"from main.{table} order by {tables.ORDER[table]}"):
+        # Joining and sorting in one statement would not fit in DuckDB's memory.
+        engine.run(f"create or replace temp table unsorted as from main.{table}")
+        for rows in engine.batches(f"from unsorted order by {tables.ORDER[table]}"):
             schema = pa.schema([(field.name, _type_of(field)) for field in rows.schema], METADATA)
             columns = [
                 each.view(kind) for each, kind in zip(rows.columns, schema.types, strict=True)

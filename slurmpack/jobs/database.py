@@ -45,20 +45,18 @@ class JobDatabase:
         keeps_tables: Collection[str] | None = (),
         likely_cluster: str | None = None,
         live_origin: str | None = None,
-        stores_steps: bool = False,
     ) -> None:
         """`reads` is the SQL that will be asked, and only the columns that it names are kept.
 
         `keeps_tables` are record tables to keep whole besides, or None for all. `likely_cluster`
         is that of input that states none, by default the only one that `names` mentions. For the
         jobs whose records have `live_origin` as their source, the clock keeps running.
-        `stores_steps` is for many queries: planning `step_rows` takes longer than a small one.
         """
         self.names = names or Names()
         self.engine = Engine.open()
         self.engine.run(script("macros").format(last_time=LAST_TIME))
         self.records = RecordTables(self.engine)
-        self.keeps_scripts, self._stores_steps = keeps_scripts, stores_steps
+        self.keeps_scripts = keeps_scripts
         self._columns = Columns.among(reads and words_in(reads), has_steps=keeps_steps)
         self._whole = keeps_tables
         self._tables = {*types.TABLES_READ, *(types.SCRIPT_TYPES if keeps_scripts else ())}
@@ -190,9 +188,6 @@ class JobDatabase:
             Builder(self.records, self.context, self._columns, scope).build(
                 self.names, clocks, self._live_origin
             )
-            if self._stores_steps:
-                self.engine.run("""create or replace table stored_steps as from step_rows;
-                    create or replace view step_rows as from stored_steps""")
             self._built = state, tuple(only)
         return self.engine.cursor()
 

@@ -35,8 +35,8 @@ _SETTINGS: dict[str, Any] = {
     "extension_directory": os.path.join(os.devnull, "extensions"),
     "memory_limit": "256MB",
     "preserve_insertion_order": False,
-    # Each thread has buffers of its own, and more would not fit in the memory limit.
-    "threads": min(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2),
+    # Each thread has buffers of its own, and with two a large sort runs out of memory.
+    "threads": 1,
 }
 _ROWS_AT_ONCE = 8192
 _FETCHED_AT_ONCE = 256

@@ -64,6 +64,7 @@ class Matches:
     def __init__(self, engine: Engine, selection: Selection, database: JobDatabase) -> None:
         self.engine, self._selection, self._database = engine, selection, database
         self._columns = [name for name, *_ in engine.rows("describe job_rows")]
+        self._step_columns = [n for n, *_ in engine.rows("describe step_rows") if n in _OF_BOTH]
         self._find_asked()
         self._select()
         ((self.has_wanted_job,),) = (
@@ -120,8 +121,7 @@ class Matches:
         head = "release", "is_described", *_TIMING
         job_head = *head, "cluster", "origin", "is_only_saved", "suspensions", "has_line", "now"
         job_cells = {n: n for n in (*job_head, *(n for n in self._columns if n in JOB_COLUMNS))}
-        step_names = (name for name, *_ in self.engine.rows("describe step_rows"))
-        step_cells = {n: n for n in (*head, *(n for n in step_names if n in STEP_COLUMNS))}
+        step_cells = {n: n for n in (*head, *(n for n in self._step_columns if n in STEP_COLUMNS))}
         job_cells, step_cells = job_cells | dict(of_jobs), step_cells | dict(of_steps)
         if self._database.keeps_scripts:
             from slurmpack.jobs.scripts import with_scripts
@@ -214,6 +214,7 @@ class Matches:
             cuts_steps=selection.truncates and bool(selection.start or not selection.jobs),
             since=max(0, start),
             until=end,
+            step_columns=", ".join(f"step.{name}" for name in self._step_columns),
             job_columns=", ".join(of_jobs),
             step_conditions=" and ".join(
                 f"({test})" for test in conditions.step_conditions(selection)

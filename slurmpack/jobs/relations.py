@@ -93,7 +93,7 @@ class Builder:
         self._has_messages = any(table in records for table in MESSAGE_TYPES)
 
     def build(self, names: Names, clocks: dict[str, int], live_origin: str | None) -> None:
-        self._engine.run("drop view if exists job_rows; drop view if exists step_rows")
+        self._engine.run("drop view if exists job_rows; drop table if exists step_rows")
         self._archived_jobs()
         self._replay()
         self._merge_jobs()
@@ -142,9 +142,9 @@ class Builder:
             return
         from slurmpack.jobs.replay.fold import replay
 
-        head = {"job_key": "bigint", "archived_key": "bigint", "release": "varchar"}
-        head["is_described"] = "boolean"
-        of_jobs = head | {"cluster": "varchar", "origin": "varchar", "is_only_saved": "boolean"}
+        head = {"job_key": "bigint", "release": "varchar", "is_described": "boolean"}
+        of_jobs = head | {"archived_key": "bigint", "cluster": "varchar", "origin": "varchar"}
+        of_jobs["is_only_saved"] = "boolean"
         of_jobs |= {"suspension_times": "bigint[]"} | _raw(self._columns.of_jobs, JOB_COLUMNS)
         of_steps = head | {"completion": "bigint"} | _raw(self._columns.of_steps, STEP_COLUMNS)
         self._engine.run(f"""
@@ -196,45 +196,30 @@ class Builder:
 
     def _steps(self) -> None:
         names = self._columns.of_steps
-        stored = self._archived_steps() if names and "step_table" in self._records else None
-        replayed = self._replayed_steps() if names and self._has_messages else None
-        head = "job_key, release, is_described"
-        if stored and replayed:
-            self._engine.run(script("step_pairs"))
-            cells = ", ".join(f"coalesce(a.{name}, r.{name}) as {name}" for name in names)
-            query = f"""
-                select a.job_key, a.release, a.is_described, {cells}
-                from ({stored}) a left join ({replayed}) r on part_key = archived_key
-                union all
-                select {head}, {", ".join(names)} from ({replayed}) where archived_key is null"""
-        elif stored or replayed:
-            query = f"select {head}, {', '.join(names)} from ({stored or replayed})"
+        cells = ", ".join(("job_key", "release", "is_described", *names))
+        if names and "step_table" in self._records:
+            self._archived_steps()
         else:
-            nulls = ", ".join(f"null::{kind} as {name}" for name, kind in STEP_COLUMNS.items())
-            query = f"select 0 as job_key, '' as release, true as is_described, {nulls} where false"
-        self._engine.run(f"create view step_rows as {query}")
+            typed = _typed(names or STEP_COLUMNS, STEP_COLUMNS)
+            head = """part_key bigint, job_key bigint, cluster varchar, job_db_inx ubigint,
+                release varchar, is_described boolean"""
+            self._engine.run(f"create table step_rows ({head}, {typed})")
+        if names and self._has_messages:
+            gaps = ", ".join(f"{name} = coalesce(step_rows.{name}, r.{name})" for name in names)
+            self._engine.run(
+                script("replayed_steps").format(replayed=self._replayed_steps(), gaps=gaps, cells=cells)
+            )
 
-    def _archived_steps(self) -> str:
-        """Gives the steps their owners, and returns a query for those that are not copies."""
-        keys = Columns((), _RULES_READ_OF_STEPS).step_query()
-        owned = _owned(f"(select {keys} {self._from('step_table', keys)})")
-        self._engine.run(f"create or replace table step_owners as {owned}")
-        ((oldest, has_orphans),) = self._engine.rows(
-            "select min(release), bool_or(job_key is null) from step_owners"
-        )
-        if has_orphans:
-            self._engine.run(script("orphans"))
-        self._drop_copies(
-            "step_owners",
-            "part_key",
-            "job_key, id_step, step_het_comp",
-            "written, coalesce(time_end, 0)",
-        )
+    def _archived_steps(self) -> None:
+        ((oldest,),) = self._engine.rows(f"select min(_release) {self._from('step_table', '_release')}")
         has_old_usage = bool(oldest) and oldest < archived.USAGE_BY_TRES
         cells = self._columns.step_query(has_old_usage=has_old_usage)
-        return f"""select step_owners.job_key, true as is_described, steps.*
-            from (select {cells} {self._from("step_table", cells)}) steps
-            join step_owners using (part_key)"""
+        steps = f"(select {cells}, true as is_described {self._from('step_table', cells)})"
+        self._engine.run(f"create table step_rows as {_owned(steps)}")
+        if self._engine.rows("select 1 from step_rows where job_key is null limit 1"):
+            self._engine.run(script("orphans"))
+        identity, precedence = "job_key, id_step, step_het_comp", "written, coalesce(time_end, 0)"
+        self._drop_copies("step_rows", "part_key", identity, precedence)
 
     def _replayed_steps(self) -> str:
         cells = {name: name for name in self._columns.of_steps}
@@ -247,7 +232,7 @@ class Builder:
                 select _row, {spelled} from {source} semi join replayed_steps on _row = completion
             ) on _row = completion"""
             cells |= {name: f"if(completion is null, {name}, sent_{name})" for name in usage}
-        return f"""select job_key, archived_key, release, is_described is true as is_described,
+        return f"""select job_key, release, is_described is true as is_described,
             {archived.cleaned(cells, STEP_COLUMNS)} from replayed_steps {joined}"""
 
     def _name_jobs(self, names: Names, clocks: dict[str, int], live_origin: str | None) -> None:

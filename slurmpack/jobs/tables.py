@@ -119,7 +119,8 @@ def define_tidy_tables(database: JobDatabase) -> Engine:
             left join named_tres using (tres_alloc)
         where id_job is not null;
         create view tidy_steps as select {_cells(_STEPS)}
-        from step_rows left join state_names using (state) join (
+        from (select * exclude (cluster, job_db_inx) from step_rows)
+        left join state_names using (state) join (
             select job_key, cluster, id_job, time_submit, job_db_inx from merged_jobs
         ) using (job_key);
         create view main.jobs as from {SCHEMA}.tidy_jobs;

@@ -10,7 +10,7 @@ from slurmpack.jobs import reply_fields
 from slurmpack.jobs.replay import updates
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages import behaviour
-from slurmpack.messages.states import JOB_RESIZING, JOB_STATE_BASE, BaseState
+from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JOB_STATE_BASE, BaseState
 from slurmpack.sources.record import Record
 from slurmpack.wire.releases import Release, as_release
 from slurmpack.wire.sentinels import NO_VAL, PENDING_STEP, known32
@@ -63,7 +63,7 @@ def _saved(saved: Any, release: Release) -> Job | None:
         time_submit=start.submit_time,
     )
     updates.start_job(job, start, release)
-    if saved.has_ended:
+    if saved.has_ended or saved.job_state & JOB_REVOKED:
         updates.complete_job(job, saved_messages.job_complete_of(saved, release), release)
     # Only the total of the suspensions that have ended is saved, and the start of the last.
     job.time_suspended = saved.tot_sus_time

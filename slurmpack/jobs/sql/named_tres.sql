@@ -1,6 +1,6 @@
 -- Each allocation as a map from name to count. A TRES with no name goes by its id.
 -- Until the id of GPUs is known, any TRES with no name could be them.
-create view named_tres as
+create table named_tres as
 with allocations as (
     select distinct tres_alloc from merged_jobs where tres_alloc is not null
 ), entries as (

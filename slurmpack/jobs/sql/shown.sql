@@ -41,7 +41,7 @@ from timed;
 -- job's end and state. As in slurmdbd, one that is cut keeps all of its suspended time.
 create temp view shown_steps as
 with joined as (
-    select step.*, {job_columns},
+    select {step_columns}, {job_columns},
         step.time_end is null and job.time_end is not null
             and job.state is distinct from {resizing} as ends_with_job,
         if(ends_with_job, job.time_end, step.time_end) as whole_end,

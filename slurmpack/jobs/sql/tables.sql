@@ -8,7 +8,7 @@ create or replace macro microseconds(whole, fraction) as
 
 -- What a job's steps used, as seff counts it. The peak is that of the step whose tasks' peaks add
 -- up to the most. Archives up to 17.11 have only the tasks' average.
-create or replace view job_usage as
+create or replace table job_usage as
 select job_key,
     sum(microseconds(user_sec, user_usec) + microseconds(sys_sec, sys_usec)) / 1e6 as used_cpu_seconds,
     max(coalesce(
