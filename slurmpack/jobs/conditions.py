@@ -22,8 +22,23 @@ def time_range(selection: Selection) -> tuple[int, int]:
     return math.ceil(start) if start else -FOREVER, last
 
 
-def job_conditions(selection: Selection, now: int) -> Iterator[str]:
-    """Over `job_rows`. `now` is where a range with no end stops."""
+def of_jobs(selection: Selection, now: int) -> str:
+    """Over `job_rows` and `is_asked`. `now` is where a range with no end stops."""
+    test = " and ".join(f"({each})" for each in _job_conditions(selection, now))
+    if not selection.jobs:
+        return test
+    by_id = [each for each in selection.jobs if not each.sluid]
+    asks_for_part = any((each.array_task, each.het_offset) != (None, None) for each in by_id)
+    could_be = f"{bool(by_id)} and (id_job is null or {asks_for_part} and not is_described)"
+    return f"case when is_asked then {test} when not ({could_be}) then false end"
+
+
+def of_steps(selection: Selection) -> str:
+    """Over a `step`, and its job's `asked_steps`."""
+    return " and ".join(f"({each})" for each in _step_conditions(selection)) or "true"
+
+
+def _job_conditions(selection: Selection, now: int) -> Iterator[str]:
     yield _is_in_state(selection) if selection.states else _is_in_range(selection, now)
     if selection.clusters:
         # A queue names no cluster, and its jobs must not be lost for that.
@@ -89,9 +104,9 @@ def _is_in_range(selection: Selection, now: int) -> str:
     if selection.start is None and selection.end is None:
         return "true"
     start, end = time_range(selection)
-    counts_from_submit = f"""not is_described
+    counts_from_submit = f"""{bool(selection.jobs)} or not is_described
         or time_eligible is null and release < '{behaviour.RANGE_SKIPS_JOBS_NEVER_ELIGIBLE}'"""
-    begun = f"if({bool(selection.jobs)} or {counts_from_submit}, coalesce(time_submit, 0), time_eligible)"
+    begun = f"if({counts_from_submit}, coalesce(time_submit, 0), time_eligible)"
     end = now + 1 if selection.end is None else end
     return f"({begun} < {end}) is true and coalesce(time_end, {FOREVER}) >= {start}"
 
@@ -119,8 +134,7 @@ def _is_in_state(selection: Selection) -> str:
     return f"case when state is not null then ({' or '.join(tests)}) is true end"
 
 
-def step_conditions(selection: Selection) -> Iterator[str]:
-    """Over a step's columns, and its job's `asked_steps`."""
+def _step_conditions(selection: Selection) -> Iterator[str]:
     if not selection.steps or set(selection.states) == {BaseState.PENDING}:
         yield "false"
     if any(wanted.step_id is not None for wanted in selection.jobs):
@@ -128,6 +142,6 @@ def step_conditions(selection: Selection) -> Iterator[str]:
         yield f"asked_steps is null or list_bool_or([{is_asked} for a in asked_steps])"
     if selection.start is not None or selection.end is not None:
         start, end = time_range(selection)
-        yield f"coalesce(step.time_start, 0) <= {end} and coalesce(step.time_end, {FOREVER}) >= {start}"
+        yield f"(step.time_start > {end} or step.time_end < {start}) is not true"
     if selection.nodes:
         yield "step.nodelist is null or step.nodelist in (from wanted_nodelists)"

@@ -41,7 +41,7 @@ def connect(
     """
     problems = Problems(on_damage)
     paths = [names] if isinstance(names, str | os.PathLike) else list(names or ())
-    supplied = read_names(map(os.fspath, paths), problems.report)
+    supplied = read_names([os.fspath(path) for path in paths], problems.report)
     options = Options(None if release is None else as_release(release))
     connection = connected(as_sources(source), supplied, options, problems.report, show_secrets)
     problems.raise_any()

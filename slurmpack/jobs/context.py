@@ -45,9 +45,9 @@ class Context(list[Reading]):
         self,
         number: int,
         source: str | None,
-        sender: str | None,
-        connection: int | None,
-        stated: str | None,
+        sender: str | None = None,
+        connection: int | None = None,
+        stated: str | None = None,
     ) -> Sender:
         """From a record's SENDER_COLUMNS."""
         reading, source = self[number], source or ""

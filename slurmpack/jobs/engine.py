@@ -96,7 +96,7 @@ class Engine:
                 other.interrupt()
 
     def run(self, sql: str, /, **parameters: object) -> None:
-        """Statements that end with `;` at the end of a line. Each takes the `$names` that it has."""
+        """Each statement ends a line with `;`, and takes the parameters that it names."""
         for statement in sql.split(";\n") if parameters else [sql]:
             names = set(re.findall(r"\$(\w+)", statement)) if parameters else ()
             if statement.strip():
@@ -209,4 +209,5 @@ def _explained() -> Iterator[None]:
         if isinstance(error, duckdb.IOException | OSError) and ".parquet" not in reason:
             advice = "set TMPDIR to a folder with more room"
             raise OutputError(f"temporary files can't be written: {reason}; {advice}") from error
-        raise SlurmpackError(reason) from error
+        link = r"[^\s\"']*/slurmpack-\w+/\d+\.parquet"
+        raise SlurmpackError(re.sub(link, lambda m: os.path.realpath(m[0]), reason)) from error

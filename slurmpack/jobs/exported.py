@@ -50,6 +50,9 @@ def sorted_out(
             for file in t.values()
         }
         rest = [file for file in files if file not in tables and f"/{WORK}/" not in file]
+        if not folders and len(rest) < len(files) and not _holds_input(rest, options):
+            report(UnreadableInputError(f"{path}: its export is unfinished: run it again"))
+            continue
         if has_others := not folders or len(files) < len(found) or _holds_input(rest, options):
             others.append(path)
             table_files |= set(files).difference(rest)

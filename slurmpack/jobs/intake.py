@@ -12,7 +12,7 @@ from slurmpack.columnar.from_records import Gatherer, column
 from slurmpack.columnar.schemas import METADATA, Batch
 from slurmpack.jobs.record_types import HANDSHAKES, NAMES, SNAPSHOTS
 from slurmpack.jobs.replay import snapshots
-from slurmpack.names import NAMING_TYPES, Entry, Names
+from slurmpack.names import NAMING_TYPES, Names
 from slurmpack.sources.record import Record
 
 _TEXT, _INTEGER = pa.string(), pa.int64()
@@ -26,7 +26,10 @@ _SCHEMAS = {
         },
         METADATA,
     ),
-    NAMES: pa.schema(zip(Entry._fields, (_TEXT, _TEXT, _INTEGER, _TEXT, pa.float64()), strict=True), METADATA),
+    NAMES: pa.schema(
+        {"kind": _TEXT, "cluster": _TEXT, "id": _INTEGER, "name": _TEXT, "time": pa.float64()},
+        METADATA,
+    ),
 }  # fmt: skip
 _SNAPSHOTS_AT_ONCE = 4096
 

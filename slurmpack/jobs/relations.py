@@ -207,11 +207,15 @@ class Builder:
         if names and self._has_messages:
             gaps = ", ".join(f"{name} = coalesce(step_rows.{name}, r.{name})" for name in names)
             self._engine.run(
-                script("replayed_steps").format(replayed=self._replayed_steps(), gaps=gaps, cells=cells)
+                script("replayed_steps").format(
+                    replayed=self._replayed_steps(), gaps=gaps, cells=cells
+                )
             )
 
     def _archived_steps(self) -> None:
-        ((oldest,),) = self._engine.rows(f"select min(_release) {self._from('step_table', '_release')}")
+        ((oldest,),) = self._engine.rows(
+            f"select min(_release) {self._from('step_table', '_release')}"
+        )
         has_old_usage = bool(oldest) and oldest < archived.USAGE_BY_TRES
         cells = self._columns.step_query(has_old_usage=has_old_usage)
         steps = f"(select {cells}, true as is_described {self._from('step_table', cells)})"

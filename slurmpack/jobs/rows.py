@@ -100,7 +100,7 @@ class Job(SimpleNamespace):
     """Whether the input has the job's start message or its archived row."""
     timing: Timing
     now: int
-    """Like `timing`, only in the answer to a selection: where the clock stops if it is unfinished."""
+    """Only in the answer to a selection: where the clock stops if the job is unfinished."""
     archived_key: int | None = None
     """Only during a replay: the `job_key` of the archived row of the same run."""
     is_only_saved: bool = False
@@ -184,6 +184,12 @@ class Job(SimpleNamespace):
     batch_script: str | None = None
     """None, like the environment, unless the database keeps scripts."""
     env_vars: str | None = None
+
+
+    @property
+    def rows(self) -> list[Job | Step]:
+        """The job, then its steps."""
+        return [self, *self.steps]
 
 
 def _columns(cls: type, first: str) -> dict[str, str]:

@@ -21,7 +21,7 @@ _SOURCES = {
     "env_vars": {
         "job_env_table": "env_vars, env_hash, hash_inx, null",
         "DBD_JOB_HEAVY": "env, env_hash, null, null",
-        "environment": "array_to_string(environment, chr(10)) || chr(10), null, null, _step_id.job_id",
+        "environment": "array_to_string(environment || [''], chr(10)), null, null, _step_id.job_id",
     },
 }
 """For each column, the tables that fill it, with their text, hash, index and job id."""
@@ -38,7 +38,7 @@ def with_scripts(jobs: str, engine: Engine, database: JobDatabase) -> str:
 
 
 def _texts(column: str, engine: Engine, database: JobDatabase) -> Iterator[str]:
-    yield "select '' as text, '' as hash, 0::ubigint as inx, 0 as job_id, '' as release, '' as home where false"
+    yield "from (values ('', '', 0::ubigint, 0, '', '')) t(text, hash, inx, job_id, release, home)"
     for table, cells in _SOURCES[column].items():
         if table not in database.records:
             continue
@@ -49,8 +49,8 @@ def _texts(column: str, engine: Engine, database: JobDatabase) -> Iterator[str]:
                 f"temp table homes_of_{table}",
                 f"select distinct _reading, _source from {source}",
                 {"_reading": "bigint", "_source": "varchar", "home": "varchar"},
-                lambda *file: (database.context.sender(*file, None, None, None).home,),
+                lambda reading, file: (database.context.sender(reading, file).home,),
             )
-            yield f"select {cells}, _release, home from {source} join homes_of_{table} using (_reading, _source)"
+            yield f"select {cells}, _release, home from {source} natural join homes_of_{table}"
         else:
             yield f"select {cells}, _release, _cluster from {source}"

@@ -13,12 +13,12 @@ _TIMES = {
     "sys_sec": "sys_cpu_sec",
     "sys_usec": "sys_cpu_usec",
 }
+_PLACES = "max_vsize_id", "max_rss_id", "max_pages_id", "min_cpu_id"
+_SAMPLED = *_TIMES.values(), "min_cpu", "tot_cpu", "max_rss", "max_vsize"
 _IS_FILLER = " and ".join(
-    [
-        *(f"jobacct.{name}_id.nodeid = {NO_VAL}" for name in ("max_vsize", "max_rss", "max_pages", "min_cpu")),
-        *(f"jobacct.{name} = 0" for name in (*_TIMES.values(), "min_cpu", "tot_cpu", "max_rss", "max_vsize")),
-    ]
-)  # fmt: skip
+    [f"jobacct.{name}.nodeid = {NO_VAL}" for name in _PLACES]
+    + [f"jobacct.{name} = 0" for name in _SAMPLED]
+)
 IS_IN_COMPLETION = f"(jobacct is not null and ({_IS_FILLER}) is not true)::utinyint"
 """Whether a DBD_STEP_COMPLETE has usage, as `JobacctInfo.is_absent` tells."""
 _SQL_DECIMALS = 6

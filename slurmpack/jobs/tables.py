@@ -26,6 +26,7 @@ def _usage(name: str, column: str, tres_id: int) -> dict[str, str]:
     return {name: f"tres_count(tres_usage_{column}, {tres_id})"}
 
 
+_MEMORY = f"amount(mem_req, unit := {_MIB})"
 _OUTCOME = {
     "state": "state_name",
     "exit_code": "exit_number(exit_code)",
@@ -45,7 +46,8 @@ _RUN = {
 }
 # A new column must not share its name with one of the other table: a join would turn ambiguous.
 _JOBS = {
-    "cluster": "cluster", "job_id": "id_job", "submit_time": "moment(time_submit)", "name": "job_name",
+    "cluster": "cluster", "job_id": "id_job", "submit_time": "moment(time_submit)",
+    "name": "job_name",
     **_amounts(
         array_job_id="id_array_job", array_task_id="id_array_task", het_job_id="het_job_id",
         het_job_offset="het_job_offset", uid="id_user", gid="id_group",
@@ -57,8 +59,8 @@ _JOBS = {
     "derived_exit_signal": f"exit_signal(nullif(derived_ec, {NO_VAL - (1 << 32)}))",
     **_amounts(killed_by_uid="kill_requid", priority="priority"),
     "eligible_time": "moment(time_eligible)", **_RUN, "requested_cpus": "amount(cpus_req)",
-    "requested_memory_per_cpu_bytes": f"if(mem_req_is_per_cpu, amount(mem_req, unit := {_MIB}), null)",
-    "requested_memory_per_node_bytes": f"if(mem_req_is_per_cpu, null, amount(mem_req, unit := {_MIB}))",
+    "requested_memory_per_cpu_bytes": f"if(mem_req_is_per_cpu, {_MEMORY}, null)",
+    "requested_memory_per_node_bytes": f"if(mem_req_is_per_cpu, null, {_MEMORY})",
     "tres_req": "tres_req", "constraints": "constraints", "work_dir": "work_dir",
     "submit_line": "submit_line", "comment": "derived_es", "admin_comment": "admin_comment",
     "db_index": "job_db_inx", "release": "release", "user": "user_name", "group": "group_name",
@@ -68,9 +70,11 @@ _JOBS = {
     "suspensions": "coalesce(suspensions, [])",
     "run_seconds": f"""case
         when state = {JOB_REVOKED} then 0
-        when held_from is null then if(is_described or time_end is not null and nodelist is null, 0, null)
-        when is_datable(held_from, held_until)
-        then active_seconds(suspensions, time_suspended, held_from, held_until, held_from, held_until)
+        when held_from is null
+            then if(is_described or time_end is not null and nodelist is null, 0, null)
+        when is_datable(held_from, held_until) then active_seconds(
+            suspensions, time_suspended, held_from, held_until, held_from, held_until
+        )
     end""",
 }  # fmt: skip
 _USER, _SYSTEM = "microseconds(user_sec, user_usec)", "microseconds(sys_sec, sys_usec)"
@@ -91,8 +95,8 @@ _STEPS = {
 READS = " ".join((USAGE_SQL, *_JOBS.values(), *_STEPS.values()))
 """For `JobDatabase`."""
 ORDER = {
-    "jobs": "job_id, cluster nulls first, submit_time nulls first, db_index nulls first",
-    "steps": "job_id, cluster nulls first, job_submit_time nulls first, db_index nulls first, start_time nulls first, step, het_component",
+    "jobs": "job_id, cluster, submit_time, db_index",
+    "steps": "job_id, cluster, job_submit_time, db_index, start_time, step, het_component",
 }
 
 

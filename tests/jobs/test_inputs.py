@@ -230,3 +230,10 @@ def test_a_full_temporary_folder_is_one_line_that_says_what_to_do():
     (line,) = finished.stdout.splitlines()
     assert line.startswith("OutputError")
     assert "set TMPDIR" in line
+
+
+def test_a_folder_whose_export_wrote_no_table_is_not_an_empty_input(tmp_path, cli):
+    (tmp_path / ".slurmpack-unfinished").mkdir()
+    (tmp_path / ".slurmpack-unfinished" / "lock").touch()
+    outcome = cli("report", tmp_path)
+    assert (outcome.status, "its export is unfinished" in outcome.err) == (2, True)

@@ -147,7 +147,7 @@ def _merge_replies(job: Job, replies: list[Job]) -> None:
 def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
     """For the job and each step, the later of the snapshot and the messages wins."""
     whole = snapshots.job_in(snapshot.job_as_json)
-    for row in (job, *job.steps):
+    for row in job.rows:
         updates.clear_unset(row)
     later = [m for m in messages if type(m) is not Snapshot and m.time > snapshot.time]
     newer_steps = {

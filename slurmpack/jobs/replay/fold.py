@@ -82,8 +82,8 @@ def _facts_query(shape: Any, records: RecordTables) -> str:
     if shape is StepEnd:
         spelled["has_usage"] = step_usage.IS_IN_COMPLETION
     body = (f"{spelled.get(name, name)} as {name}" for name in shape._fields[len(HEAD) :])
-    selected = f"""(_time is null)::utinyint as is_queued, {event_time(keys)} as time, _offset, _row,
-        {", ".join(SENDER_COLUMNS)}, _release, {", ".join(body)}"""
+    selected = f"""(_time is null)::utinyint as is_queued, {event_time(keys)} as time,
+        _offset, _row, {", ".join(SENDER_COLUMNS)}, _release, {", ".join(body)}"""
     return f"select {selected} from {records.source(shape.type, selected)}"
 
 

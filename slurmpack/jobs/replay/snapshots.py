@@ -24,7 +24,7 @@ _encode = json.JSONEncoder(default=vars, check_circular=False, separators=(",", 
 
 
 def as_json(job: Job) -> str:
-    for row in (job, *job.steps):
+    for row in job.rows:
         updates.clear_unset(row)
     return _encode(vars(job))
 

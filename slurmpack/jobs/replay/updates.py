@@ -163,9 +163,8 @@ def complete_step(job: Job, step: Step, message: Fact) -> None:
 
 def suspend(job: Job, messages: list[Fact]) -> None:
     """Apply all of a job's suspensions and resumptions, in time order, once its steps are known."""
-    rows: list[Job | Step] = [job, *job.steps]
     if not messages:
-        for row in rows:
+        for row in job.rows:
             row.time_suspended = 0
         return
     since = unexplained = None
@@ -186,7 +185,7 @@ def suspend(job: Job, messages: list[Fact]) -> None:
     if since:
         suspensions.append((since, job.time_end or None))
     job.suspensions = suspensions
-    for row in rows:
+    for row in job.rows:
         start, end = row.time_start or 0, row.time_end
         is_batch_step = isinstance(row, Step) and row.id_step == BATCH_STEP
         if is_batch_step and row.release < behaviour.REPORTS_BATCH_STEP_START:
@@ -205,6 +204,6 @@ def suspend(job: Job, messages: list[Fact]) -> None:
 
 def flush(job: Job, time: int) -> None:
     """slurmctld started afresh, and slurmdbd ended what was unfinished."""
-    for row in (job, *job.steps):
+    for row in job.rows:
         if not row.time_end:
             row.state, row.time_end = BaseState.CANCELLED.value, time

@@ -3,7 +3,9 @@
 create or replace temp table asked as
 select job_key, het_job_id, step_id, step_het_comp from (
     select job_key, id_job, id_array_job, id_array_task, het_job_id, het_job_offset, job_db_inx,
-        sluid, unnest(list_distinct([id_job, id_array_job, het_job_id, job_db_inx, sluid]::hugeint[])) as number
+        sluid, unnest(list_distinct(
+            [id_job, id_array_job, het_job_id, job_db_inx, sluid]::hugeint[]
+        )) as number
     from job_rows
 ) join wanted using (number)
 where case

@@ -1,6 +1,7 @@
 -- One count in a text such as `1=4,2=800`. A sentinel doesn't fit a bigint, and so is null.
-create macro tres_count(text, id) as
-    try_cast(try_cast(split_part(split_part(',' || text, ',' || id || '=', 2), ',', 1) as ubigint) as bigint);
+create macro tres_count(text, id) as try_cast(try_cast(
+    split_part(split_part(',' || text, ',' || id || '=', 2), ',', 1) as ubigint
+) as bigint);
 
 -- The seconds of the spans that lie between two times. A span with no end goes on.
 create macro overlap(spans, since, until) as list_sum([
@@ -26,7 +27,7 @@ create macro active_seconds(spans, total, held_from, held_until, since, until) a
 );
 
 -- The two halves of sacct's ExitCode, from a wait status.
-create macro exit_number(status) as case when status & 127 = 0 then (status >> 8) & 255 else status * 0 end;
+create macro exit_number(status) as (status & 127 = 0)::int * ((status >> 8) & 255);
 create macro exit_signal(status) as case when status & 127 = 127 then 0 else status & 127 end;
 
 -- Without regard to letter case, as slurmdbd's database compares.
@@ -39,7 +40,8 @@ create macro distance(epoch, since, until) as
 
 -- The sound entries of a text such as `1=4,2=800`.
 create macro tres_entries(text) as list_filter([
-    {{'id': try_cast(split_part(pair, '=', 1) as bigint), 'count': try_cast(split_part(pair, '=', 2) as bigint)}}
+    {{'id': try_cast(split_part(pair, '=', 1) as bigint),
+        'count': try_cast(split_part(pair, '=', 2) as bigint)}}
     for pair in string_split(text, ',')
 ], lambda entry: entry.id >= 0 and entry.count >= 0);
 

@@ -7,7 +7,7 @@ with parts as not materialized (
     select *, coalesce(cluster, '') as place, clipped_time(time_start) as moment from {parts}
 ), owners as materialized (
     select job_key, coalesce(cluster, '') as place, job_db_inx, release, is_archived, id_job,
-        time_start, time_end, clipped_time(time_submit) as since,
+        coalesce(time_start, 0) as started, clipped_time(time_submit) as since,
         clipped_time(coalesce(time_end, {last_time})) as until
     from merged_jobs where job_db_inx is not null and (cluster is not null or is_archived)
 ), contested as materialized (
@@ -16,10 +16,10 @@ with parts as not materialized (
     values (0, true), (1, true), (2, false)
 ), rivals as materialized (
     select place, job_db_inx, rank, if(rank = 0, release, '') as rank_release, since,
-        arg_min((job_key, since, until), (id_job, coalesce(time_start, 0), release, until)) as first,
-        arg_max((job_key, since, until), (id_job, coalesce(time_start, 0), release, until)) as last
-    from owners semi join contested using (place, job_db_inx) join ranks on is_archived = are_archived
-    group by all
+        arg_min((job_key, since, until), (id_job, started, release, until)) as first,
+        arg_max((job_key, since, until), (id_job, started, release, until)) as last
+    from owners semi join contested using (place, job_db_inx)
+    join ranks on is_archived = are_archived group by all
 ), claims as (
     select part_key, place, job_db_inx, moment, rank, if(rank = 0, release, '') as rank_release
     from parts semi join contested using (place, job_db_inx) cross join ranks

@@ -3,7 +3,7 @@
 -- afresh used the index again, none is taken. An exported folder has a mark in place of a secret.
 (
     with jobs as materialized (from {jobs}), texts as (
-        from ({texts}) where not starts_with(text, '{hidden}')
+        from ({texts}) where text <> '' and not starts_with(text, '{hidden}')
     ), found as (
         select job_key, 0 as rank, texts.release = jobs.release as is_own, text
         from jobs join texts on hash = {hash}
@@ -15,7 +15,8 @@
             on job_id = coalesce(id_array_job, id_job) and home = coalesce(cluster, origin)
         where not is_archived
     ), choices as (
-        select job_key, rank, is_own, any_value(text) as text, min(hash(text)) = max(hash(text)) as is_one
+        select job_key, rank, is_own, any_value(text) as text,
+            min(hash(text)) = max(hash(text)) as is_one
         from found group by all
     ), chosen as (
         select job_key, arg_min_null(if(is_one, text, null), (rank, not is_own)) as text

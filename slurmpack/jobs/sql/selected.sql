@@ -5,7 +5,7 @@ select job_key, id_job, coalesce(cluster, origin) as home, state, {is_elsewhere}
     time_end, id_array_job, id_array_task
 from job_rows left join (
     select job_key, true as is_asked,
-        case when bool_and(step_id is not null) then list([step_id, step_het_comp]) end as asked_steps
+        if(bool_and(step_id is not null), list([step_id, step_het_comp]), null) as asked_steps
     from asked group by job_key
 ) using (job_key);
 

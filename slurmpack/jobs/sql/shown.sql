@@ -50,12 +50,13 @@ with joined as (
     where {step_conditions}
 ), cut as (
     select *, if({cuts_steps}, least(coalesce(whole_end, now), {until}), whole_end) as cut_end,
-        case when not {cuts_steps} then time_start
-            when time_start is null then cut_end else greatest(time_start, {since}) end as cut_start,
+        case when not {cuts_steps} then time_start when time_start is null then cut_end
+            else greatest(time_start, {since}) end as cut_start,
         {cuts_steps} and cut_start > cut_end as is_outside
     from joined
 ), timed as (
-    select *, if(is_outside, null, cut_start) as shown_start, if(is_outside, null, cut_end) as shown_end,
+    select *, if(is_outside, null, cut_start) as shown_start,
+        if(is_outside, null, cut_end) as shown_end,
         if(is_outside, time_suspended,
             with_open_suspension(time_suspended, shown_state, suspensions, now)) as suspended
     from cut

@@ -6,12 +6,13 @@ with resizes as (
     from allocations where state = {resizing}
 ), sized as (
     select job.*, (time_start < job.time_submit or follows_resize) is true as is_later_size,
-        time_end is not null and not is_later_size and state is distinct from {resizing} as is_whole,
+        time_end is not null and not is_later_size
+            and state is distinct from {resizing} as is_whole,
         tres_count(tres_alloc, {cpu}) as cpus, tres_count(tres_alloc, {mem}) as mebibytes
     from allocations job left join resizes on job.cluster is not distinct from resizes.cluster
         and job.id_job = resizes.id_job and job.time_submit = resizes.time_submit
 )
-select job_key, {keys}, first, last, suspensions, time_suspended, resources, joules, has_run, cpus,
+select job_key, {keys} first, last, suspensions, time_suspended, resources, joules, has_run, cpus,
     mebibytes, time_end is null as is_unfinished, has_run and not is_later_size as has_waited,
     case when has_waited and time_eligible <= first then first - time_eligible end as wait,
     case when is_whole and cpus is not null then used_cpu_seconds end as cpu_used,

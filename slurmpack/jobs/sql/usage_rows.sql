@@ -14,13 +14,14 @@ with parts as materialized (
     from (select *, unnest(tres_entries(resources)) as entry from shares) group by all
 ), measures as (
     select {group}, count(*) as jobs,
-        sum(if(seconds = 0, 1, seconds / (last - first)) * joules / node_count) filter (has_run) as energy,
+        sum(if(seconds = 0, 1, seconds / (last - first)) * joules / node_count)
+            filter (has_run) as energy,
         sum(cpu_used * active / whole_active / node_count) filter (active > 0 and whole_active > 0)
-            / sum(cpus::double * active / node_count) filter (cpu_used is not null and whole_active > 0)
-            as cpu_efficiency,
+            / sum(cpus::double * active / node_count)
+            filter (cpu_used is not null and whole_active > 0) as cpu_efficiency,
         sum(memory_used::double * seconds / node_count) filter (mebibytes > 0)
-            / sum(mebibytes::double * seconds / node_count) filter (memory_used is not null) / 1048576
-            as memory_efficiency,
+            / sum(mebibytes::double * seconds / node_count)
+            filter (memory_used is not null) / 1048576 as memory_efficiency,
         quantile_cont(wait, [0.5, 0.95]) filter (since = first) as waits
     from parts group by all
 )

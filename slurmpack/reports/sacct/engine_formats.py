@@ -37,14 +37,16 @@ def _size(number: str, first: int, style: Style) -> str:
         unit, name = 1 << 10 * prefix, PREFIXES[prefix] if prefix < len(PREFIXES) else "?"
         if unit == 1:
             return f"{number}::varchar"
-        return f"if({number} % {unit} = 0, {number} // {unit} || '{name}', printf('%.2f{name}', {number} / {unit}))"
+        whole, part = f"{number} // {unit} || '{name}'", f"printf('%.2f{name}', {number} / {unit})"
+        return f"if({number} % {unit} = 0, {whole}, {part})"
 
     if style.units is not None or not style.convert:
         return f"if({number} = 0, '0', {in_unit(first if style.units is None else style.units)})"
     # A size rises to a larger unit only while it stays exact, to a half.
     branches = (
-        f"when {number} < {1024 << 10 * p} or {number} // {1 << 10 * p} % 512 <> 0 then {in_unit(p)}"
-        for p in range(first, len(PREFIXES))
+        f"when {number} < {1024 << 10 * prefix} or {number} // {1 << 10 * prefix} % 512 <> 0 "
+        f"then {in_unit(prefix)}"
+        for prefix in range(first, len(PREFIXES))
     )
     return f"case {' '.join(branches)} else {in_unit(len(PREFIXES))} end"
 
@@ -72,8 +74,8 @@ def tres_usage(text: str, context: Context) -> str:
         for halves in [string_split(pair, '=') for pair in string_split({text}, ',')]
     ]"""
     name = "coalesce($tres_names[list_position($tres_ids, entry.id)], entry.id::varchar)"
-    spelled = f"[case when entry.count <> {NO_VAL64}::ubigint then {name} || '=' || {value} end for entry in {entries}]"
-    return f"list_aggregate(list_sort({spelled}), 'string_agg', ',')"
+    spelled = f"case when entry.count <> {NO_VAL64}::ubigint then {name} || '=' || {value} end"
+    return f"list_aggregate(list_sort([{spelled} for entry in {entries}]), 'string_agg', ',')"
 
 
 def tres_parameters(context: Context) -> dict[str, object]:

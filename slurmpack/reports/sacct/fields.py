@@ -65,7 +65,8 @@ def _exit_code(status: str) -> str:
 
 def _start(release: str) -> str:
     is_marked = f"{release} >= '{behaviour.MARKS_START_RECEIVED}'"
-    return f"if({_NEVER_RAN}, if({is_marked}, 'None', shown_end::varchar), {_or_unknown('shown_start')})"
+    if_never_ran = f"if({is_marked}, 'None', shown_end::varchar)"
+    return f"if({_NEVER_RAN}, {if_never_ran}, {_or_unknown('shown_start')})"
 
 
 def _cpu_time(*kinds: str) -> tuple[str, str]:
@@ -132,18 +133,19 @@ _CPU_SECONDS = [f"elapsed::hugeint * {cpus}" for cpus in _CPUS]
 _NODES = _both(_nodes("tres_alloc"))
 _ENERGY = (
     f"""case when is_described or tres_alloc is not null then
-        if(',{tres.ENERGY}=' in concat(',', tres_alloc), {_count("tres_alloc", tres.ENERGY)}, 0) end""",
+        if(',{tres.ENERGY}=' in concat(',', tres_alloc), {_count("tres_alloc", tres.ENERGY)}, 0)
+    end""",
     "if(user_sec is null, 0, consumed_energy)",
 )
-_PLANNED = "case when is_described then greatest(0, coalesce(shown_start, shown_end, now) - time_eligible) end"
+_PLANNED = """case when is_described
+    then greatest(0, coalesce(shown_start, shown_end, now) - time_eligible) end"""
 _PLANNED_CPU = f"({_PLANNED})::hugeint * coalesce(cpus_req, 0)"
 _MEMORY = f"""case when not is_described then null
     when tres_req is not null or mem_req is null then coalesce({_count("tres_req", tres.MEM)}, 0)
     else mem_req::hugeint * nullif(if(mem_req_is_per_cpu, cpus_req, nodes_alloc), 0) end"""
 _STEP_START = _start("job_release")
-_TIMELIMIT = _both(
-    f"case timelimit when {INFINITE} then 'UNLIMITED' when {NO_VAL} then 'Partition_Limit' else timelimit::varchar end"
-)
+_TIMELIMIT = _both(f"""case timelimit when {INFINITE} then 'UNLIMITED'
+    when {NO_VAL} then 'Partition_Limit' else timelimit::varchar end""")
 _NODELIST = f"coalesce(nodelist, case when is_described or {_NEVER_RAN} then '{f.UNASSIGNED}' end)"
 
 # An abbreviation means the first field that it fits, so the order is sacct's own.

@@ -162,7 +162,8 @@ class Report:
         if not self._selection.steps:
             return f"(select *, 0 as steps_user, 0 as steps_sys {joined})"
         sums = ", ".join(f"sum({sql}) as steps_{kind}" for kind, sql in STEP_CPU_TIMES.items())
-        return f"({joined} left join (select job_key, {sums} from shown_steps group by job_key) using (job_key))"
+        totals = f"select job_key, {sums} from shown_steps group by job_key"
+        return f"({joined} left join ({totals}) using (job_key))"
 
     def _columns(self, fields: Sequence[Field], *, is_typed: bool) -> Iterator[list[list[str]]]:
         """The cells of some lines at a time. Splitting one text is faster than fetching each."""

@@ -95,7 +95,7 @@ class Usage:
             for kind, id_, name in numbered
         )
         self._counting = script("usage").format(
-            keys=", ".join(["true as _", *(f"{_GROUPINGS[key]} as by_{key}" for key in self.groupings)]),
+            keys="".join(f"{_GROUPINGS[key]} as by_{key}, " for key in self.groupings),
             unnamed=f"concat_ws(' ', '', {', '.join(unnamed) or 'null'})",
             start=self._start, end=self._end, resizing=JOB_RESIZING, cpu=tres.CPU, mem=tres.MEM,
         )  # fmt: skip
@@ -154,7 +154,8 @@ class Usage:
         counts = ", ".join(f"count(*) filter ({test})" for test in _COUNTED.values())
         is_spread = "time_suspended > 0 and suspensions is null and (since, until) <> (first, last)"
         ((*found, unnamed, spread, shared, orphaned),) = self._engine.rows(
-            f"""select {counts}, string_agg(distinct unnamed, ' ') filter (is_dated and is_in_range),
+            f"""select {counts},
+                string_agg(distinct unnamed, ' ') filter (is_dated and is_in_range),
                 (select count(distinct job_key) from {parts} where {is_spread}),
                 (select count(distinct job_key) from {parts} where node_count > 1),
                 (select count(*) from merged_jobs where id_job is null)
