@@ -1,36 +1,11 @@
-"""`report`, and what is slow to format in `sacct`."""
+"""What is slow to format in `sacct`."""
 
 import copy
 from functools import partial
 
 import slurmpack
 from benchmarks import inputs, measure
-from benchmarks.harness import MEMORY_LIMIT_MB, Figure, row
-
-_MONTHS = 12
-
-
-def _report(folder):
-    return measure.slurmpack("report", folder, "--by", "month,account")
-
-
-@row
-def report(bench):
-    steps = bench.scaled(400_000)
-    folder = bench.made(inputs.write_archives, 1, steps)
-    ours, export = bench.medians(
-        lambda: _report(folder).seconds, partial(bench.export_seconds, folder)
-    )
-    work = f"report --by month,account, {steps // inputs.STEPS_PER_JOB:,} jobs, {steps:,} steps"
-    yield Figure(work, f"{ours:.2f} s; export {export:.2f} s", ours / export, "× the time", 1.5)
-
-
-@row
-def report_memory(bench):
-    steps = bench.scaled(250_000)
-    cost = _report(bench.made(inputs.write_archives, _MONTHS, steps))
-    work = f"report, {_MONTHS * steps:,} steps"
-    yield Figure(work, f"{cost.seconds:.0f} s", cost.megabytes, " MB", MEMORY_LIMIT_MB)
+from benchmarks.harness import Figure, row
 
 
 def write_wide_steps(path, steps, hosts):

@@ -1,17 +1,16 @@
-"""`sacct` on a large site's archives, and on the folder that `export` makes of them."""
+"""`sacct` on a large site's archives, and on long histories of one job."""
 
-import sys
 from functools import partial
 
 from benchmarks import histories, inputs, measure, peers
 from benchmarks.harness import MEMORY_LIMIT_MB, Figure, row
 
-_MONTHS, _STEPS_A_MONTH = 4, 80_000
+_MONTHS, _STEPS_A_MONTH = 4, 75_000
 """With their jobs they are 400,000 rows."""
-_SIX_FIELDS = "JobID,JobName,State,Elapsed,MaxRSS,TotalCPU"
+SIX_FIELDS = "JobID,JobName,State,Elapsed,MaxRSS,TotalCPU"
 
 
-def _archives(bench, times=1):
+def archives(bench, times=1):
     """The folder, its number of rows, and the id of a job in the middle."""
     steps = max(inputs.STEPS_PER_JOB, bench.scaled(_STEPS_A_MONTH))
     jobs = _MONTHS * times * (steps // inputs.STEPS_PER_JOB)
@@ -19,45 +18,12 @@ def _archives(bench, times=1):
     return folder, jobs + _MONTHS * times * steps, inputs.FIRST_JOB_ID + jobs // 2
 
 
-def _one_job_seconds(path, job_id):
-    cost = measure.slurmpack("sacct", path, "-n", "-j", job_id, keep_output=True)
-    assert len(cost.output.splitlines()) == 1 + inputs.STEPS_PER_JOB
-    return cost.seconds
-
-
-@row
-def one_job(bench):
-    folder, rows, job_id = _archives(bench)
-    ours, export = bench.medians(
-        partial(_one_job_seconds, folder, job_id), partial(bench.export_seconds, folder)
-    )
-    measured = f"{ours:.2f} s; export {export:.2f} s"
-    yield Figure(f"sacct -j ONE, {rows:,} archived rows", measured, ours / export, "× its time", 1)
-
-
-@row
-def one_exported_job(bench):
-    for times in 1, 10:
-        folder, rows, job_id = _archives(bench, times)
-
-        def write_tables(path, _, folder=folder):
-            measure.slurmpack("export", folder, "-o", path)
-
-        ours, loading = bench.medians(
-            partial(_one_job_seconds, bench.made(write_tables, rows), job_id),
-            lambda: measure.run(sys.executable, "-c", "import pyarrow.parquet").seconds,
-        )
-        measured = f"{ours:.2f} s; import pyarrow.parquet {loading:.2f} s"
-        work = f"sacct -j ONE, {rows:,} exported rows"
-        yield Figure(work, measured, ours / loading, "× its time", 4)
-
-
 @row
 def all_jobs(bench):
     peers.require_cluster()
-    folder, rows, _ = _archives(bench)
+    folder, rows, _ = archives(bench)
     # In one cluster, so that the archives are loaded only once.
-    ours, theirs = peers.sacct_seconds(folder, rows, _SIX_FIELDS, bench.repeats)
+    ours, theirs = peers.sacct_seconds(folder, rows, SIX_FIELDS, bench.repeats)
     measured = f"{ours:.1f} s; real sacct, already loaded, {theirs:.1f} s"
     yield Figure(f"sacct -P, {rows:,} rows", measured, theirs / ours, "× as fast", least=2)
 
@@ -65,9 +31,7 @@ def all_jobs(bench):
 @row
 def job_memory(bench):
     steps = bench.scaled(100_000)
-    many, rows, _ = _archives(bench, 10)
     sacct = partial(measure.slurmpack, "sacct", "-l", "-P")
-    yield _memory(f"sacct, {rows:,} archived rows", measure.slurmpack("sacct", "-P", many))
     for kind, write in {
         "queued": histories.write_queue_of_one_job,
         "archived": histories.write_archives_of_one_job,

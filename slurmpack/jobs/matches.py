@@ -154,7 +154,9 @@ class Matches:
         selection, now = self._selection, max(int(time.time()), self._database.latest_time)
         start, end = conditions.time_range(selection)
         inherited = {name: name for name in (*self._columns, "place") if name not in _OF_BOTH}
-        inherited |= {old: f"job_{old}" for old in ("release", "tres_alloc") if old in self._columns}
+        inherited |= {
+            old: f"job_{old}" for old in ("release", "tres_alloc") if old in self._columns
+        }
         is_elsewhere = "(nodelist in (from wanted_nodelists)) is not true"
         sql = (script("selected") + script("shown")).format(
             is_accepted=conditions.of_jobs(selection, now),
@@ -188,6 +190,9 @@ class Matches:
             )
         if nodes:
             query = "select nodelist from job_rows union select nodelist from step_rows"
-            texts = (unescaped(text or "") for (text,) in chain.from_iterable(engine.cursor().stream(query)))
+            texts = (
+                unescaped(text or "")
+                for (text,) in chain.from_iterable(engine.cursor().stream(query))
+            )
             wanted = (text for text in texts if not nodes.isdisjoint(parsed_hostlist(text) or ()))
             engine.define("temp table wanted_nodelists", {"nodelist": "varchar"}, zip(wanted))

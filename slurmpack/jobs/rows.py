@@ -185,7 +185,6 @@ class Job(SimpleNamespace):
     """None, like the environment, unless the database keeps scripts."""
     env_vars: str | None = None
 
-
     @property
     def rows(self) -> list[Job | Step]:
         """The job, then its steps."""

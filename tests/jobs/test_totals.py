@@ -28,7 +28,7 @@ def totals(cli, *arguments):
 
 
 RECORDINGS = {
-    **{name: (capture, ("archive", "dbd.messages")) for name in capture_names()},
+    **dict.fromkeys(capture_names(), (capture, ("archive", "dbd.messages"))),
     **{f"busy {name}": (busy, ("archive", "state", "drain.pcap.gz")) for name in busy_names()},
     "lost 26.05": (lost, ("state",)),
 }

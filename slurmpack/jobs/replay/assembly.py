@@ -41,6 +41,12 @@ _end_time, _release, _origin = map(attrgetter, ("end_time", "release", "origin")
 
 def replayed_jobs(job_id: int, facts: list[Fact], flushes: Flushes) -> list[Job]:
     """The runs that messages or snapshots tell of. Archived rows only help to tell runs apart."""
+    if len(facts) == 1 and type(only := facts[0]) is Snapshot and not flushes:
+        # Most of a large `job_state` is jobs that nothing else tells of, and there is no order.
+        job = snapshots.job_in(only.job_as_json)
+        job.cluster, job.origin = only.cluster or only.likely_cluster, only.origin
+        job.is_only_saved = not only.is_reply
+        return [job]
     archived = [fact for fact in facts if type(fact) is JobRow]
     messages = distinct_messages([fact for fact in facts if type(fact) is not JobRow])
     runs = runs_of(archived, messages)
@@ -147,8 +153,6 @@ def _merge_replies(job: Job, replies: list[Job]) -> None:
 def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
     """For the job and each step, the later of the snapshot and the messages wins."""
     whole = snapshots.job_in(snapshot.job_as_json)
-    for row in job.rows:
-        updates.clear_unset(row)
     later = [m for m in messages if type(m) is not Snapshot and m.time > snapshot.time]
     newer_steps = {
         (m.step_id, known32(m.step_het_comp)) for m in later if type(m) in (StepStart, StepEnd)
@@ -161,8 +165,7 @@ def _merge_snapshot(job: Job, snapshot: Fact, messages: list[Fact]) -> None:
     if whole.time_end and not is_newer:
         job.kill_requid = None
     # A row keeps the priority of the start that made it.
-    if job.priority is not None:
-        whole.priority = job.priority
+    whole.priority = updates.set_columns(job).get("priority", whole.priority)
     job.is_only_saved = all(type(message) is Snapshot for message in messages)
     _merge_row(job, whole, is_newer=is_newer)
     job.suspensions = job.suspensions or whole.suspensions
@@ -183,5 +186,5 @@ def _merge_row(replayed: Job | Step, snapshot: Job | Step, *, is_newer: bool) ->
 
 def _lay_over(row: Job | Step, later: Job | Step) -> None:
     """Takes every column that `later` has."""
-    pairs = vars(later).items()
-    vars(row).update([pair for pair in pairs if pair[1] is not None and pair[0] in _LAID_OVER])
+    values = updates.set_columns(later)
+    vars(row).update({name: values[name] for name in values.keys() & _LAID_OVER})

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
+
+from slurmpack.columnar.text import MARK, escaped, unescaped
 from slurmpack.jobs import reply_fields
 from slurmpack.jobs.replay import updates
 from slurmpack.jobs.rows import Job, Step
@@ -20,19 +22,23 @@ _UNFINISHED = (BaseState.PENDING, BaseState.RUNNING, BaseState.SUSPENDED)
 _copy_job = updates.copier(**{column: field for field, column in reply_fields.JOB.items()})
 _copy_step = updates.copier(**{column: field for field, column in reply_fields.STEP.items()})
 _copy_usage = updates.copier(*reply_fields.USAGE, "consumed_energy")
-_encode = json.JSONEncoder(default=vars, check_circular=False, separators=(",", ":")).encode
 
 
 def as_json(job: Job) -> str:
-    for row in job.rows:
-        updates.clear_unset(row)
-    return _encode(vars(job))
+    """With the columns that are set. JSON holds only UTF-8, so text is spelled as in tables."""
+
+    def values_of(row: Job | Step) -> dict[str, Any]:
+        pairs = updates.set_columns(row).items()
+        return {name: escaped(value) if type(value) is str else value for name, value in pairs}
+
+    return orjson.dumps(values_of(job), default=values_of).decode()
 
 
 def job_in(text: str) -> Job:
-    job = Job(**json.loads(text))
-    job.release = as_release(job.release)
-    job.steps = [Step(**values) for values in vars(job).get("steps", ())]
+    job = Job(**orjson.loads(text))
+    job.release, job.steps = as_release(job.release), [Step(**each) for each in vars(job)["steps"]]
+    for values in map(vars, job.rows) if MARK in text else ():
+        values.update({k: unescaped(v) for k, v in values.items() if type(v) is str})
     return job
 
 

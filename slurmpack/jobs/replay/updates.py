@@ -56,13 +56,14 @@ _copy_step_start = copier(
 )  # fmt: skip
 
 
-def clear_unset(row: Job | Step) -> None:
-    """Afterwards the row's own attributes are the columns that are set."""
+def set_columns(row: Job | Step) -> dict[str, Any]:
+    """Its attributes, without those that stand for "unset"."""
     unset = JOB_UNSET if isinstance(row, Job) else STEP_UNSET
-    values = vars(row)
-    for name, value in list(values.items()):
-        if value is None or value == "" or (name in unset and value in unset[name]):
-            del values[name]
+    return {
+        name: value
+        for name, value in vars(row).items()
+        if value is not None and value != "" and not (name in unset and value in unset[name])
+    }
 
 
 def set_memory_request(job: Job, request: int | None, release: Release) -> None:
