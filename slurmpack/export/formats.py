@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import IO, Any, Protocol
 
 import numpy as np
@@ -32,50 +33,64 @@ class Part(Protocol):
 
 
 class ParquetPart:
-    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
-        import pyarrow.parquet as pq
+    """A part is an Arrow stream, so that each value is encoded only once, when parts are joined."""
 
-        # Dictionaries and statistics are most of the cost, so only columns that gain get them.
-        sample = first.slice(0, _SAMPLED_ROWS)
-        texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
-        plain = [field.name for field in first.schema if pa.types.is_primitive(field.type)]
-        # Through a Python file, every page would be copied once more.
-        self._path = file.name
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
+        # Through a Python file, every buffer would be copied once more.
         self._file = pa.OSFile(os.fsencode(file.name), "wb")
-        self._writer = pq.ParquetWriter(
-            self._file,
-            first.schema,
-            use_dictionary=[name for name in texts if _is_repetitive(sample[name])],
-            write_statistics=plain,
-            compression=_compression(sample),
-            write_batch_size=_VALUES_AT_ONCE,
-            write_page_checksum=True,
-        )
 
     def write(self, rows: pa.Table) -> None:
-        if len(rows):
-            self._writer.write_table(rows)
+        """Each call makes a stream, and later a row group. Columns of nulls take no room."""
+        empty = [column.null_count == len(rows) for column in rows.columns]
+        filled = rows.select([place for place, is_empty in enumerate(empty) if not is_empty])
+        schema = filled.schema.with_metadata({"whole": rows.schema.serialize().to_pybytes()})
+        with pa.ipc.new_stream(self._file, schema) as stream:
+            stream.write_table(filled)
 
     def close(self) -> None:
-        with self._file:
-            self._writer.close()
-        add_checksums(self._path)
+        self._file.close()
 
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:
-        import pyarrow.parquet as pq
+        groups = (rows for path in paths for rows in _row_groups(path))
+        first = next(groups)
+        with pa.OSFile(os.fsencode(output.name), "wb") as file, _parquet(file, first) as writer:
+            for rows in filter(len, chain([first], groups)):
+                writer.write_table(rows)
+        add_checksums(output.name)
 
-        whole = None
-        for path in paths:
-            with pq.ParquetFile(
-                pa.OSFile(os.fsencode(path)), page_checksum_verification=True
-            ) as part:
-                for group in range(part.num_row_groups):
-                    rows = part.read_row_group(group, use_threads=False)
-                    whole = whole or ParquetPart(output, rows)
-                    whole.write(rows)
-        assert whole
-        whole.close()
+
+def _row_groups(path: str) -> Iterator[pa.Table]:
+    with pa.OSFile(os.fsencode(path)) as file:
+        while file.tell() < file.size():
+            filled = pa.ipc.open_stream(file).read_all()
+            schema = pa.ipc.read_schema(pa.py_buffer(filled.schema.metadata[b"whole"]))
+            columns = [
+                filled[field.name]
+                if field.name in filled.schema.names
+                else arrays.nulls(field.type, len(filled))
+                for field in schema
+            ]
+            yield pa.Table.from_arrays(columns, schema=schema)
+
+
+def _parquet(file: pa.OSFile, first: pa.Table) -> Any:
+    import pyarrow.parquet as pq
+
+    # Dictionaries and statistics are most of the cost, so only columns that gain get them.
+    sample = first.slice(0, _SAMPLED_ROWS)
+    texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
+    return pq.ParquetWriter(
+        file,
+        first.schema,
+        use_dictionary=[name for name in texts if _is_repetitive(sample[name])],
+        write_statistics=[
+            field.name for field in first.schema if pa.types.is_primitive(field.type)
+        ],
+        compression=_compression(sample),
+        write_batch_size=_VALUES_AT_ONCE,
+        write_page_checksum=True,
+    )
 
 
 def _is_repetitive(sample: pa.ChunkedArray) -> bool:

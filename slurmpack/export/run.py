@@ -12,6 +12,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import pyarrow as pa
+
 from slurmpack import __version__
 from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
 from slurmpack.export import inputs
@@ -123,13 +125,16 @@ class Export:
         # Workers are forked, which is safe only before DuckDB starts its threads.
         from slurmpack.export import tidy
 
+        pa.default_memory_pool().release_unused()
         names = tidy.stored_names(self._names, (name for result in read for name in result.names))
         database = tidy.new_database()
         database.open_tables(tables if format_ == "parquet" else of_jobs, _raise, names=names)
         if self._settings.filters.leaves_out:
             names = tidy.of_its_jobs(names, database)
         of_names = [(NAMES, batch_of(NAMES, names).rows)] if names else []
-        return tables | write_tables(work, chain(of_names, tidy.tidy_rows(database)), format_)
+        parts = write_tables(work, chain(of_names, tidy.tidy_rows(database)), format_)
+        database.engine.connection.close()
+        return tables | self._merged(in_this_process, [parts], format_)
 
     def _merged(
         self, runner: Runner, parts: Iterable[dict[str, str]], format_: str

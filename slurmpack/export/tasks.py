@@ -43,7 +43,7 @@ class Result(NamedTuple):
     parts: dict[str, str]
     """Each table's file."""
     job_parts: dict[str, str]
-    """Parquet files of the tables that jobs are made from, if `parts` are in another format."""
+    """Parts for Parquet of the tables that jobs are made from, if `parts` are in another format."""
     problems: list[Problem]
     names: Sequence[Entry] = ()
     undated: int = 0
@@ -169,7 +169,7 @@ class _Progress:
 def write_tables(
     work_folder: str, rows: Iterable[tuple[str, pa.RecordBatch]], format_: str
 ) -> dict[str, str]:
-    """Returns each table's file."""
+    """Returns each table's one part."""
     with _output(work_folder, format_) as output:
         for table, some in rows:
             output.add(table, some)
@@ -180,7 +180,7 @@ def merge_parts(work_folder: str, table: str, paths: Sequence[str], format_: str
     """Joins a table's parts into one, and starts to write it to the disk without waiting."""
     path = paths[0]
     with _writing_in(work_folder):
-        if len(paths) > 1:
+        if len(paths) > 1 or format_ == "parquet":
             path = os.path.join(tempfile.mkdtemp(dir=work_folder), f"{table}.part")
             with open(path, "wb") as output:
                 FORMATS[format_].join(paths, output)

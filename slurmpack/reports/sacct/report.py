@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from slurmpack.columnar.text import MARK, unescaped
@@ -101,15 +102,24 @@ class Report:
     def text(self, layout: Layout) -> Iterator[str]:
         """The lines under the header, some at a time."""
         fields = [styled(field, self.context.style) for field in layout.columns]
-        spellers = [self._text_speller(field.kind) for field in fields]
-        for columns in self._columns(fields, is_typed=False):
+        # Neighbouring cells that need no more work come as one, with the delimiter between them.
+        can_glue = layout.delimiter and layout.delimiter.isascii()
+        is_final = [bool(f.kind.typed and not f.kind.text and can_glue) for f in fields]
+        is_glued = [False, *map(all, pairwise(is_final))]
+        spellers = [
+            self._text_speller(f.kind)
+            for f, glued in zip(fields, is_glued, strict=True)
+            if not glued
+        ]
+        glue = ["$delimiter" if glued else "chr(0)" for glued in is_glued]
+        for columns in self._columns(fields, glue, is_typed=False, delimiter=layout.delimiter):
             cells = (spell(column) for spell, column in zip(spellers, columns, strict=True))
             yield layout.lines(zip(*cells, strict=True))
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
         fields = [styled(field, self.context.style) for field in columns]
-        for some in self._columns(fields, is_typed=True):
+        for some in self._columns(fields, ["chr(0)"] * len(fields), is_typed=True):
             for cells in zip(*some, strict=True):
                 yield [
                     self._value(f.kind, unescaped(c)) for f, c in zip(fields, cells, strict=True)
@@ -165,8 +175,13 @@ class Report:
         totals = f"select job_key, {sums} from shown_steps group by job_key"
         return f"({joined} left join ({totals}) using (job_key))"
 
-    def _columns(self, fields: Sequence[Field], *, is_typed: bool) -> Iterator[list[list[str]]]:
-        """The cells of some lines at a time. Splitting one text is faster than fetching each."""
+    def _columns(
+        self, fields: Sequence[Field], glue: list[str], *, is_typed: bool, **parameters: object
+    ) -> Iterator[list[list[str]]]:
+        """The cells of some lines at a time. `glue` is SQL for what comes before each cell.
+
+        Splitting one text at its NULs is faster than fetching each cell.
+        """
         jobs = self._job_lines("(from shown_jobs where has_line)", sums_steps=_sums_steps(fields))
         if self.context.style.expands_arrays:
             jobs = f"""(
@@ -175,32 +190,30 @@ class Report:
                 from (select *, unnest(if(len(tasks) > 0, tasks, [null])) as task from {jobs})
             )"""
         steps = "shown_steps left join task_lists using (array_task_str)"
-        of_jobs, of_steps = [f.of_job for f in fields], [f.of_step for f in fields]
-        kinds = [field.kind for field in fields]
-        queries = (
-            self._lines(jobs, "place, id_array_task", kinds, of_jobs, is_typed),
-            self._lines(
-                steps, "place, id_step, step_het_comp, time_start", kinds, of_steps, is_typed
-            ),
-        )
-        for some in self._matches.in_order(*queries, **self._parameters()):
-            cells = "\0".join([line for (line,) in some]).split("\0")
-            yield [cells[place :: len(fields)] for place in range(len(fields))]
 
-    def _lines(
-        self, rows: str, keys: str, kinds: list[Kind], values: list[str | None], is_typed: bool
-    ) -> str:
-        def cell(place: int, kind: Kind) -> str:
-            if not values[place]:
-                return "''"
-            if kind.sql and not (is_typed and kind.typed):
-                return kind.sql(f"value{place}", self.context)
-            text = f"value{place}::varchar"
-            return text if kind.typed else f"replace({text}, chr(0), '{MARK}00')"
+        def lines(rows: str, keys: str, values: list[str | None]) -> str:
+            named, pieces = "", []
+            for place, (field, sql) in enumerate(zip(fields, values, strict=True)):
+                pieces.append(glue[place])
+                if sql:
+                    named += f", {sql} as value{place}"
+                    pieces.append(self._cell(f"value{place}", field.kind, is_typed))
+            line = f"concat({', '.join(pieces)})"
+            return f"select {keys}, {line} as line from (select {keys}{named} from {rows})"
 
-        named = "".join(f", {sql} as value{place}" for place, sql in enumerate(values) if sql)
-        line = ", chr(0), ".join(cell(place, kind) for place, kind in enumerate(kinds))
-        return f"select {keys}, concat({line}) as line from (select {keys}{named} from {rows})"
+        count = glue.count("chr(0)")
+        for some in self._matches.in_order(
+            lines(jobs, "place, id_array_task", [field.of_job for field in fields]),
+            lines(steps, "place, id_step, step_het_comp, time_start", [f.of_step for f in fields]),
+            **self._parameters() | parameters,
+        ):
+            cells = "".join([line for (line,) in some]).split("\0")
+            yield [cells[1 + place :: count] for place in range(count)]
+
+    def _cell(self, value: str, kind: Kind, is_typed: bool) -> str:
+        if kind.sql and not (is_typed and kind.typed):
+            return kind.sql(value, self.context)
+        return value if kind.typed else f"replace({value}::varchar, chr(0), '{MARK}00')"
 
     def _text_speller(self, kind: Kind) -> Callable[[list[str]], Any]:
         if text := kind.text:
