@@ -137,7 +137,7 @@ def run(args: argparse.Namespace) -> int:
         complain("note: no message matched")
     _summarise(tally, args.output)
     if isinstance(edit, edits.Merge) or tally.copies:
-        sharers = "inputs" if len(paths) > 1 else "joined files"
+        sharers = "inputs" if args.action == "merge" else "joined files"
         complain(f"the {sharers} share {counted(tally.copies, 'message')}, taken once")
     if isinstance(edit, edits.Convert):
         _list_additions(edit.arrivals)

@@ -64,7 +64,7 @@ def slurms_rows(name, recording):
 def test_every_job_of_a_bare_queue_gets_a_row_and_ends(convert, cli, tmp_path, name):
     outcome, bodies = convert(capture(name) / "dbd.messages", "26.05")
     if name < "24.11":
-        assert (outcome.status, bodies, "beside its job_state" in outcome.err) == (2, None, True)
+        assert (outcome.status, bodies, "its whole job_state" in outcome.err) == (2, None, True)
         outcome, bodies = convert(capture(name) / "dbd.messages", "26.05", "--allow-loss")
     assert (outcome.status, "with no name" in outcome.err) == (0, name < "24.11")
     if name < "24.11":

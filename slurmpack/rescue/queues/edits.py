@@ -189,7 +189,7 @@ class Convert(Edit):
 
     def finish(self, *, has_damage: bool) -> None:
         if (self.losses or has_damage) and not self._allow_loss:
-            remedy = f"put the queue beside its job_state as {QUEUE_FILE}, or "
+            remedy = f"put the queue beside its whole job_state as {QUEUE_FILE}, or "
             raise SlurmpackError(
                 f"nothing was written: {remedy if self.arrivals.bare else ''}use --allow-loss to "
                 "go on, with the originals saved beside the output"

@@ -42,6 +42,7 @@ _NO_SUBJECT = 0
 _LATEST_TIME = 1 << 40
 # Choosing the best order for a group of queues takes time in the square of the group's size.
 _GROUP = 8
+_BUCKET_SIZE = 10_000
 
 
 def _placing(record: Record) -> tuple[Hashable, float | None, bool]:
@@ -104,7 +105,7 @@ class Merger:
         """Finds joins that no version record marks, by a repeat of what is sent only once."""
         keys, is_sent_once = self.keys, self._is_sent_once
         start, seen = part.start, set[int]()
-        for index in filter(is_sent_once.__getitem__, part):
+        for index in filter(is_sent_once.__getitem__, part if self._doubles(part) else ()):
             key = keys[index]
             if key in seen:
                 original, join = keys.index(key, start), index
@@ -183,8 +184,11 @@ class Merger:
         return min(self._in_turn(first, second), aligned, key=self._disorder)
 
     def _doubles(self, queue: Queue) -> bool:
-        keys = [key for key, _ in self._sent_once(queue)]
-        return len(keys) > len(set(keys))
+        """Whether a queue has twice what is sent only once. One set would take too much memory."""
+        buckets = [array("q") for _ in range(1 + len(queue) // _BUCKET_SIZE)]
+        for key in map(self.keys.__getitem__, filter(self._is_sent_once.__getitem__, queue)):
+            buckets[key % len(buckets)].append(key)
+        return any(len(bucket) > len(set(bucket)) for bucket in buckets)
 
     def _exactly_overlapped(self, first: Queue, second: Queue) -> Queue | None:
         """The result if one holds the other whole, or begins with the other's end."""
