@@ -21,7 +21,8 @@ adjust_config() {{
   sed -i s,auth/munge,auth/none, etc/slurm.conf etc/slurmdbd.conf
   echo MaxJobCount=100000 >>etc/slurm.conf
   sed '/^NodeName/d; s/Nodes=n[^ ]*/Nodes=ALL/' etc/slurm.conf >etc/large.conf
-  echo 'NodeName=n[1-{_NODES}] NodeAddr=127.0.0.1 Port=[20001-{20000 + _NODES}] CPUs=64' >>etc/large.conf
+  ports=[20001-{20000 + _NODES}]
+  echo "NodeName=n[1-{_NODES}] NodeAddr=127.0.0.1 Port=$ports CPUs=64" >>etc/large.conf
 }}
 """
 _FAKE_START = f"""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.ctld.arrays import mask_text
 from slurmpack.ctld.replies import NEWEST, in_release, record_of
+from slurmpack.dbd import records
 from slurmpack.dbd.fake import FakeDbd
 from slurmpack.messages.dbd.cluster_events import DbdClusterTres
 from slurmpack.messages.dbd.job_events import (
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
 
 Values = dict[str, Any]
 _TIMES = (
-    "eligible_time", "end_time", "event_time", "job_submit_time", "start_time", "submit_time", "suspend_time",
+    "eligible_time", "end_time", "event_time", "job_submit_time", "start_time", "submit_time",
+    "suspend_time",
 )  # fmt: skip
 _SAME_IN_A_START = (
     "account", "array_job_id", "array_max_tasks", "array_task_id", "container", "eligible_time",
@@ -154,11 +157,15 @@ class Accounting:
                 self.dbd.forget_added()
                 self._sent = 0
             fresh = []
-            for cls, values, then in self._messages[self._sent : due]:
+            for place, (cls, values, then) in enumerate(
+                self._messages[self._sent : due], self._sent
+            ):
                 older = {k: values[k] - advanced + then for k in _TIMES if values.get(k)}
-                fresh.append(record_of(cls, NEWEST, values | older))
+                record = records.record_of(record_of(cls, NEWEST, values | older), NEWEST)
+                # The offset orders the messages of one second.
+                fresh.append(replace(record, offset=place))
             if fresh:
-                self.dbd.add(*fresh, release=NEWEST)
+                self.dbd.add(*fresh)
             self._sent, self._advanced_when_sent = due, advanced
 
 

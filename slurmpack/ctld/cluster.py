@@ -73,7 +73,7 @@ class Cluster:
         self.arrays: dict[int, dict[int, Job]] = {}
         """For each array, the tasks that have records of their own."""
         self.observers: list[Callable[[Job | None], object]] = []
-        """Each is called under the lock with a job that changed, or None for a node or the clock."""
+        """Each gets, under the lock, a job that changed, or None for a node or the clock."""
         self.signal_observers: list[Callable[[Job, int | None, int, int], object]] = []
         """Each gets the job, the step's number or None, the signal, and scancel's flags."""
         self.diagnosis: Callable[[], str] = str

@@ -19,11 +19,13 @@ from slurmpack.ctld.replies import Handler, Refused, Request, Unsupported, step_
 from slurmpack.ctld.submission import check_request, checked_job, enqueue, partitions_for
 from slurmpack.dbd.records import values_of
 from slurmpack.errors import SlurmpackError
+from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.rpc import job_control, submission
 from slurmpack.messages.states import NODE_STATE_BASE, BaseState, node_state_name
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL16, NO_VAL64
 from slurmpack.wire.bitmaps import range_text
 from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import known32
 
 _JOB_NAME = re.compile(r"([0-9]{1,10})(?:_(\*|[][0-9,:%-]+))?")
@@ -32,6 +34,7 @@ _ONLY_SOME_PROCESSES = 1 | 4 | 8
 _VERBOSE, _REQUEUE_HOLD, _ONLY_UNFINISHED, _RESUME = 2048, 1 << 11, 1, 1
 _USER_HOLD = 2
 """In `alloc_sid`: `scontrol uhold`."""
+_BAD_TRANSITION = "ESLURM_INVALID_NODE_STATE_TRANSITION"
 _UNSET = (None, [], NO_VAL16, NO_VAL, NO_VAL64)
 _TEXTS_OF_ANY_JOB = ("admin_comment", "comment", "extra", "mail_user", "name", "wckey")
 _FIELDS_OF_A_WAITING_JOB = (
@@ -309,7 +312,7 @@ class Commands:
         given = _changes_in(request.body, known)
         for node in self._nodes_in(given.get("node_names")):
             if "node_state" in given:
-                _change_state(node, given["node_state"], given.get("reason"))
+                _change_state(node, given["node_state"], given.get("reason"), request.release)
             elif "reason" in given:
                 node.set_state(node.info.node_state, given["reason"] or None)
             for name in given.keys() & _NODE_FIELDS:
@@ -378,7 +381,7 @@ def _matches(job: Job, body: Any) -> bool:
     return is_in_state and all(getattr(job.info, name) == value for name, value in wanted.items())
 
 
-def _change_state(node: nodes.Node, wanted: int, reason: str | None) -> None:
+def _change_state(node: nodes.Node, wanted: int, reason: str | None, client: Release) -> None:
     state = node.info.node_state
     is_out = state & NODE_STATE_BASE == nodes.DOWN or state & (nodes.DRAIN | nodes.FAIL)
     if wanted == nodes.DRAIN:
@@ -393,6 +396,7 @@ def _change_state(node: nodes.Node, wanted: int, reason: str | None) -> None:
         is_down = state & NODE_STATE_BASE == nodes.DOWN
         node.set_state(state & ~nodes.DRAIN, node.reason if is_down else None)
     elif wanted in (nodes.RESUME, nodes.UNDRAIN):
-        raise Refused("ESLURM_INVALID_NODE_STATE")
+        is_named = _BAD_TRANSITION in numbers_by_name("error_codes", client)
+        raise Refused(_BAD_TRANSITION if is_named else "ESLURM_INVALID_NODE_STATE")
     else:
         raise Unsupported(f"the node state {node_state_name(wanted)}")

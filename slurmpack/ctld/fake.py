@@ -210,7 +210,7 @@ class FakeSlurm(Server):
         time_limit: int | None = None,
         default: bool = False,
     ) -> None:
-        """`time_limit` is in minutes. One that exists is changed, and keeps its nodes by default."""
+        """`time_limit` is in minutes. One that exists is changed, and may keep its nodes."""
         _check_names(name)
         check_numbers(time_limit=time_limit or 0)
         cluster = self._cluster

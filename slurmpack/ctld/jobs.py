@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from slurmpack.ctld import arrays
 from slurmpack.ctld.dependencies import Dependency
-from slurmpack.ctld.nodes import PARTITION_STATES, Partition
+from slurmpack.ctld.nodes import PARTITION_STATES, Node, Partition
 from slurmpack.ctld.placement import Demand, Placement
 from slurmpack.ctld.replies import step_id_of
 from slurmpack.ctld.resources import gres_tres, licenses_in, tres_text
@@ -575,6 +575,14 @@ class Job:
             return "JobArrayTaskLimit"
         return "BeginTime" if self.begin_time > self.now else None
 
+    def outgrows(self, nodes: list[Node]) -> bool:
+        """Whether it asks for more nodes than these, or for more tasks than they have CPUs."""
+        demand = self.demand
+        tasks = 0 if demand.overcommits or demand.max_nodes else demand.tasks or 0
+        if max(demand.min_nodes, tasks) <= len(nodes) or not nodes:
+            return False
+        return demand.min_nodes > len(nodes) or tasks > sum(node.info.cpus for node in nodes)
+
     def _limit_of(self, partition: Partition) -> str | None:
         limits, minutes = partition.info, known32(self.info.time_min) or self.info.time_limit
         if limits.state_up == PARTITION_STATES["DOWN"]:
@@ -584,6 +592,8 @@ class Job:
         most = min(limits.max_nodes, len(partition.nodes) or INFINITE)
         if self.demand.min_nodes > most:
             return "PartitionNodeLimit"
+        if self.outgrows(partition.nodes):
+            return "PartitionConfig"
         return "PartitionTimeLimit" if minutes > limits.max_time else None
 
     @property

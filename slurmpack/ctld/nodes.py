@@ -67,7 +67,7 @@ class Node:
         self.set_state(self.info.node_state & ~FAIL | DRAIN, reason)
 
     def fail(self, reason: str = "Not responding", *, requeue: bool = False) -> None:
-        """It goes DOWN, and its jobs end as NODE_FAIL. With `requeue`, those that may wait again."""
+        """Its jobs end as NODE_FAIL. With `requeue`, those that can are requeued."""
         with self._cluster.lock:
             self.set_state(self.info.node_state & ~NODE_STATE_BASE | DOWN, reason)
             for job in [job for job in self.shares if job.is_active]:
@@ -127,7 +127,7 @@ class Node:
             "gres_used": gres_text({kind: used.gres[kind] for kind in gres})
             if has_detail
             else None,
-            "gres_drain": "N/A" if gres and has_detail else None,
+            "gres_drain": "N/A" if has_detail else None,
         }
 
 

@@ -22,7 +22,11 @@ from slurmpack.ctld.replies import (
 )
 from slurmpack.ctld.resources import gres_text, licenses_in
 from slurmpack.dbd.records import values_of
-from slurmpack.messages.behaviour import HAS_NO_UNKNOWN_LOAD, LISTS_COMMAND_ALONE
+from slurmpack.messages.behaviour import (
+    HAS_NO_UNKNOWN_LOAD,
+    LISTS_COMMAND_ALONE,
+    OMITS_DEFAULT_OUTPUT_PATH,
+)
 from slurmpack.messages.blank import blank
 from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.rpc import job_info, nodes, partitions, reservations, step_info
@@ -235,6 +239,9 @@ def _job_info(job: Job, release: Release, has_detail: bool) -> job_info.JobInfo:
     values["show_flags"] = _SHOW_DETAIL if has_detail else 0
     values["array_task_str"] = mask_text(job.waiting_tasks)
     values["start_protocol_ver"] = release.protocol_version
+    if release >= OMITS_DEFAULT_OUTPUT_PATH and info.batch_flag and not info.std_out:
+        # The commands no longer fill in the default, so the controller does.
+        values["std_out"] = "slurm-%A_%a.out" if info.array_job_id else "slurm-%j.out"
     if release >= LISTS_COMMAND_ALONE and job.argv:
         values["command"] = job.argv[0]
     if job.is_pending and not info.start_time and job.begin_time > job.now:

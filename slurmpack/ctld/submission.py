@@ -127,13 +127,9 @@ def check_request(job: Job) -> None:
         raise Refused("ESLURM_INVALID_FEATURE")
     if job.held_as:
         return  # Slurm doesn't look for nodes for a held job.
-    if not set(required) <= set(offered):
-        raise Refused("ESLURM_REQUESTED_NODES_NOT_IN_PARTITION")
     is_possible = not info.features or any(has_features(n, info.features) for n in offered)
-    if is_possible and demand.min_nodes > len(offered) > 0:
+    if is_possible and set(required) <= set(offered) and job.outgrows(offered):
         return  # With Slurm's default, EnforcePartLimits=NO, the job waits.
-    if demand.requested(demand.min_nodes)["cpu"] > sum(n.info.cpus_efctv for n in offered) > 0:
-        raise Refused("ESLURM_TOO_MANY_REQUESTED_CPUS")
     detail = None
     if info.pn_min_cpus > max((node.info.cpus_efctv for node in offered), default=NO_VAL):
         detail = "CPU count per node can not be satisfied"

@@ -91,7 +91,8 @@ def test_what_does_not_exist_is_refused(slurm, options, error):
     [
         ({"num_tasks": 5}, "n[1-2]", "cpu=5,mem=500M,node=2,billing=5"),
         ({"tres_per_job": "gres/gpu:2"}, "g1", "cpu=1,mem=100M,node=1,billing=1,gres/gpu=2"),
-        ({"features": "(big|ib)&big", "shared": 0}, "g1", "cpu=4,mem=400M,node=1,billing=4,gres/gpu=2"),
+        ({"features": "(x|ib)&big"}, "g1", "cpu=1,mem=100M,node=1,billing=1"),
+        ({"shared": 0}, "n1", "cpu=4,mem=400M,node=1,billing=4"),
         ({"exc_nodes": "n1", "pn_min_memory": 0}, "n2", "cpu=1,mem=4000M,node=1,billing=1"),
         ({"req_nodes": "n2", "min_nodes": 2}, "n[1-2]", "cpu=2,mem=200M,node=2,billing=2"),
     ],
@@ -170,6 +171,13 @@ def test_a_long_chain_of_hopeless_jobs_is_cancelled():
             last = sbatch(slurm, dependency=(number and f"afterok:{number}") or None, bitflags=1)
         slurm.jobs[1].finish("CANCELLED")
         assert last.state == "CANCELLED"
+
+
+def test_accounting_has_the_last_of_several_quick_changes(slurm):
+    sbatch(slurm)
+    for name in "c", "a", "b", "a":
+        update(slurm, 1, name=name)
+    assert accounted(slurm)[0].jobname == "a"
 
 
 def test_a_reason_can_be_any_text(slurm):

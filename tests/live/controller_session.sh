@@ -49,9 +49,8 @@ show scontrol show step 1001.0
 show scontrol write batch_script 1002 -
 show sstat -P -a -j 1001 -o JobID,NTasks,Nodelist
 show sinfo
-show sinfo -N -o '%N|%P|%T|%C|%m|%f|%G|%E'
+show sinfo -N -S N,P -o '%N|%P|%T|%C|%m|%f|%G|%E'
 show scontrol show node n1,n5,n7
-show scontrol -d show node n1
 show scontrol show node n9
 show scontrol show reservation
 show scontrol show licenses
@@ -115,17 +114,21 @@ show scancel -u root
 settle
 show squeue
 show sinfo
-show sacct -D -P -j "$(seq -s, 1001 1014)" -o JobID,JobIDRaw,JobName,User,Account,Partition,QOS,State,ExitCode,NNodes,NTasks,NodeList,ReqTRES,AllocTRES,ReqMem,WorkDir | sort
+show sacct -D -P -j "$(seq -s, 1001 1017)" -o JobID,JobIDRaw,JobName,User,Account,Partition,QOS,State,ExitCode,NNodes,NTasks,NodeList,ReqTRES,AllocTRES,ReqMem,WorkDir | sort
 show sshare -P -A root -u root -o Account,User,RawShares
 show sh -c "scontrol show config | grep -E '^(ClusterName|DefMemPerCPU|MaxArraySize|MinJobAge|NEXT_JOB_ID|SelectType) '"
 show sh -c "sdiag | grep -E '^Jobs (submitted|started)'"
 
 # These come last, since the real controller spends a job id on most refusals.
-for refused in '-p nowhere' '-c 9' '-n 65' --mem=9G '-w n9' '-C small' --gres=gpu:3 \
+for refused in '-p nowhere' '-c 9' --mem=9G '-w n9' '-C small' --gres=gpu:3 \
   --gres=fpga:1 '-L solver:9' '-L other' --reservation=none '-d before:1' \
-  --array=0-1001 '-p debug -w n1' '-N2 -n32' '-p debug -n 17' '-C big -w n1'; do
+  --array=0-1001 '-p debug -w n1' '-N2 -n32' '-C big -w n1'; do
   show sbatch $refused job.sh
 done
 show sh -c "sbatch -H -d afterok:77 job.sh | tr -d 0-9"
 show sh -c "sbatch -H -c 9 job.sh | tr -d 0-9"
-show sh -c "sbatch -N 3 -p debug job.sh | tr -d 0-9"
+for large in '-N 3 -p debug' '-N 9' '-n 65' '-n 17 -p debug'; do
+  show sh -c "sbatch $large job.sh | tr -d 0-9"
+done
+settle
+show squeue -h -S i -o %r

@@ -42,8 +42,10 @@ settle() { :; }
 """
 DIFFERENT = {
     "times": r"\d{4}-\d\d-\d\dT[\d:]{8}|(?<=RunTime=)\S+|(?<=SecsPreSuspend=)\d+| +\d+:\d\d(?= )",
+    "when priority accrues": r"AccrueTime=\S+",
     "priorities and the scheduler": r"(?<=Priority=)[1-9]\d*|(?<=Scheduler=)\w+",
-    "processes": r"(?<=Sid=ctl:)\d+|(?<=SrunHost:Pid=)\S+",
+    "process ids and SLUIDs": r"(?<=Sid=ctl:)\d+|(?<=SrunHost:Pid=)\S+|   SLUID=.*\n",
+    "a waiting job's largest size": r"(?<=NumNodes=\d)-\d+",
     "what a real node reports": r" Arch=\S+|(CPULoad|FreeMem)=\S+|   (NodeAddr|OS)=.*\n",
 }
 """As the manual lists them."""
@@ -80,7 +82,6 @@ def test_a_session_prints_the_same_as_with_a_real_controller():
     printed = run_in_cluster(
         f"""
         {sys.executable} -m tests.live.test_fake_slurm 2>&1
-        exec > >(tee /tmp/ctld/realraw.txt)
         echo THE REAL ONE
         cd /srv/work; set +eu
         {REAL}

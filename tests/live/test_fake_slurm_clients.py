@@ -53,6 +53,8 @@ def test_a_served_state_folder_prints_what_was_recorded(name):
             isolated = ["unshare", "--mount", "sh", "-c", AS_ON_THE_RECORDED_HOST + command]
             printed = subprocess.check_output(isolated, env=view.environment, text=True)
             recorded = (lost(name) / "expected" / file).read_text()
+            if file == "sinfo.psv":  # Its threads race to list a node's partitions.
+                printed, recorded = ("\n".join(sorted(t.splitlines())) for t in (printed, recorded))
             assert NOT_SAVED.sub("", printed).split() == NOT_SAVED.sub("", recorded).split()
 
 
