@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -16,6 +17,8 @@ from benchmarks.harness import Figure, row
 from tests.live.cluster import run_in_cluster
 
 _NODES, _LISTINGS, _CONTROLLER_PORT, _DBD_PORT = 1000, 11, 6817, 6819
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+"""Otherwise thousands of closed connections linger in the kernel's table."""
 _SCENARIO = f"""
 adjust_config() {{
   sed -i s,auth/munge,auth/none, etc/slurm.conf etc/slurmdbd.conf
@@ -71,6 +74,7 @@ def _compare_listings(jobs):
         request = frame_rpc(slurm.jobs[1].submission, release)
         for port in (slurm.port, _CONTROLLER_PORT) * (jobs - 1):
             with socket.create_connection(("127.0.0.1", port)) as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
                 connection.sendall(request)
                 connection.recv(4096)
         sides = slurm.environment, os.environ

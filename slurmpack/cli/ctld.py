@@ -38,7 +38,7 @@ class _Server(OutageView):
         self._reading, self._args = reading, args
         super().__init__(release=args.release, cluster=args.cluster, auth=args.auth, port=args.port)
 
-    def _new_dbd(self, _inputs: object, **options: Any) -> PrintingDbd:
+    def _new_dbd(self, _inputs: object, /, **options: Any) -> PrintingDbd:
         own = {"names": self._args.names, "show_secrets": self._args.show_secrets}
         return PrintingDbd(self._reading, **options, **own)
 

@@ -64,8 +64,9 @@ class Cluster:
         self, accounting: Accounting, lock: threading.Condition, config: Mapping[str, Any]
     ) -> None:
         self.accounting, self.lock = accounting, lock
-        self.settings = {name: int(config.get(name, usual)) for name, usual in DEFAULTS.items()}
-        self.licenses = licenses_in(config.get("Licenses"))
+        given = {name.lower(): value for name, value in config.items()}
+        self.settings = {k: int(given.get(k.lower(), usual)) for k, usual in DEFAULTS.items()}
+        self.licenses = licenses_in(given.get("licenses"))
         self.nodes: dict[str, Node] = {}
         self.partitions: dict[str, Partition] = {}
         self.reservations: dict[str, ReserveInfo] = {}
@@ -173,8 +174,8 @@ class Cluster:
         """The same user's unfinished jobs of the same name."""
         return self._namesakes[job.info.user_id, job.name]
 
-    def active_tasks(self, job: Job) -> int:
-        return len(self._active_tasks[job.info.array_job_id])
+    def active_tasks(self, array_id: int) -> int:
+        return len(self._active_tasks[array_id])
 
     def enter(self, job: Job) -> None:
         """Puts the job in the indexes, as it is."""
@@ -270,7 +271,7 @@ class Cluster:
                 if was_skipped or now > info.end_time + _TIME_LIMIT_CHECKS:
                     job.end(BaseState.TIMEOUT, at=info.end_time)
             elif job.is_pending and 0 < info.deadline < now:
-                job.end(BaseState.DEADLINE)
+                job.end(BaseState.DEADLINE, at=info.deadline)
             elif job.is_pending and (
                 (job.reason == "BeginTime" and job.begin_time <= now)
                 or any(condition.minutes for condition in job.dependency.conditions)

@@ -1,58 +1,25 @@
-"""The requests with which sbatch, scancel and scontrol change jobs, nodes and partitions."""
+"""The requests that submit, cancel, requeue and suspend jobs."""
 
 from __future__ import annotations
 
-import copy
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import replace
 from signal import SIGKILL, SIGTERM
 from typing import Any
 
-from slurmpack.ctld import nodes
-from slurmpack.ctld.arrays import each_task, parse_tasks
 from slurmpack.ctld.cluster import Cluster
-from slurmpack.ctld.dependencies import parse_dependency
 from slurmpack.ctld.jobs import Job
-from slurmpack.ctld.placement import stated
-from slurmpack.ctld.replies import Handler, Refused, Request, Unsupported, step_id_of
-from slurmpack.ctld.submission import check_request, checked_job, enqueue, partitions_for
+from slurmpack.ctld.queries import encoded_job
+from slurmpack.ctld.replies import Handler, Refused, Request, step_id_of
+from slurmpack.ctld.selection import error_in, for_each, jobs_named
+from slurmpack.ctld.submission import checked_job, enqueue
 from slurmpack.dbd.records import values_of
-from slurmpack.errors import SlurmpackError
-from slurmpack.messages.numbers import numbers_by_name
 from slurmpack.messages.rpc import job_control, submission
-from slurmpack.messages.states import NODE_STATE_BASE, BaseState, node_state_name
-from slurmpack.wire import INFINITE, NO_VAL, NO_VAL16, NO_VAL64
-from slurmpack.wire.bitmaps import range_text
+from slurmpack.messages.states import BaseState
+from slurmpack.wire import NO_VAL
 from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
-from slurmpack.wire.releases import Release
-from slurmpack.wire.sentinels import known32
 
-_JOB_NAME = re.compile(r"([0-9]{1,10})(?:_(\*|[][0-9,:%-]+))?")
 _ONLY_SOME_PROCESSES = 1 | 4 | 8
 """scancel's flags for `--batch`, for steps alone, and for `--full`."""
 _VERBOSE, _REQUEUE_HOLD, _ONLY_UNFINISHED, _RESUME = 2048, 1 << 11, 1, 1
-_USER_HOLD = 2
-"""In `alloc_sid`: `scontrol uhold`."""
-_BAD_TRANSITION = "ESLURM_INVALID_NODE_STATE_TRANSITION"
-_UNSET = (None, [], NO_VAL16, NO_VAL, NO_VAL64)
-_TEXTS_OF_ANY_JOB = ("admin_comment", "comment", "extra", "mail_user", "name", "wckey")
-_FIELDS_OF_A_WAITING_JOB = (
-    "account", "deadline", "exc_nodes", "features", "licenses", "partition", "pn_min_memory",
-    "pn_min_cpus", "cpus_per_task", "qos", "req_nodes", "std_err", "std_out", "time_min",
-    "tres_per_node", "work_dir",
-)  # fmt: skip
-_OTHER_JOB_FIELDS = (
-    "alloc_sid", "array_inx", "begin_time", "bitflags", "dependency", "job_id_str", "mail_type",
-    "max_nodes", "min_nodes", "nice", "num_tasks", "overcommit", "priority", "requeue",
-    "select_jobinfo", "step_id", "time_limit", "user_id", "group_id",
-)  # fmt: skip
-_NODE_FIELDS = ("comment", "extra", "features", "features_act", "weight")
-_PARTITION_FIELDS = (
-    "allow_accounts", "allow_groups", "allow_qos", "default_time", "deny_accounts", "deny_qos",
-    "max_nodes", "max_time", "min_nodes", "priority_job_factor", "priority_tier", "state_up",
-)  # fmt: skip
-Change = Callable[[Job], object]
 
 
 class Commands:
@@ -68,14 +35,12 @@ class Commands:
             "REQUEST_KILL_JOBS": self._cancel_jobs,
             "REQUEST_SUBMIT_BATCH_JOB": self._submit,
             "REQUEST_SUSPEND": self._suspend,
-            "REQUEST_UPDATE_JOB": self._update_job,
-            "REQUEST_UPDATE_NODE": self._update_nodes,
-            "REQUEST_UPDATE_PARTITION": self._update_partition,
         }
 
     def _submit(self, request: Request) -> object:
         job = checked_job(self._cluster, request.body, request.uid, request.release)
         job = enqueue(job, request.body)
+        encoded_job(job, request.release)  # So that the first squeue of many jobs is quick too.
         step_id = {"job_id": job.id, "step_id": NO_VAL, "step_het_comp": NO_VAL}
         return request.reply(submission.ResponseSubmitBatchJob, step_id=step_id)
 
@@ -93,57 +58,11 @@ class Commands:
                 )
         raise Refused("ESLURM_REQUESTED_PART_CONFIG_UNAVAILABLE")
 
-    def _named(self, name: str, *, drops_waiting: bool = False) -> list[Job]:
-        """The records for `7`, `7_3` or `7_[1-4]`. A waiting task that is named gets its own.
-
-        With `drops_waiting` it is cancelled as Slurm does it, and leaves no trace.
-        """
-        cluster = self._cluster
-        if not (match := _JOB_NAME.fullmatch(name)):
-            raise Refused("ESLURM_INVALID_JOB_ID")
-        job_id, wanted = int(match[1]), match[2] or "*"
-        jobs = [job for job in cluster.named(job_id, "*") if job.is_listed]
-        if wanted != "*" and jobs:
-            tasks, head = parse_tasks(wanted, cluster.settings["MaxArraySize"]), jobs[0]
-            jobs = [job for job in jobs if job.task is not None and tasks >> job.task & 1]
-            waiting = head.waiting_tasks & tasks if head.is_pending else 0
-            if waiting and waiting == head.waiting_tasks:
-                jobs.append(head)
-            elif waiting and drops_waiting:
-                head.waiting_tasks -= waiting
-                head.changed()
-                return jobs
-            else:
-                jobs += map(head.split, each_task(waiting))
-        if not jobs:
-            raise Refused("ESLURM_INVALID_JOB_ID")
-        return jobs
-
-    def _for_each(self, request: Request, change: Change) -> object:
-        """The tasks of an array each have their own outcome."""
-        jobs = self._named(request.body.job_id_str or str(request.body.step_id.job_id))
-        outcomes = [(job, _error_in(change, job)) for job in jobs]
-        if not jobs[0].info.array_job_id or not any(error for _, error in outcomes):
-            return request.return_code(outcomes[0][1])
-        tasks: dict[str | None, list[int]] = {}
-        for job, error in outcomes:
-            own = each_task(job.waiting_tasks) if job.task is None else [job.task]
-            tasks.setdefault(error, []).extend(own)
-        array_id = jobs[0].info.array_job_id
-        errors = [
-            {
-                "error_code": request.code(error),
-                "job_array_id": f"{array_id}_{range_text(sorted(own))}",
-            }
-            for error, own in tasks.items()
-        ]
-        return request.reply(job_control.ResponseJobArrayErrors, errors=errors)
-
     def _cancel_job(self, request: Request) -> object:
         body = request.body
         name = body.sjob_id or str(body.step_id.job_id)
-        jobs = self._named(name, drops_waiting=body.signal == SIGKILL)
-        errors = [_error_in(lambda job: self._signal(job, body), job) for job in jobs]
+        jobs = jobs_named(self._cluster, name, drops_waiting=body.signal == SIGKILL)
+        errors = [error_in(lambda job: self._signal(job, body), job) for job in jobs]
         serious = [error for error in errors if error and error != "ESLURM_ALREADY_DONE"]
         return request.return_code(next(iter(serious or (errors if all(errors) else ())), None))
 
@@ -153,8 +72,8 @@ class Commands:
         jobs = [] if body.jobs_array else list(self._cluster.jobs.by_id.values())
         for name in body.jobs_array:
             try:
-                jobs += self._named(
-                    name, drops_waiting=body.signal == SIGKILL and not _filters(body)
+                jobs += jobs_named(
+                    self._cluster, name, drops_waiting=body.signal == SIGKILL and not _filters(body)
                 )
             except Refused as refusal:
                 job_id, _, task = name.partition("_")
@@ -164,7 +83,7 @@ class Commands:
                 )
         for job in jobs:
             if _matches(job, body) and (body.jobs_array or not job.has_ended):
-                error = _error_in(lambda job: self._signal(job, body), job)
+                error = error_in(lambda job: self._signal(job, body), job)
                 outcomes.append(
                     (job.info.array_job_id or job.id, job.info.array_task_id, job.id, error)
                 )
@@ -225,7 +144,7 @@ class Commands:
                 raise Refused("ESLURM_JOB_PENDING")
             job.requeue(hold=bool(request.body.flags & _REQUEUE_HOLD))
 
-        return self._for_each(request, requeue)
+        return for_each(self._cluster, request, requeue)
 
     def _suspend(self, request: Request) -> object:
         def suspend(job: Job) -> None:
@@ -237,112 +156,7 @@ class Commands:
             if resumes or job.is_running:
                 job.suspend(resume=resumes)
 
-        return self._for_each(request, suspend)
-
-    def _update_job(self, request: Request) -> object:
-        known = (*_TEXTS_OF_ANY_JOB, *_FIELDS_OF_A_WAITING_JOB, *_OTHER_JOB_FIELDS)
-        given = _changes_in(request.body, known)
-        given = {k: v for k, v in given.items() if v or k not in ("begin_time", "deadline")}
-        return self._for_each(request, lambda job: self._update(job, given, request))
-
-    def _update(self, job: Job, given: dict[str, Any], request: Request) -> None:
-        cluster, info = self._cluster, job.info
-        if job.has_ended:
-            raise Refused("ESLURM_JOB_FINISHED")
-        changes = {name: given[name] for name in _FIELDS_OF_A_WAITING_JOB if name in given}
-        counts = {name: given[name] for name in ("min_nodes", "max_nodes") if name in given}
-        counts |= {"tasks": given["num_tasks"]} if "num_tasks" in given else {}
-        if not job.is_pending and (
-            changes or counts or given.keys() & {"begin_time", "dependency"}
-        ):
-            raise Refused("ESLURM_JOB_NOT_PENDING")
-        dependency = parse_dependency(given.get("dependency"), cluster, request.release)
-        if changes or counts:
-            self._change_request(job, changes, counts)
-        cluster.forget_name(job)
-        for name in given.keys() & {*_TEXTS_OF_ANY_JOB, "mail_type", "nice", "requeue"}:
-            setattr(info, name, None if given[name] == "" else given[name])
-        if "time_limit" in given:
-            job.has_own_time_limit = True
-            job.set_time_limit(given["time_limit"] or INFINITE)
-        if (throttle := given.get("array_inx", "")).isdecimal():
-            for task in cluster.named(info.array_job_id, "*"):
-                task.info.array_max_tasks = min(int(throttle), NO_VAL)
-                cluster.admit(task)
-        job.begin_time = given.get("begin_time", job.begin_time)
-        job.dependency = dependency if "dependency" in given else job.dependency
-        if (priority := given.get("priority")) == 0:
-            is_admin = request.uid == 0 and given.get("alloc_sid") != _USER_HOLD
-            job.held_as, info.priority = "JobHeldAdmin" if is_admin else "JobHeldUser", 0
-        elif priority is not None:
-            job.held_as = None
-            info.priority = known32(priority) or info.priority or cluster.next_priority()
-        cluster.admit(job)
-        if job.is_running:
-            cluster.accounting.job_changed(job)
-
-    def _change_request(self, job: Job, changes: dict[str, Any], counts: dict[str, int]) -> None:
-        """Tries the change on a copy first, so that a refused one leaves the job as it was."""
-        trial = Job(self._cluster, replace(job.demand, info=copy.copy(job.info)), None)
-        trial.held_as = job.held_as
-        if "partition" in changes:
-            partitions_for(self._cluster, changes["partition"])
-        for each in (trial, job):
-            info = each.info
-            for name, value in changes.items():
-                setattr(info, name, None if value == "" else value)
-            for name, value in counts.items():
-                setattr(each.demand, name, stated(value, NO_VAL) or (1 if "min" in name else None))
-            info.cpus_per_task = info.cpus_per_task or 1
-            check_request(each)
-        owner = self._cluster.accounting.owner(info.user_name, info.account, info.qos)
-        info.account, info.assoc_id, info.qos = owner["account"], owner["assoc_id"], owner["qos"]
-        job.restate_request()
-
-    def _nodes_in(self, names: str | None) -> list[nodes.Node]:
-        if (names or "").upper() == "ALL":
-            return list(self._cluster.nodes.values())
-        try:
-            return self._cluster.nodes_named(expand_hostlist(names))
-        except (ValueError, SlurmpackError):
-            raise Refused("ESLURM_INVALID_NODE_NAME") from None
-
-    def _update_nodes(self, request: Request) -> object:
-        known = (*_NODE_FIELDS, "node_names", "node_state", "reason", "reason_uid")
-        given = _changes_in(request.body, known)
-        for node in self._nodes_in(given.get("node_names")):
-            if "node_state" in given:
-                _change_state(node, given["node_state"], given.get("reason"), request.release)
-            elif "reason" in given:
-                node.set_state(node.info.node_state, given["reason"] or None)
-            for name in given.keys() & _NODE_FIELDS:
-                setattr(node.info, name, None if given[name] == "" else given[name])
-        return request.return_code()
-
-    def _update_partition(self, request: Request) -> object:
-        cluster = self._cluster
-        given = _changes_in(request.body, (*_PARTITION_FIELDS, "name", "nodes", "flags"))
-        if not (partition := cluster.partitions.get(given.get("name", ""))):
-            raise Refused("ESLURM_INVALID_PARTITION_NAME")
-        if "nodes" in given:
-            partition.nodes = sorted(set(self._nodes_in(given["nodes"])), key=lambda n: n.index)
-        for name in given.keys() & _PARTITION_FIELDS:
-            setattr(partition.info, name, given[name])
-        flags = given.get("flags", 0)
-        if flags & nodes.DEFAULT_PARTITION and cluster.default_partition:
-            cluster.default_partition.info.flags &= ~nodes.DEFAULT_PARTITION
-        # The low byte sets flags, and the next one clears them.
-        partition.info.flags = (partition.info.flags | flags & 0xFF) & ~(flags >> 8 & 0xFF)
-        cluster.review_all()
-        return request.return_code()
-
-
-def _error_in(change: Change, job: Job) -> str | None:
-    try:
-        change(job)
-    except Refused as refusal:
-        return refusal.error
-    return None
+        return for_each(self._cluster, request, suspend)
 
 
 def _text_of(error: str | None) -> str | None:
@@ -351,14 +165,6 @@ def _text_of(error: str | None) -> str | None:
         "ESLURM_ALREADY_DONE": "Job/step already completing or completed",
         "ESLURM_INVALID_JOB_ID": "Invalid job id specified",
     }.get(error, "Job can not be altered now, try again later")
-
-
-def _changes_in(body: object, known: Iterable[str]) -> dict[str, Any]:
-    """What an update sets. Agreeing to a change that the fake can't make would mislead a test."""
-    given = {name: value for name, value in values_of(body).items() if value not in _UNSET}
-    if others := sorted(name for name in given.keys() - set(known) if given[name]):
-        raise Unsupported(f"a change of {', '.join(others)}")
-    return given
 
 
 def _filters(body: Any) -> dict[str, object]:
@@ -379,24 +185,3 @@ def _matches(job: Job, body: Any) -> bool:
         return False
     is_in_state = wanted.pop("job_state", job.base_state) == job.base_state
     return is_in_state and all(getattr(job.info, name) == value for name, value in wanted.items())
-
-
-def _change_state(node: nodes.Node, wanted: int, reason: str | None, client: Release) -> None:
-    state = node.info.node_state
-    is_out = state & NODE_STATE_BASE == nodes.DOWN or state & (nodes.DRAIN | nodes.FAIL)
-    if wanted == nodes.DRAIN:
-        node.drain(reason or "")
-    elif wanted == nodes.FAIL:
-        node.set_state(state & ~nodes.DRAIN | nodes.FAIL, reason)
-    elif wanted == nodes.DOWN:
-        node.fail(reason or "", requeue=True)
-    elif wanted == nodes.IDLE or (wanted == nodes.RESUME and is_out):
-        node.resume()
-    elif wanted == nodes.UNDRAIN and state & nodes.DRAIN:
-        is_down = state & NODE_STATE_BASE == nodes.DOWN
-        node.set_state(state & ~nodes.DRAIN, node.reason if is_down else None)
-    elif wanted in (nodes.RESUME, nodes.UNDRAIN):
-        is_named = _BAD_TRANSITION in numbers_by_name("error_codes", client)
-        raise Refused(_BAD_TRANSITION if is_named else "ESLURM_INVALID_NODE_STATE")
-    else:
-        raise Unsupported(f"the node state {node_state_name(wanted)}")

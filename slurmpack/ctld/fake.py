@@ -23,6 +23,7 @@ from slurmpack.ctld.slurmd.daemon import Slurmd
 from slurmpack.ctld.slurmd.pool import Pool
 from slurmpack.ctld.slurmd.settings import Plugin
 from slurmpack.ctld.statistics import Statistics
+from slurmpack.ctld.updates import Updates
 from slurmpack.dbd.access import peer_uid, why_refused
 from slurmpack.dbd.described import check_numbers
 from slurmpack.dbd.fake import DEFAULT_TIMEOUT, FakeDbd
@@ -88,7 +89,7 @@ class FakeSlurm(Server):
         )
         problems.raise_any()
 
-    def _new_dbd(self, inputs: Any, **options: Any) -> FakeDbd:
+    def _new_dbd(self, inputs: Any, /, **options: Any) -> FakeDbd:
         return FakeDbd(inputs, timeout=self.timeout, on_event=self._report_from_dbd, **options)
 
     def _problems(self) -> Problems:
@@ -97,7 +98,8 @@ class FakeSlurm(Server):
     def _load(self, rows: saved.Rows, report: saved.Report) -> None:
         cluster = self._cluster
         saved.load(cluster, rows, report)
-        for part in Queries(cluster), self._configuration, Commands(cluster), self._statistics:
+        parts = Queries(cluster), Commands(cluster), Updates(cluster)
+        for part in *parts, self._configuration, self._statistics:
             self._handlers |= part.handlers()
         self._configuration.add_fake_nodes(list(cluster.nodes))
         if not cluster.partitions:

@@ -13,21 +13,17 @@ from itertools import count, islice
 from typing import TYPE_CHECKING, Any
 
 from slurmpack.ctld import arrays
-from slurmpack.ctld.dependencies import Dependency
-from slurmpack.ctld.nodes import PARTITION_STATES, Node, Partition
-from slurmpack.ctld.placement import Demand, Placement
+from slurmpack.ctld.nodes import Partition
+from slurmpack.ctld.placement import Placement
+from slurmpack.ctld.queued import QueuedJob
 from slurmpack.ctld.replies import step_id_of
-from slurmpack.ctld.resources import gres_tres, licenses_in, tres_text
+from slurmpack.ctld.resources import gres_tres, tres_text
 from slurmpack.ctld.steps import Step, final_state, wait_status
 from slurmpack.dbd.described import check_numbers
-from slurmpack.messages.rpc.job_info import JobInfo
-from slurmpack.messages.rpc.submission import JobDesc
 from slurmpack.messages.states import (
     JOB_COMPLETING,
     JOB_REQUEUE,
-    JOB_STATE_BASE,
     BaseState,
-    exit_code_and_signal,
 )
 from slurmpack.wire import INFINITE, NO_VAL
 from slurmpack.wire.hostlist import compress_hostlist, expand_hostlist
@@ -35,7 +31,7 @@ from slurmpack.wire.sentinels import BATCH_STEP, known32
 from slurmpack.wire.step_ids import STEP_NAMES
 
 if TYPE_CHECKING:
-    from slurmpack.ctld.cluster import Cluster
+    pass
 
 KILL_IF_HOPELESS = 1
 """In `bitflags`: `--kill-on-invalid-dep=yes`."""
@@ -68,80 +64,8 @@ _OWN_ENDS = (BaseState.COMPLETED, BaseState.FAILED, BaseState.OUT_OF_MEMORY)
 """In any other state, it is Slurm that stopped the script."""
 
 
-class Job:
+class Job(QueuedJob):
     """One record of the queue: a job, a task of an array, or all of an array's waiting tasks."""
-
-    def __init__(self, cluster: Cluster, demand: Demand, submission: JobDesc | None) -> None:
-        self.cluster, self.demand = cluster, demand
-        self.submission = submission
-        """What sbatch sent, with every option."""
-        self.argv = submission.argv if submission else []
-        self.placement: Placement = {}
-        self.steps: dict[int | str, Step] = {}
-        """Of this run, by number or as "batch"."""
-        self.signals: list[int] = []
-        """Those that `scancel --signal` sent."""
-        self.dependency = Dependency()
-        self.waiting_tasks = self.begin_time = self.skipped_seconds = self.db_index = 0
-        self.held_as: str | None = None
-        self.cancelled_by = INFINITE
-        self.clock_lag = 0
-        """For a job as it was saved: the time since then, in which nothing happened to it."""
-        self.has_own_time_limit = True
-        """If not, it follows its partition's until it starts."""
-        self.on_slurmd = False
-        """A real slurmd ends the steps, and the job is COMPLETING until `clean_up`."""
-        self.requested: dict[str, int] = {}
-        self.listings: dict[object, bytes] = {}
-        """Its encoded record for each kind of client, until it changes."""
-        self._reason = self._given_reason = "None"
-
-    def __repr__(self) -> str:
-        return f"<Job {self.label} {self.name!r} {self.state}>"
-
-    # What a test reads.
-
-    @property
-    def info(self) -> JobInfo:
-        return self.demand.info
-
-    @property
-    def id(self) -> int:
-        return self.info.step_id.job_id
-
-    @property
-    def task(self) -> int | None:
-        return known32(self.info.array_task_id)
-
-    @property
-    def label(self) -> str:
-        return str(self.id) if self.task is None else f"{self.info.array_job_id}_{self.task}"
-
-    @property
-    def name(self) -> str | None:
-        return self.info.name
-
-    @property
-    def script(self) -> str | None:
-        return self.submission.script if self.submission else None
-
-    @property
-    def environment(self) -> dict[str, str]:
-        entries = self.submission.environment if self.submission else ()
-        return {name: value for name, _, value in (e.partition("=") for e in entries if e)}
-
-    @property
-    def state(self) -> str:
-        return "COMPLETING" if self.is_completing else self.base_state.name
-
-    @property
-    def nodes(self) -> list[str]:
-        return expand_hostlist(self.info.nodes)
-
-    @property
-    def exit_code(self) -> int | None:
-        halves = exit_code_and_signal(self.info.exit_code)
-        return halves[0] if halves and self.has_ended else None
 
     @property
     def tasks(self) -> list[Job]:
@@ -168,76 +92,6 @@ class Job:
             self._reason = self._given_reason = reason
             self.changed()
 
-    @property
-    def base_state(self) -> BaseState:
-        return BaseState(self.info.job_state & JOB_STATE_BASE)
-
-    @property
-    def is_pending(self) -> bool:
-        return self.info.job_state & JOB_STATE_BASE == BaseState.PENDING
-
-    @property
-    def is_running(self) -> bool:
-        return self.info.job_state & JOB_STATE_BASE == BaseState.RUNNING
-
-    @property
-    def is_suspended(self) -> bool:
-        return self.info.job_state & JOB_STATE_BASE == BaseState.SUSPENDED
-
-    @property
-    def is_active(self) -> bool:
-        return self.is_running or self.is_suspended
-
-    @property
-    def is_completing(self) -> bool:
-        return bool(self.info.job_state & JOB_COMPLETING)
-
-    @property
-    def has_ended(self) -> bool:
-        return self.info.job_state & JOB_STATE_BASE >= BaseState.COMPLETED
-
-    @property
-    def is_over(self) -> bool:
-        return self.has_ended and not self.is_completing
-
-    @property
-    def is_listed(self) -> bool:
-        """slurmctld forgets a job MinJobAge after its end."""
-        return not self.is_over or self.info.end_time + self.clock_lag > self.cluster.forgets_before
-
-    @property
-    def now(self) -> int:
-        return self.cluster.frozen_at or self.cluster.now - self.clock_lag
-
-    @property
-    def is_exclusive(self) -> bool:
-        return self.demand.is_exclusive
-
-    @property
-    def is_eligible(self) -> bool:
-        return self.is_pending and not self.is_completing and not self._obstacle()
-
-    @property
-    def partitions(self) -> list[Partition]:
-        known = self.cluster.partitions
-        return [known[name] for name in (self.info.partition or "").split(",") if name in known]
-
-    @property
-    def run_time(self) -> int:
-        info = self.info
-        if self.is_suspended or self.is_pending:
-            return info.pre_sus_time
-        until = info.end_time if self.has_ended else self.cluster.now
-        return max(info.pre_sus_time + until - (info.suspend_time or info.start_time), 0)
-
-    @property
-    def allocated(self) -> dict[str, int]:
-        shares = self.placement.values()
-        cpus, memory = sum(s.cpus for s in shares), sum(s.memory for s in shares)
-        totals = {"cpu": cpus, "mem": memory, "node": len(shares), "billing": cpus}
-        gres = gres_tres(sum((share.gres for share in shares), Counter()))
-        return totals | gres | licenses_in(self.info.licenses) if shares else {}
-
     # What a test does.
 
     def start(self, nodes: str | Iterable[str] | None = None) -> Job:
@@ -251,7 +105,7 @@ class Job:
                 raise ValueError(f"job {self.label} can't start: its reason is {obstacle}")
             names = expand_hostlist(nodes) if isinstance(nodes, str) else nodes
             if not (found := self.place(names, all_of_them=names is not None)):
-                where = "its partition" if nodes is None else nodes
+                where = nodes or "the nodes that add_nodes gave its partition"
                 wanted = self.info.tres_req_str
                 raise ValueError(f"job {self.label} needs {wanted}, which is not free on {where}")
             return self.start_on(*found)
@@ -274,17 +128,19 @@ class Job:
 
     def finish(self, state: str | None = None, *, exit_code: int = 0, signal: int = 0) -> None:
         """With no state, it is COMPLETED or FAILED. A job that is pending starts first."""
+        if state == "REQUEUED":
+            return self.requeue()
         number = final_state(state)
         status = wait_status(number, exit_code, signal)
         with self.cluster.lock:
             if self.has_ended and self.base_state == number == BaseState.TIMEOUT:
-                return  # `advance` got there first.
+                return None  # `advance` got there first.
             self._check(not self.has_ended, "finish")
             never_runs = number in (BaseState.CANCELLED, BaseState.DEADLINE)
             job = self.start() if self.is_pending and not never_runs else self
             if number is None:
                 number = BaseState.FAILED if status else BaseState.COMPLETED
-            job.end(number, status)
+            return job.end(number, status)
 
     def requeue(self, *, state: str | None = None, hold: bool = False) -> None:
         """It waits again. sacct shows the run that ends as REQUEUED, or as `state`."""
@@ -398,7 +254,8 @@ class Job:
             raise ValueError(f"job {self.label} runs on {self.info.nodes}, not on {nodes}")
         cpus, memory = (sum(getattr(s, k) for s in shares.values()) for k in ("cpus", "memory"))
         gres = gres_tres(sum((share.gres for share in shares.values()), Counter()))
-        own = {"name": name or self.name, "num_tasks": tasks, "nodes": compress_hostlist(names)}
+        own: dict[str, Any] = {"name": name or self.name, "num_tasks": tasks}
+        own["nodes"] = compress_hostlist(names)
         own |= {"start_time": max(self.cluster.now, self.info.start_time)}
         own |= {"node_inx": self.cluster.bitmap_of(shares)}
         key: int | str
@@ -560,41 +417,6 @@ class Job:
             self.review()
         self.listings.clear()
         self.cluster.announce(self)
-
-    def _obstacle(self) -> str | None:
-        """The reason for which it can't start, whatever nodes are free."""
-        info = self.info
-        if self.held_as:
-            return self.held_as
-        if self.dependency:
-            return "DependencyNeverSatisfied" if self.dependency.is_hopeless else "Dependency"
-        limits = [self._limit_of(partition) for partition in self.partitions]
-        if limits and all(limits):
-            return limits[0]
-        if info.array_max_tasks and self.cluster.active_tasks(self) >= info.array_max_tasks:
-            return "JobArrayTaskLimit"
-        return "BeginTime" if self.begin_time > self.now else None
-
-    def outgrows(self, nodes: list[Node]) -> bool:
-        """Whether it asks for more nodes than these, or for more tasks than they have CPUs."""
-        demand = self.demand
-        tasks = 0 if demand.overcommits or demand.max_nodes else demand.tasks or 0
-        if max(demand.min_nodes, tasks) <= len(nodes) or not nodes:
-            return False
-        return demand.min_nodes > len(nodes) or tasks > sum(node.info.cpus for node in nodes)
-
-    def _limit_of(self, partition: Partition) -> str | None:
-        limits, minutes = partition.info, known32(self.info.time_min) or self.info.time_limit
-        if limits.state_up == PARTITION_STATES["DOWN"]:
-            return "PartitionDown"
-        if limits.state_up == PARTITION_STATES["INACTIVE"]:
-            return "PartitionInactive"
-        most = min(limits.max_nodes, len(partition.nodes) or INFINITE)
-        if self.demand.min_nodes > most:
-            return "PartitionNodeLimit"
-        if self.outgrows(partition.nodes):
-            return "PartitionConfig"
-        return "PartitionTimeLimit" if minutes > limits.max_time else None
 
     @property
     def _whole_array(self) -> str | None:

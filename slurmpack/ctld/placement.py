@@ -18,6 +18,8 @@ from slurmpack.wire.sentinels import known32
 
 PER_CPU = per_cpu_bit(NEWEST)
 Placement = dict[Node, Share]
+_MOST_TASKS = 512
+"""Slurm's default MaxTasksPerNode."""
 _FEATURE = re.compile(r"([^&|,()\[\]*]+)(?:\*[0-9]+)?|([&|,()\[\]])")
 
 
@@ -111,7 +113,7 @@ class Demand:
             return 0
         free = _free_on(node, as_if_idle)
         most = self.info.ntasks_per_node or self.tasks or 1
-        most = most if self.overcommits else min(most, free.cpus // self.info.cpus_per_task)
+        most = min(most, _MOST_TASKS if self.overcommits else free.cpus // self.info.cpus_per_task)
         fitting = (
             n for n in range(most, 0, -1) if self._share(node, n, self._gres_on_a_node(n), free)
         )

@@ -94,13 +94,8 @@ class Queries:
         return listed
 
     def _listing(self, request: Request, jobs: Iterable[Job]) -> object:
-        key = release, has_detail = request.release, request.body.show_flags & _SHOW_DETAIL
-        listed = []
-        for job in jobs:
-            if job.is_listed:
-                if not (data := job.listings.get(key)):
-                    data = job.listings[key] = encoded(_job_info(job, release, has_detail), release)
-                listed.append(data)
+        release, has_detail = request.release, bool(request.body.show_flags & _SHOW_DETAIL)
+        listed = [encoded_job(job, release, has_detail) for job in jobs if job.is_listed]
         return job_listing(release, self._cluster.now, listed)
 
     def _job_states(self, request: Request) -> object:
@@ -161,7 +156,7 @@ class Queries:
     def _nodes(self, request: Request, wanted: Iterable[Node]) -> object:
         release, listed = request.release, []
         sensors = blank(nodes.NodeInfo, release, **_NO_SENSORS)
-        unread = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
+        unread: dict[str, Any] = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
         unread |= {"cpu_load": 0} if release >= HAS_NO_UNKNOWN_LOAD else {}
         for node in wanted:
             listed.append(
@@ -227,6 +222,12 @@ def allocation_of(job: Job) -> dict[str, Any]:
     }
 
 
+def encoded_job(job: Job, release: Release, has_detail: bool = False) -> bytes:
+    if not (data := job.listings.get(key := (release, has_detail))):
+        data = job.listings[key] = encoded(_job_info(job, release, has_detail), release)
+    return data
+
+
 def _job_info(job: Job, release: Release, has_detail: bool) -> job_info.JobInfo:
     info, values = job.info, values_of(job.info)
     reasons = numbers_by_name("job_reasons", release)
@@ -269,6 +270,12 @@ def _resources_of(job: Job) -> JobResources:
         "ncpus": sum(cpus),
         "nodes": job.info.nodes,
         "cpus": cpus,
+        # `squeue --json` crashes without what the steps use.
+        "cpus_used": [0] * len(cpus),
+        "memory_used": [0] * len(cpus),
+        "core_bitmap_used": Bitmap(nbits=total, set=[]),
+        "node_req": 1,
+        "threads_per_core": NO_VAL16,
         "cpu_array_value": cpus,
         "cpu_array_reps": ones,
         "memory_allocated": [share.memory for share in job.placement.values()],

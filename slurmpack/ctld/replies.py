@@ -128,9 +128,8 @@ def _maker(cls: Any, release: Release) -> Callable[[Mapping[str, Any]], Any]:
                 own[name] = in_release(values[name], release)
         if id_parts:
             given = own["step_id"]
-            own["step_id"] = StepId(
-                **{k: None if v is None else getattr(given, k) or 0 for k, v in id_parts.items()}
-            )
+            sent_parts = {k: getattr(given, k) or 0 for k, v in id_parts.items() if v is not None}
+            own["step_id"] = StepId(**id_parts | sent_parts)
         return cls(**own)
 
     return make

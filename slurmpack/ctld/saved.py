@@ -15,6 +15,7 @@ from slurmpack.ctld.placement import Demand, Placement, stated
 from slurmpack.ctld.replies import NEWEST, in_release, record_of, shared_values, step_id_of
 from slurmpack.ctld.resources import Share
 from slurmpack.ctld.steps import Step
+from slurmpack.dbd.records import values_of
 from slurmpack.errors import DecodeError, MalformedTextError, UnreadableInputError
 from slurmpack.messages.job_values import EXCLUSIVE_BY_WHOLE_NODE_BIT
 from slurmpack.messages.numbers import names_by_number
@@ -198,9 +199,7 @@ class _Loader:
         if saved.time_limit == NO_VAL and partition:
             values["time_limit"] = partition.info.max_time
         if federated := saved.fed_details:
-            names = ("origin_str", "siblings_active", "siblings_viable")
-            names += ("siblings_active_str", "siblings_viable_str")
-            values |= {f"fed_{name}": getattr(federated, name) for name in names}
+            values |= {f"fed_{name}": value for name, value in values_of(federated).items()}
         if saved.nodes_completing:
             values |= {"num_nodes": len(expand_hostlist(nodes)), "max_nodes": 0}
         elif saved.total_nodes:
@@ -284,7 +283,7 @@ class _Loader:
     def _step_values(self, saved: StepRecord) -> dict[str, Any]:
         layout = saved.step_layout
         return shared_values(saved, JobStepInfo) | {
-            "node_inx": self._cluster.bitmap_of(self._nodes(layout and layout.node_list)),
+            "node_inx": self._cluster.bitmap_of(self._nodes(layout.node_list if layout else None)),
             "nodes": layout and layout.node_list,
             "num_cpus": saved.cpu_count,
             "num_tasks": layout.task_cnt if layout else saved.cpu_count,

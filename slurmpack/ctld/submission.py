@@ -13,9 +13,9 @@ from slurmpack.ctld.dependencies import parse_dependency
 from slurmpack.ctld.jobs import Job
 from slurmpack.ctld.nodes import PARTITION_STATES, Partition
 from slurmpack.ctld.placement import PER_CPU, Demand, features_in, has_features, stated
-from slurmpack.ctld.replies import NEWEST, Refused, record_of, shared_values, step_id_of
+from slurmpack.ctld.replies import NEWEST, Refused, encoded, record_of, shared_values, step_id_of
 from slurmpack.ctld.resources import gres_in, licenses_in
-from slurmpack.errors import SlurmpackError
+from slurmpack.errors import EncodeError, SlurmpackError
 from slurmpack.messages.rpc.job_details import MultiCoreData
 from slurmpack.messages.rpc.job_info import JobInfo
 from slurmpack.messages.rpc.submission import JobDesc
@@ -82,7 +82,16 @@ def checked_job(
             raise Refused("ESLURM_INVALID_ARRAY")
         job.info.array_max_tasks = int(throttle)
     job.restate_request()
+    check_listable(job)
     return job
+
+
+def check_listable(job: Job) -> None:
+    """One job with a count too large for its field would break squeue for all."""
+    try:
+        encoded(job.info, NEWEST)
+    except EncodeError:
+        raise Refused("ESLURM_BAD_TASK_COUNT") from None
 
 
 def partitions_for(cluster: Cluster, names: str | None) -> list[Partition]:

@@ -78,6 +78,7 @@ def test_every_release_sees_the_same_cluster(slurm, release):
         ({"req_nodes": "n["}, "INVALID_NODE_NAME"),
         ({"licenses": "solver:3"}, "INVALID_LICENSES"),
         ({"dependency": "afterok:9"}, "DEPENDENCY"),
+        ({"num_tasks": 4 * 10**9, "cpus_per_task": 2}, "BAD_TASK_COUNT"),
         ({"array_inx": "5-1001"}, "INVALID_ARRAY"),
     ],
 )

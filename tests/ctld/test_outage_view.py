@@ -8,7 +8,7 @@ import pytest
 from slurmpack.ctld.outage import OutageView
 from slurmpack.errors import DamagedInputError, UnreadableInputError
 from slurmpack.messages.states import JOB_REASON, job_state_name
-from slurmpack.testing import FakeSlurm
+from slurmpack.testing import FakeDbd, FakeSlurm
 from slurmpack.wire.releases import as_release
 from tests.ctld.asking import ask, sbatch, squeue
 from tests.recordings import each_lost, expected_rows, lost
@@ -83,3 +83,11 @@ def test_a_test_can_go_on_from_a_saved_state(state):
         assert (slurm.nodes["n1"].state, slurm.jobs[2023].reason) == ("IDLE", "None")
         slurm.advance(3700)
         assert slurm.jobs[2026].state == "TIMEOUT"
+
+
+@pytest.mark.parametrize("server", [OutageView, FakeDbd])
+def test_seff_learns_the_name_of_the_cluster(state, server):
+    with server(state, auth="none") as served:
+        configuration = ask(served, "REQUEST_BUILD_INFO", as_release("22.05"))
+    # Slurm's Perl module crashes on an empty list here.
+    assert (configuration.cluster_name, configuration.select_conf_key_pairs) == ("lab", None)

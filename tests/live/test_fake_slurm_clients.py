@@ -1,5 +1,6 @@
 """Slurm's real commands and submitit against the fake, with no cluster."""
 
+import json
 import os
 import re
 import subprocess
@@ -66,6 +67,7 @@ def test_usage_reaches_sstat_sacct_and_sshare(fake_slurm):
     fake_slurm.advance(3600)
     fields = "-nP -j 1.0 -o NTasks,Nodelist,MaxRSS,AveCPU"
     assert run(f"sstat {fields}") == "6|n[1-3]|1G|00:01:40"
+    assert json.loads(run("squeue --json"))["jobs"][0]["nodes"] == "n[1-3]"
     job.finish()
     assert run(f"sacct {fields}").endswith("6|n[1-3]|1G|00:01:40")
     assert int(run("sshare -nP -o RawUsage").split()[0]) // 600 == 36
