@@ -200,7 +200,8 @@ class FakeDbd(Server):
         begun = int(time.time() - elapsed) if stated is None else stated
         if isinstance(nodes, int):
             described.check_numbers(nodes=nodes, cpus=cpus)
-            nodes, cpus = f"node[1-{nodes}]" if nodes > 1 else "node1", max(cpus, nodes)
+            cpus = max(cpus, nodes)
+            nodes = f"node[1-{nodes}]" if nodes > 1 else "node1"
         described.check_numbers(start=begun, elapsed=elapsed, wait=wait, cpus=cpus, gpus=gpus)
         described.check_numbers(time_limit=time_limit, memory_mib=memory_mib)
         job: Values = {"name": name, "account": account, "partition": partition, "nodes": nodes}
@@ -214,10 +215,8 @@ class FakeDbd(Server):
             job |= {"db_index": self.new_db_index(), "tres_req_str": held, "tres_alloc_str": held}
             records = [record_of(m, described.RELEASE) for m in described.job_messages(job, steps)]
             runs = self._descriptions.setdefault(job["job_id"], {})
-            if stated is None and runs:
-                _, replaced = runs.popitem()
-            else:
-                replaced = runs.pop(stated, runs.pop(None, None))
+            same = next(reversed(runs), None) if stated is None else stated
+            replaced = runs.pop(same if same in runs else None, None)
             runs[stated] = self._database.add(records, in_place_of=replaced)
         return int(job["job_id"])
 

@@ -31,7 +31,7 @@ def filled(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
 class _NullLists(Filler):
     """To slurmdbd and its clients, an empty list can mean something else than no list."""
 
-    def unspecified(self, node: nodes.Node, *context: Any) -> Any:  # type: ignore[override]
+    def unspecified(self, node: nodes.Node, *context: Any) -> Any:
         is_nullable = isinstance(node, nodes.Counted) and node.null is not None
         return None if is_nullable else super().unspecified(node, *context)
 
@@ -78,7 +78,7 @@ def record_of(message: object, release: Release | None, cluster: str | None = No
 
 def listing_of(reply: Any, item: type, rows: Iterable[Mapping[str, Any]]) -> Record:
     """One of slurmdbd's replies, such as DbdGotQos, which is how names are kept beside jobs."""
-    items = [filled(item, RELEASES[-1], row) for row in rows]
+    items: list[Any] = [filled(item, RELEASES[-1], row) for row in rows]
     return record_of(reply(my_list=items, return_code=0), RELEASES[-1])
 
 

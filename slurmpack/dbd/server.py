@@ -138,8 +138,8 @@ class Server(serving.Server):
         self._report(handshake.body)
         self._service.database.warm_up()
         fault = self._next_fault("REQUEST_PERSIST_INIT")
-        if (code := fault.code_in(release)) is not None:
-            return None, connection.refuse(handshake, code, fault.comment or ""), fault
+        if (scripted := fault.code_in(release)) is not None:
+            return None, connection.refuse(handshake, scripted, fault.comment or ""), fault
         return peer, connection.accept(peer.release), fault
 
     def _answer(self, peer: Peer, request: Payload) -> tuple[Reply, Fault]:

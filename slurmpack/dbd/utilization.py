@@ -92,7 +92,8 @@ def utilization(usage: Usage, start: int, end: int) -> list[Values]:
     reservations = usage.database.reservations_of(usage.cluster)
     stretches = list(_stretches(usage, reservations, span))
     sizes = [each for each in stretches if each.kind == "size"]
-    hours, unsized = [], []
+    hours: list[Span] = []
+    unsized: list[Span] = []
     for gap in gaps:
         parts = filter(None, (size.during(*gap) for size in sizes))
         starts = {
