@@ -272,7 +272,7 @@ def _serve(args: argparse.Namespace) -> int:
                 complain(arrival)
             else:
                 _print(_record(arrival, args.socket, args.release), args)
-            # They are printed, and this may run for weeks.
+            # Requests and errors are printed, so drop them: the server may run for weeks.
             fake.requests.clear()
             fake.errors.clear()
     return CLEAN

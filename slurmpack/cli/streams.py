@@ -89,7 +89,7 @@ def _occupy_closed_descriptors() -> None:
         try:
             os.fstat(descriptor)
         except OSError:
-            # This takes the lowest free number. Being read-only, it still refuses writes.
+            # `open` takes the lowest free descriptor. Being read-only, that still refuses writes.
             os.open(os.devnull, os.O_RDONLY)
 
 

@@ -38,7 +38,7 @@ class MessageType:
 
     @cached_property
     def releases(self) -> tuple[Release, ...]:
-        """Those in which Slurm has the type and we have its layout."""
+        """The releases in which Slurm has the type and we have its layout."""
         declared = between(self.since, self.until)
         if self.channel not in NUMBER_TABLES:
             return declared
@@ -125,7 +125,7 @@ def find(type_: str | type) -> MessageType | None:
 
 
 def declared_releases(name: str) -> tuple[Release, ...]:
-    """Those in which the type has a schema, oldest first."""
+    """The releases in which the type has a schema, oldest first."""
     if not (found := find(name)):
         raise unknown_name(name)
     return found.releases

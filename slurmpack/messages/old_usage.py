@@ -8,8 +8,9 @@ from slurmpack.messages import tres
 
 
 class OldUsage(NamedTuple):
-    """A jobacctinfo has `tot_NAME`, and `EXTREME_NAME` with its `_id`.
+    """One resource's fields before 18.08, where NAME is `name` and EXTREME is `extreme`.
 
+    A jobacctinfo has `tot_NAME`, and `EXTREME_NAME` with its `_id`.
     A step's row has `ave_NAME`, and `EXTREME_NAME` with its `_node` and `_task`.
     """
 
@@ -18,7 +19,7 @@ class OldUsage(NamedTuple):
     name: str
     extreme: str
     unit: int
-    """Today's value is the field's times this, rounded."""
+    """The old field times this factor, rounded, gives the value in the units used from 18.08."""
 
 
 OLD_USAGE = (

@@ -40,7 +40,7 @@ class FrameSplitter:
         buffer += data
         while len(buffer) >= LENGTH_BYTES:
             size = frame_size(buffer)
-            if not payloads:  # Those before a bad length are delivered first.
+            if not payloads:  # The payloads before a bad length are delivered first.
                 limits.MESSAGE_BYTES.check(size - LENGTH_BYTES)
             if size > len(buffer):
                 break

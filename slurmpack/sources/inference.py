@@ -14,7 +14,7 @@ from slurmpack.wire.releases import RELEASES, Release, as_release
 
 class Inference(NamedTuple):
     releases: tuple[Release, ...]
-    """Those whose layouts fit the most messages, oldest first. Empty if none fits any."""
+    """The releases whose layouts fit the most messages, oldest first. Empty if none fits any."""
     agree: bool
     """Whether they all read the same values."""
 

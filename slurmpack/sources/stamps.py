@@ -25,7 +25,7 @@ class Stamp(NamedTuple):
 
 
 class Stamps:
-    """Those of one file. Times of day count on past midnight, so that they stay in order."""
+    """Parses one file's time stamps. Times of day count on past midnight, to stay in order."""
 
     def __init__(self) -> None:
         self._midnight = self._latest = 0.0

@@ -66,7 +66,7 @@ class StepdStart:
         return init_pipe.split(bytes(self.data), self._codec) is not None
 
     def pair(self) -> Pair:
-        """One that doesn't fit its layout keeps its name and its bytes."""
+        """STEPD_INIT and its answer. If it doesn't fit its layout, it keeps its name and bytes."""
         data, pair = bytes(self.data), Pair()
         body, raw, answer = init_pipe.split(data, self._codec) or (None, data, b"")
         pair.request = Message(Sent("client", INIT, body, raw, 0), self.place)

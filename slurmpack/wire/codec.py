@@ -32,7 +32,7 @@ class Codec(Generic[T]):
         self._wanted: Paths | None = None
 
     def outline(self, wanted: Paths) -> Codec[T]:
-        """One that decodes only these fields. See `outline`."""
+        """A codec that decodes only the `wanted` fields. See the module `outline`."""
         codec = Codec(self.cls, self.release, self.name)
         codec.layout, codec._wanted = self.layout, wanted
         return codec

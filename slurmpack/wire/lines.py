@@ -17,7 +17,7 @@ class Line(NamedTuple):
     name: str | None
     """None until the class statement gives the line its attribute."""
     kind: Kind[Any]
-    """Its type today."""
+    """The field's type in its newest form. `sent_as` adds the older ones."""
     sent_as: Kind[Any]
     """Its type in each release."""
     releases: frozenset[Release]

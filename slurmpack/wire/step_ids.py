@@ -38,7 +38,7 @@ StepNumber: WireType[int] = varying(
 
 
 def step_number_from_sql(id_step: int, release: Release) -> int:
-    """Today's number for the signed `id_step` of slurmdbd's step table."""
+    """Convert the signed `id_step` of slurmdbd's step table to the numbering used from 20.11."""
     number = id_step & INFINITE
     return OLD_STEP_NUMBERS.get(number, number) if release < STEPS_RENUMBERED else number
 

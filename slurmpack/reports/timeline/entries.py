@@ -25,7 +25,7 @@ class Entry:
 
 
 class Waiting:
-    """The latest entries, which another capture may yet turn out to have seen."""
+    """The latest entries, held back in case another capture has the same message."""
 
     def __init__(self) -> None:
         self.entries: deque[tuple[float, bytes | None, Entry]] = deque()

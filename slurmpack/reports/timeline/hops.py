@@ -80,7 +80,7 @@ class Journey(NamedTuple):
 
 
 class Hops:
-    """Give it entries in time order."""
+    """Follows each step's usage from slurmstepd to slurmdbd. Give it entries in time order."""
 
     def __init__(self) -> None:
         self._entries: dict[str, list[Entry]] = defaultdict(list)

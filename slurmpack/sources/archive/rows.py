@@ -108,7 +108,7 @@ class Rows:
         return None if is_zeroed or has_overrun else (row, end)
 
     def _difficult_row(self) -> Iterator[Event]:
-        """One that is very long, cut off or damaged."""
+        """Read a row that is very long, cut off or damaged."""
         source, start = self._source, self._source.position
         size = self._stated_size()
         is_allowed = size <= limits.MESSAGE_BYTES.value

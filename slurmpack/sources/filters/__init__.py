@@ -19,7 +19,7 @@ class _MatchedName(str):
 
 
 def spelled_out(names: Iterable[str]) -> frozenset[str]:
-    """Those of `parse_types` that no pattern stood for. Only these ask for a state file."""
+    """The types that `parse_types` got by name, not by pattern. Only these ask for a state file."""
     return frozenset(name for name in names if not isinstance(name, _MatchedName))
 
 

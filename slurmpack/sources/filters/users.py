@@ -56,7 +56,7 @@ class UserFilter:
         self._is_theirs: dict[tuple[object, ...], bool] = {}
         """By job, association, or row of the job table."""
         self._connections: OrderedDict[tuple[object, ...], None] = OrderedDict()
-        """Those on which they have sent a request."""
+        """The connections on which the wanted users have sent a request."""
         self._most_connections = limits.OPEN_CONNECTIONS.value
         self._hidden_senders = self._unknown_owners = 0
 

@@ -128,7 +128,7 @@ class StepConnection:
         self._close_pair()
 
     def take_pairs(self, *, is_last: bool = False) -> list[Pair]:
-        """Those finished since the last call. They wait while the release is unknown."""
+        """The pairs finished since the last call. They wait while the release is unknown."""
         if self.exchange.release is None and not (is_last or self.is_dead):
             return []
         pairs, self._finished = self._finished, []
