@@ -57,7 +57,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write_text(findings: Iterator[Finding]) -> None:
-    """One fault in Slurm can touch every step, and would bury the errors."""
+    """Print all errors but only each check's first warnings, which could otherwise bury them.
+
+    One fault in Slurm can cause a warning for every step.
+    """
     warnings: Counter[str] = Counter()
     for finding in findings:
         warnings[finding.check] += finding.severity == "warning"

@@ -40,7 +40,10 @@ def add_names(parser: argparse.ArgumentParser) -> None:
 
 
 def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
-    """Those of `--names`, and of listings among the paths, which leave `reading.paths`."""
+    """The names from `--names`, and from sacctmgr or getent listings among the input paths.
+
+    The listings are removed from `reading.paths`.
+    """
     from slurmpack.names.files import is_listing, read_names
 
     listings = [path for path in reading.paths if is_listing(path)]
@@ -49,7 +52,7 @@ def supplied_names(args: argparse.Namespace, reading: _Reading) -> Names:
 
 
 def flagged_names(args: argparse.Namespace, reading: _Reading | None = None) -> Names:
-    """Those of `--names` alone. They are read once, since a file can be a pipe."""
+    """The names from `--names` alone. Its files are read only once, since one can be a pipe."""
     from slurmpack.names.files import read_names
 
     def keep(problem: Problem) -> None:

@@ -33,7 +33,7 @@ def add_checksums(path: str) -> None:
 
 
 class Checksums:
-    """Those of one file, whose footer is verified at once. A file that has none passes."""
+    """One Parquet file's checksums. The footer is verified at once; a file with none passes."""
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -60,7 +60,10 @@ class Bundle(NamedTuple):
 
 
 class TheRest(NamedTuple):
-    """Read in order by one process, since a connection can go on from one capture to the next."""
+    """The share of all the inputs that can't be read by themselves.
+
+    One process reads them in order, since a connection can go on from one capture to the next.
+    """
 
     paths: list[str]
     files: list[str]
@@ -168,7 +171,7 @@ class Fingerprint(NamedTuple):
 
     whole: str
     members: list[str]
-    """One for each file of a bundle, whose neighbours may differ in the next run."""
+    """A digest for each file of a bundle, since the next export may bundle them differently."""
 
 
 def fingerprint(share: Share, settings: object) -> Fingerprint:

@@ -74,7 +74,10 @@ class Export:
                 self._report(Note(f"{_AGAIN} will read only the files that failed"))
 
     def _refuse_fruitless_path(self) -> None:
-        """It is probably a mistake, which would replace good tables with partial ones."""
+        """Refuse a path that holds no readable input.
+
+        Such a path is probably a mistake, which would replace good tables with partial ones.
+        """
         if path := inputs.first_without_input(self._paths, self._settings.options):
             kept = f"so the tables in {self._folder.path} are left as they are"
             raise UnreadableInputError(f"{path}: holds nothing that slurmpack reads, {kept}")

@@ -31,7 +31,7 @@ def new_database() -> JobDatabase:
 
 
 def stored_names(supplied: Names, found: Iterable[Entry]) -> list[Entry]:
-    """Those of `--names` and of the input, with the cluster that `--names` suggests."""
+    """The names from `--names` and from the input, with the cluster that `--names` suggests."""
     names, cluster = Names(), supplied.cluster(None)
     names.restore((*found, *supplied.entries()))
     likely = [Entry(LIKELY_CLUSTER, cluster, None, cluster, None)] if cluster else []

@@ -12,10 +12,10 @@ from slurmpack.output.atomic import atomic_file, atomic_folder, refuse_overwriti
 
 
 class Destination:
-    """Which of the two it is shows only with the first input, since a tarball gives a folder."""
+    """An output file or folder. Only the first input tells which: a tarball gives a folder."""
 
     def __init__(self, path: str, inputs: list[str], force: bool, cleanup: ExitStack) -> None:
-        """It takes its name when `cleanup` ends without an error."""
+        """The output gets the name `path` when `cleanup` ends without an error."""
         self._path, self._inputs, self._force, self._cleanup = path, inputs, force, cleanup
         self._file: IO[bytes] | None = None
         self._staging: str | None = None

@@ -46,7 +46,7 @@ class Hosts:
         return compress_hostlist(map(self._host, hosts))
 
     def _moved_ranges(self, stem: str, text: str) -> Iterator[str]:
-        """One for each count of digits, since each has its own offset."""
+        """The range `text` with offsets added, split by digit count: each has its own offset."""
         start, _, end = text.partition("-")
         first, last, digits = int(start), int(end or start), len(start)
         while first <= last:

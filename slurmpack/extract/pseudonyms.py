@@ -33,7 +33,7 @@ _FEW: dict[str, Callable[[int], str]] = {
     "cluster": _tagged("c_{}", 8),
     "partition": _tagged("p_{}", 8),
     "qos": _tagged("q_{}", 8),
-    # It ends in a letter, because a node's number can follow.
+    # A host's pseudonym ends in a letter, because a node's number can follow.
     "host": _tagged("h-{}x", 8),
     "uid": _id,
     "gid": _id,

@@ -1,4 +1,7 @@
-"""An archived row is all texts, of which few change. Splicing them in beats encoding."""
+"""Replaces single texts in an archived row's bytes.
+
+A row is all texts and few of them change, so this is faster than encoding the row again.
+"""
 
 from __future__ import annotations
 

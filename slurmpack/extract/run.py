@@ -47,7 +47,7 @@ def extract(request: Request, report: Callable[[Problem], None]) -> None:
         pseudonyms = None
         if request.mapping:
             _refuse_exposing(request.mapping, request)
-            # It is saved first, so that no output has pseudonyms that its owner can't read.
+            # The mapping is saved first, so no output has pseudonyms that its owner can't read.
             pseudonyms = whole_mapping.enter_context(remembered_in(request.mapping))
         elif request.anonymize:
             pseudonyms = Pseudonyms()

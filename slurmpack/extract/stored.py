@@ -26,7 +26,7 @@ from slurmpack.wire.releases import as_release
 
 _LONGEST_HEADER = 2048
 _ALWAYS_NEEDED = "last_tres"
-"""It names the TRES of every job, and says nothing of any."""
+"""The state file that names the TRES of every job, and says nothing about any one job."""
 
 
 class StoredFiles:

@@ -34,7 +34,7 @@ class Reading:
     """One pass over some inputs, or one exported folder."""
 
     names: Names
-    """Those that tell the reading's state folders."""
+    """The names that tell which cluster each of the reading's state folders belongs to."""
     likely_cluster: str | None
     clusters: dict[int, str] = field(default_factory=dict)
     """By connection. Each reading numbers its connections anew."""

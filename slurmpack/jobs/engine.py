@@ -172,7 +172,7 @@ class Engine:
 
 
 class _Stream:
-    """DuckDB imports pandas when it is given one of pyarrow's own classes."""
+    """Wraps Arrow batches, since DuckDB imports pandas when given one of pyarrow's own classes."""
 
     def __init__(self, batches: Sequence[pa.RecordBatch]) -> None:
         self._batches = batches

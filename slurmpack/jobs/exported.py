@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
     """For each folder, the file of each table."""
     others: list[Source]
     table_files: frozenset[str]
-    """Those inside `others`, in any format."""
+    """The files of exported tables, in any format, that lie inside `others`."""
 
 
 def is_table(name: str) -> bool:

@@ -35,7 +35,7 @@ _SNAPSHOTS_AT_ONCE = 4096
 
 
 class Intake(Gatherer):
-    """Also learns names, and takes snapshots of the whole jobs that a record holds."""
+    """A Gatherer that also learns names, and takes snapshots of the whole jobs in a record."""
 
     def __init__(
         self,

@@ -45,11 +45,11 @@ class Match(NamedTuple):
     has_line: bool
     """False where only some of its steps were asked for."""
     steps: list[Step]
-    """Those that were selected."""
+    """The job's steps that were selected."""
 
 
 class Matches:
-    """True if there are any."""
+    """The jobs and steps that a selection matches. An instance is true if there are any."""
 
     def __init__(self, engine: Engine, selection: Selection, database: JobDatabase) -> None:
         self.engine, self._selection, self._database = engine, selection, database

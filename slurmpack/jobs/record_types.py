@@ -11,7 +11,7 @@ NAMES = "names"
 
 
 class Keys(NamedTuple):
-    """Each is a column, or `column.member`."""
+    """Where a record table has a job's ids and times. Each is a column, or `column.member`."""
 
     job: str
     db_index: str

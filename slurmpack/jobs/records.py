@@ -109,7 +109,10 @@ class _ExportedPart(_Part):
 
 
 class RecordTables:
-    """A reading is one pass over some inputs, or one exported folder. Each has its own number."""
+    """The record tables, whose rows are kept by the number of the reading that gave them.
+
+    A reading is one pass over some inputs, or one exported folder.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

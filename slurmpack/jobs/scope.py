@@ -13,7 +13,7 @@ from slurmpack.jobs.words import sluid_number
 
 
 class Scope(NamedTuple):
-    """Both are sorted."""
+    """The job ids and `db_index` values that bear on the wanted jobs. Both lists are sorted."""
 
     ids: list[int]
     indexes: list[int]

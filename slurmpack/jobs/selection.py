@@ -62,7 +62,7 @@ def parse_states(text: str) -> list[int]:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """An empty list selects everything. The time range leaves out its end."""
+    """sacct's filters. An empty list selects everything, and the time range leaves out its end."""
 
     jobs: Sequence[WantedJob] = ()
     users: Collection[str] = ()

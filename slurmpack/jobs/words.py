@@ -34,7 +34,7 @@ def reason_number(name: str, release: Release) -> int | None:
 
 
 def reason_names(release: Release | None = None) -> list[str]:
-    """Those of one release, or of all."""
+    """The names of the job reasons in one release, or in all releases."""
     if release:
         return list(names_by_number("job_reasons", release).values())
     return sorted(all_names("job_reasons"))

@@ -31,11 +31,11 @@ RANGE_SKIPS_JOBS_NEVER_ELIGIBLE = V.v18_08
 """Before, a time range selected such a job by its submit time."""
 ARCHIVES_COMMENTS = V.v20_02
 MARKS_START_RECEIVED = V.v22_05
-"""It sets that flag in a job's row, by which sacct shows that a job never started."""
+"""slurmdbd sets START_RECEIVED in a job's row, by which sacct shows that a job never started."""
 DERIVES_EXIT_CODE_FROM_STEPS = V.v24_05
 """A step's end can raise the job's derived exit code, and the highest one stays."""
 NEEDS_INDEXES = V.v25_11
-"""It may ignore a job's completion that has no `db_index`."""
+"""slurmdbd may ignore a job's completion that has no `db_index`."""
 NEEDS_INDEXES_EXACTLY = "25.11.5"
 
 # How slurmctld loads its queue and its state.
@@ -49,7 +49,10 @@ REFUSES_SLUID_SAVED_TWICE = V.v25_11
 LOADS_ANY_BATCH_FLAG = V.v23_02
 SAVES_CLUSTER_ID = V.v24_11
 NEEDS_STATE_FILES_TO_START = V.v25_05
-"""It no longer turns to NAME.old. Most missing files stop it, if slurmdbd confirms its id."""
+"""slurmctld no longer loads NAME.old in place of a missing state file.
+
+Most missing files stop it from starting, if slurmdbd confirms its cluster id.
+"""
 LISTS_COMMAND_ALONE = V.v23_02
 """Before, a listed job's command had its arguments too."""
 REFUSES_UNKNOWN_DEPENDENCY = V.v23_02
@@ -68,8 +71,8 @@ STEPD_MANAGES_STEPS = V.v24_05
 
 # These are true of the one release only.
 ONLY_STEPD_WITHOUT_VERSION = V.v14_03
-"""It answers a greeting with 0, and takes a version at the start of each completion."""
+"""slurmstepd answers a greeting with 0, and takes a version at the start of each completion."""
 ONLY_LOADER_IGNORING_VERSION_RECORD = V.v14_03
-"""It reads every queue as one of its own, with a version record or without."""
+"""slurmctld reads every queue in its own release, with a version record or without."""
 ONLY_JOB_ARCHIVE_MISREAD_LATER = V.v20_02
 """Every later slurmdbd expects two fields fewer in its rows."""

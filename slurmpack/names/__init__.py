@@ -33,7 +33,7 @@ _ByIdAndCluster = dict[int, dict[str | None, str]]
 
 
 class Association(NamedTuple):
-    """Either is empty if it is not known."""
+    """An association's account and user. Either is empty if it is not known."""
 
     account: str
     user: str
@@ -62,7 +62,7 @@ class Names:
         self.uids: dict[int, str] = {0: "root"}
         self.gids: dict[int, str] = {0: "root"}
         self.clusters: set[str] = set()
-        """Those that `--names` or a state folder mentions."""
+        """The clusters that `--names` or a state folder mentions."""
         self.partitions: dict[tuple[str | None, int], str] = {}
         """By an association's cluster and id, where stated. Empty if it is for all partitions."""
         self._accounts: _ByIdAndCluster = {}

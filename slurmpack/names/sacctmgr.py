@@ -68,7 +68,7 @@ class Listing:
         cut = self._cut_columns(row)
         self._cut_names += len(cut)
         if "cluster" in cut:
-            # It is no cluster of the input, but shows that the listing has another.
+            # A cut-off name matches no cluster of the input, but shows the listing has another.
             names.name_cluster(row["cluster"])
             return
         # Slurm spells a cluster's name in lower case, whatever slurm.conf says.

@@ -41,7 +41,10 @@ def refuse_writing_inside(path: str, inputs: Iterable[str]) -> None:
 
 
 class Claim:
-    """A name, and what had it when the work began. Nothing else may be replaced or removed."""
+    """An output path, and the file that was there when the work began.
+
+    No other file at that path may be replaced or removed.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path

@@ -115,7 +115,7 @@ def _write_state_file(first: Record, records: Iterable[Record], output: IO[bytes
             reason = f"one state file holds one type, and this one's is {first.type}"
             raise _refusal(record, f"{reason}; pick one with `decode --type`")
         if record.body is None and not record.raw and not state.has_one_row(record.type):
-            continue  # It stands for the header of a file with no rows.
+            continue  # This record stands for the header of a file with no rows.
         if record.body is None:
             raise _refusal(record, "a state file's row needs a body", "body")
         output.write(record.raw)

@@ -41,9 +41,10 @@ def records_in(source: Input) -> Iterator[Record | EncodeError]:
 
 
 class _UncheckedIntegers:
-    """Detects rounding in lines with no check key, by the zeros that end each printed double.
+    """Detects huge integers that were rounded to doubles, in lines with no check key.
 
-    A few exact integers in a hundred look the same, so several must, and none may look exact.
+    A printed double ends in zeros, but so do a few exact integers in a hundred. So several
+    integers must look rounded, and none may look exact.
     """
 
     _HUGE = re.compile(rb'": ?([0-9]{18,20})\b')

@@ -67,12 +67,12 @@ _FORMATS = {
 TYPES = tuple(_FORMATS)
 """The files whose rows are declared. Each name is also the type of its rows."""
 BATCH_FILES = ("script", "environment")
-"""Those of TYPES that each batch job has, in its `batch_folder`."""
+"""The files among TYPES that each batch job has, in its `batch_folder`."""
 TOP_FILES = tuple(name for name in TYPES if name not in BATCH_FILES)
 
 
 class Header(NamedTuple):
-    """A file with no header has one that packs to nothing."""
+    """A state file's header. For a file that has none, it packs to no bytes."""
 
     type: str
     release: Release

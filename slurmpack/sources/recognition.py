@@ -166,7 +166,7 @@ def _dumped_bytes(source: Input) -> Iterator[bytes] | None:
 
 
 def _binary_kind(source: Input) -> Kind | None:
-    """These look at few bytes, so that a live capture is not kept waiting."""
+    """Recognise a queue, capture or archive by few bytes, so a live capture is not kept waiting."""
     if queue.recognises(source):
         return "queue" if source.peek(1) or not source.fault else None
     kinds: tuple[Kind, ...] = ("capture", "archive")

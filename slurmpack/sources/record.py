@@ -115,7 +115,7 @@ class Record(Generic[Body]):
 
 
 class RedactedRecord(Record[Any]):
-    """One from JSON Lines that hid some of its values. They are empty here, and stay hidden."""
+    """A record from JSON Lines that hid some values. Those are empty here, and stay hidden."""
 
     __slots__ = ()
 

@@ -12,7 +12,7 @@ _ALWAYS_ALLOWED_EXPANSION = 1 << 28
 
 
 class Input:
-    """A fault in the layer beneath looks like the end, and is kept in `fault`."""
+    """A stream of bytes. An error in the layer beneath ends the stream, and is kept in `fault`."""
 
     def __init__(
         self,

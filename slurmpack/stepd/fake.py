@@ -79,7 +79,8 @@ class FakeStepd(ImitatedStep, Server):
     @property
     def slurm_conf(self) -> str:
         """The file with which the real `scontrol listpids` and `pidinfo` find this step."""
-        from slurmpack.stepd.node import NodeAroundStep  # It loads the declarations of RPCs.
+        # Imported late, since the module loads the declarations of RPCs.
+        from slurmpack.stepd.node import NodeAroundStep
 
         with self._lock:
             if not self._listeners:
@@ -89,7 +90,7 @@ class FakeStepd(ImitatedStep, Server):
 
     @property
     def environment(self) -> dict[str, str]:
-        """This process's, with SLURM_CONF set."""
+        """This process's environment, with SLURM_CONF set."""
         return environment_with(self.slurm_conf)
 
     @property

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 
 
 class RankSet:
-    """Kept as sorted ranges that don't touch, since one completion can name billions of ranks."""
+    """Node ranks, as sorted ranges that don't touch, since one completion can name billions."""
 
     def __init__(self) -> None:
         self._starts: list[int] = []

@@ -47,7 +47,7 @@ class ImitatedStep:
         self.usage: JobacctInfo | None = usage or new_usage(release, tres_ids=tres.BUILT_IN_NAMES)
         self.uid, self.pids, self.state = os.getuid(), [os.getpid()], "running"
         self.signals: list[int] = []
-        """Those that were accepted, in order. No real process gets them."""
+        """The signals that were accepted, in order. No real process gets them."""
         self.adopted_pids: list[int] = []
         """These are also in `pids`, but are no tasks."""
         self.is_suspended = False

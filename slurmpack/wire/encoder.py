@@ -113,7 +113,7 @@ class _EncoderWriter(FunctionWriter):
 
     def _text(self, node: nodes.Text, value: str) -> None:
         encoded = f"str.encode({value}, 'utf-8', 'surrogateescape')" + " + b'\\0'" * node.has_nul
-        if self._waiting:  # Its length is packed with the fields before it.
+        if self._waiting:  # The text's length is packed with the fields before it.
             self._bytes(node.length, self._bind(f"b'' if {value} is None else {encoded}"))
             return
         self.line(f"if {value} is None: add({bytes(node.length.size)!r})")

@@ -129,7 +129,7 @@ class _Frames(NamedTuple):
         return starts[:count], ends[:count]
 
     def _ends_of_versions(self, ends: Numbers) -> Iterator[int]:
-        """Those of `ends` where a version record ends, as it does where two queues were joined."""
+        """The positions in `ends` at which a version record ends, as in two joined queues."""
         block, longest = self.block, len(b"VER10240\0")
         tails = block.at(">u4", ends - longest)
         suspects = ends[(tails >> 8 == _VERSION_MARK) | (tails & 0xFFFFFF == _VERSION_MARK)]

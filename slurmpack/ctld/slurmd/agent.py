@@ -24,7 +24,10 @@ _FAILED = 1 << 8
 
 
 class Agent:
-    """All but `_work` and `_deliver` are called under the cluster's lock."""
+    """Starts waiting jobs on the real nodes, and sends each slurmd its orders.
+
+    All methods but `_work` and `_deliver` are called under the cluster's lock.
+    """
 
     def __init__(
         self, cluster: Cluster, sender: Sender, report: Callable[[SlurmpackError], object]
@@ -32,7 +35,7 @@ class Agent:
         self.cluster, self._sender, self._report = cluster, sender, report
         self.settings: Mapping[str, object] = {}
         self.slurmds: dict[str, Slurmd] = {}
-        """Those that are starting or running."""
+        """The slurmds that are starting or running."""
         self.runs: dict[int, Run] = {}
         self.outbox: list[Order] = []
         self._thread: threading.Thread | None = None

@@ -35,7 +35,10 @@ _NOT_THE_NODES_FAULT = (
 
 
 class Answers:
-    """`usual` are the fake's own handlers, which still answer for the jobs that the test runs."""
+    """The handlers for requests from real nodes.
+
+    `usual` are the fake's own handlers, which still answer for the jobs that the test runs.
+    """
 
     def __init__(self, agent: Agent, usual: Mapping[str, Handler]) -> None:
         self._agent, self._cluster, self._usual = agent, agent.cluster, dict(usual)

@@ -29,7 +29,7 @@ class Pool:
         spank: settings.Plugin | Iterable[settings.Plugin],
         add_node: Callable[[str], object],
     ) -> None:
-        """Those that run already start again, since slurmd reads the other nodes' ports once."""
+        """Start slurmds. Running ones restart: slurmd reads other nodes' ports only once."""
         agent, configuration, cluster = self._agent, self._configuration, self._agent.cluster
         given, plugins = settings.checked(config), self._plugins | settings.plugins_in(spank)
         folder = Path(configuration.path).with_name("slurmd")

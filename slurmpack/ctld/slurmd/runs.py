@@ -33,7 +33,7 @@ class Order(NamedTuple):
     message: object
     run: Run
     is_last: bool = False
-    """It ends the job on that node."""
+    """Whether this order ends the job on its node."""
 
 
 class Run:

@@ -1,4 +1,4 @@
-"""Spells pcap and pcapng. Nothing is taken from the input's own headers but the kind of link."""
+"""Writes pcap and pcapng. Nothing is taken from the input's own headers but the kind of link."""
 
 from __future__ import annotations
 

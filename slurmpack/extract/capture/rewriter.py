@@ -33,7 +33,7 @@ _Item = Packet | CaptureFile
 
 
 class CaptureRewriter:
-    """One for a whole run, since a connection can span rotated files."""
+    """Rewrites all the captures of one extract, since a connection can span rotated files."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ Span = tuple[int, int, int, bytes, list[str] | None]
 
 
 class Stream:
-    """What one end sends. Bytes outside the spans are dropped, and the rest close up."""
+    """What one end sends. Only the frames that stay are kept, with no gaps between them."""
 
     __slots__ = (
         "_ends", "_forgettable", "_length", "_spans", "acknowledged", "connection", "direction",
@@ -84,7 +84,7 @@ class Stream:
         return b"".join(parts)
 
     def take_comments(self, old_start: int, old_end: int) -> list[str]:
-        """Those of the frames that end in a packet. A retransmission of it gets none."""
+        """The comments of the frames that end in a packet. A retransmission of it gets none."""
         taken: list[str] = []
         for index in range(bisect_right(self._ends, old_start), bisect_right(self._ends, old_end)):
             if comments := self._spans[index][4]:
@@ -93,7 +93,7 @@ class Stream:
         return taken
 
     def forget_old_frames(self) -> None:
-        """Those written before the last call. A retransmission may still need the others."""
+        """Forget the frames written before the last call. A retransmission may need later ones."""
         if count := bisect_right(self._ends, self._forgettable):
             self.forgotten = self._ends[count - 1]
             del self._spans[:count], self._ends[:count]
@@ -122,7 +122,7 @@ class Connection:
         return self.streams[message.frame.sender != self.first_sender]
 
     def release(self) -> None:
-        """Its parts point at each other, and would wait for the garbage collector."""
+        """Break the streams' reference cycles, so they needn't wait for the garbage collector."""
         for stream in self.streams:
             del stream.peer
         del self.streams, self.asked

@@ -35,11 +35,14 @@ class Run:
     """Its archived row."""
     messages: list[Fact] = field(default_factory=list)
     indexes: set[int] = field(default_factory=set)
-    """Those that its row and the job's own messages give. An array's pending part has several."""
+    """Each `db_index` in the run's row and in the job's own messages.
+
+    An array's pending part has several.
+    """
     step_indexes: set[int] = field(default_factory=set)
-    """Those in its steps' messages. On 26.05 a step keeps the index of the size it began in."""
+    """Each `db_index` in its steps' messages. On 26.05 a step keeps its index across a resize."""
     final_index: int | None = None
-    """That of its archived row or its completion."""
+    """The `db_index` of the run's archived row or of its completion."""
 
     def take(self, message: Fact) -> None:
         self.messages.append(message)
@@ -108,7 +111,7 @@ def _sorted_out(rows: list[Fact], messages: list[Fact]) -> list[Run]:
         run = Run(row.cluster, row.submit or 0, row, indexes={row.index} - NO_INDEX)
         run.final_index = _index_of(row)
         by_submit[row.submit or 0].append(run)
-    # Those that can tell runs apart go first.
+    # Messages that can tell runs apart go first: those that name a cluster, and completions.
     for message in sorted(messages, key=lambda m: (m.cluster is None, type(m) is not JobEnd)):
         if type(message) is JobEnd and _is_resize(message):
             continue

@@ -57,7 +57,7 @@ def _saved(saved: Any, release: Release) -> Job | None:
     if not (start := saved_messages.job_start_of(saved, release)):
         return None
     start.submit_time = saved_messages.accounted_submit_time(saved)
-    start.job_state &= ~JOB_RESIZING  # It has been given the new size's submit time already.
+    start.job_state &= ~JOB_RESIZING  # The job already has the submit time of its new size.
     if release < behaviour.RESIZED_JOB_KEEPS_ITS_START:
         start.start_time = saved.resize_time or start.start_time
     if saved.has_ended and not saved.nodes:

@@ -57,7 +57,7 @@ _copy_step_start = copier(
 
 
 def set_columns(row: Job | Step) -> dict[str, Any]:
-    """Its attributes, without those that stand for "unset"."""
+    """The row's attributes, without those whose value stands for "unset"."""
     unset = JOB_UNSET if isinstance(row, Job) else STEP_UNSET
     return {
         name: value

@@ -57,7 +57,7 @@ def body_at(codec: Codec[Any], data: bytes | bytearray, start: int = 0) -> tuple
 
 
 def end_of_damaged(codec: Codec[Any], data: bytes | bytearray, start: int) -> int | None:
-    """It is known if the damage lies inside a part that states its length."""
+    """Where a damaged body ends. None unless the damage is inside a part that states its length."""
     stream = io.BytesIO(data)
     stream.seek(start)
     with suppress(DecodeError):

@@ -37,7 +37,7 @@ _ARCHIVED_PERIODS = {
 
 
 class _Facts(NamedTuple):
-    """None wherever the record doesn't say."""
+    """The values of one record that are checked. Each is None if the record doesn't give it."""
 
     subject: str
     start: int | None = None

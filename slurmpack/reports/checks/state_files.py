@@ -38,7 +38,7 @@ class CheckedFile:
         self.batch_jobs: dict[int, bool] = {}
         """By the id in the name of a job's folder: whether a job that needs it is still pending."""
         self.cluster_ids: set[int] = set()
-        """Those within the jobs' `db_index`, from 24.11."""
+        """The cluster ids within the jobs' `db_index`, from 24.11."""
         self.cluster_names: set[str] = set()
         self.kept_rows: list[tuple[int, Record]] = []
         """The cluster's name, and the triggers that wait for a job, each after its row number."""

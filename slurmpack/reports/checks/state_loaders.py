@@ -47,7 +47,7 @@ LOADERS = {
 
 class Forecast(NamedTuple):
     text: str
-    """It follows the words "slurmctld 26.05"."""
+    """What slurmctld would do, worded to follow a subject such as "slurmctld 26.05"."""
     starts: bool
     loses: bool = True
 

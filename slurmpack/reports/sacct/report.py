@@ -78,7 +78,7 @@ class _Spelled(dict[str, Any]):
 
 
 class Report:
-    """Selects at once. The lines are made as they are asked for."""
+    """sacct's output. Jobs are selected at once, and lines are made as they are asked for."""
 
     def __init__(self, database: JobDatabase, selection: Selection, style: Style) -> None:
         self._database, self._selection = database, selection

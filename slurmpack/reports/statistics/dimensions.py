@@ -17,13 +17,13 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class OwnerOfAssociation(NamedTuple):
-    """Stands in for a user until the end, when a job start may have told whose it is."""
+    """Stands in for an association's user until the end, when a job start may have named them."""
 
     id: int
 
 
 class OwnerOfJob(NamedTuple):
-    """Likewise, for an RPC, which names its job and not the job's user."""
+    """Stands in for a job's user until the end, since an RPC names its job but not the user."""
 
     job_id: int
     kind: str = "job"

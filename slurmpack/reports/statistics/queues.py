@@ -10,7 +10,10 @@ QUEUE_OVERHEAD = FRAMING_BYTES + 2
 
 
 class QueueSummary:
-    """Among equals, the record that was read first is kept."""
+    """A queue's first, largest and oldest record, and its completed jobs.
+
+    Among equals, the record that was read first is kept.
+    """
 
     def __init__(self, first: Record) -> None:
         self.first = self.largest = first

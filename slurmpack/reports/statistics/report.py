@@ -71,7 +71,7 @@ def series(statistics: Statistics, by: Grouping, order: str | None) -> list[list
 def is_telling(statistics: Statistics, by: Grouping) -> bool:
     """Whether the overview should have this table."""
     if by == ("owner",) and not statistics.with_sender:
-        return False  # It would repeat the table by user.
+        return False  # The table by owner would repeat the table by user.
     if by == ("user",) and statistics.hidden_senders:
         return True
     return any(key != (None,) for key in statistics.resolved(by))

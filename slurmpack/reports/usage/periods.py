@@ -21,7 +21,7 @@ class Period(NamedTuple):
 class Calendar:
     def __init__(self, unit: str) -> None:
         self._unit = unit
-        # Those met so far, in order. Working one out costs more than the rest of a job.
+        # The periods met so far, in order. Working one out costs more than the rest of a job.
         self._starts: list[int] = []
         self._periods: list[Period] = []
 
@@ -38,7 +38,7 @@ class Calendar:
         return period
 
     def periods(self, start: int, end: int) -> list[Period]:
-        """Those that hold any second from `start` up to `end`, and at least the first."""
+        """The periods that hold any second from `start` up to `end`; always that of `start`."""
         found = [self.period_at(start)]
         while (following := found[-1].end) < end:
             found.append(self.period_at(following))

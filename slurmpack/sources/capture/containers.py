@@ -42,7 +42,7 @@ OnPacket = Callable[[Packet], None] | None
 
 
 class _Fault(Exception):
-    """The record at the reading position is not one."""
+    """The bytes at the reading position are not a valid pcap record or pcapng block."""
 
 
 class _Container:
@@ -250,7 +250,7 @@ class _Pcapng(_Container):
         if kind == SECTION:
             self._interfaces = []
         elif kind == INTERFACE:
-            # It keeps its number even if it proves to be damaged.
+            # An interface keeps its number even if its block proves to be damaged.
             self._interfaces.append(_Interface(-1, None, 1, 0))
             self._interfaces[-1] = self._interface(self._data[start:end])
         elif kind == _SIMPLE_PACKET:
@@ -294,7 +294,7 @@ def pcap_header(head: bytes) -> tuple[str, int, int]:
 
 
 def segment_runs(source: Input, on_packet: OnPacket = None) -> Iterator[list[Segment] | Problem]:
-    """One run for each read, so that a live capture is not kept waiting."""
+    """Yield a list of TCP segments for each read, so that a live capture is not kept waiting."""
     if source.peek(4) == _SECTION_MAGIC:
         yield from _Pcapng(source, on_packet)
         return

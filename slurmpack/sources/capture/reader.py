@@ -363,7 +363,7 @@ class CaptureReader:
         for direction in connection.directions:
             if self._directions.get(direction.flow) is direction:
                 del self._directions[direction.flow]
-            # They point at each other, and would wait for the garbage collector.
+            # Break the reference cycles, which would wait for the garbage collector.
             del direction.peer, direction.connection
         connection.directions = ()
 

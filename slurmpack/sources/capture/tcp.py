@@ -31,7 +31,7 @@ class _Held(NamedTuple):
 
 
 class Direction:
-    """Positions count the bytes since the first that the capture has."""
+    """One direction of a TCP connection. Positions count bytes from the first that was captured."""
 
     __slots__ = (
         "acknowledged", "connection", "earlier", "flow", "has_ended", "held", "peer", "position",

@@ -241,7 +241,7 @@ def _is_cut(error: DecodeError) -> bool:
 
 
 def _job_id_in(data: bytes, codec: Codec[Any]) -> int | None:
-    """That of a damaged job, if the fields up to it are there."""
+    """The id of a damaged job, if the fields up to the id are there."""
     spans: list[Span] = []
     with suppress(DecodeError):
         codec.schema.parse(data, spans=spans)

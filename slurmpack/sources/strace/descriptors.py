@@ -27,7 +27,11 @@ _EVERY_THREAD = 0
 
 
 class Descriptors:
-    """A trace doesn't say which threads share descriptors, so each has its own, unless -y is on."""
+    """The open file descriptors of a trace.
+
+    A trace doesn't say which threads share descriptors, so each thread has its own, unless
+    strace ran with -y.
+    """
 
     def __init__(self, source: str, named_release: Release | None) -> None:
         self._source, self._named_release = source, named_release

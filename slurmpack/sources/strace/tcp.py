@@ -45,7 +45,7 @@ class _Transfer:
 @dataclass(slots=True, eq=False)
 class _Socket:
     threads: set[int | None]
-    """Those that have opened or used it."""
+    """The threads that have opened or used the socket."""
     is_tcp: bool | None = None
     """None where the trace doesn't tell."""
     client_side: int | None = None

@@ -19,7 +19,7 @@ _LARGEST_DOUBTFUL_FRAME = 1 << 20
 
 
 class Connection:
-    """A `side` is 0 or 1: the index of an endpoint, and of the stream that it sends."""
+    """One TCP connection. A `side` is 0 or 1: the index of an endpoint and the stream it sends."""
 
     __slots__ = (
         "_appended", "_is_midway", "_last_pieces", "_losses", "_place", "_strange_side", "_streams",
@@ -199,7 +199,8 @@ class Connection:
                 self._remark("connections dropped for the limit", 0, text)
         elif not self.is_ignored:
             self._report_unknown()
-        self._streams = None  # They point back here, and would wait for the garbage collector.
+        # The streams point back here, and would wait for the garbage collector.
+        self._streams = None
 
     def _report_cut(self, side: int, has_ended: bool, is_reset: bool) -> None:
         stream = self.streams[side]

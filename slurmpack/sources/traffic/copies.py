@@ -14,7 +14,7 @@ _LARGEST_CLOCK_DIFFERENCE = 300.0
 
 
 class Copies:
-    """Keeps 24 bytes a message in packed buckets. A dict would take eight times the memory."""
+    """The messages seen so far, at 24 bytes each in packed buckets: an eighth of a dict's size."""
 
     def __init__(self) -> None:
         self._buckets: dict[int, bytearray] = defaultdict(bytearray)

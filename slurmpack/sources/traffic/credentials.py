@@ -20,7 +20,10 @@ _ENOUGH_FAILURES = 100
 
 
 class Credentials:
-    """Only MUNGE's are verified, and only with a key. The others say what the sender claims."""
+    """Describes credentials. Only MUNGE's are verified, and only with a key.
+
+    The others say what the sender claims.
+    """
 
     def __init__(self, key: MungeKey | None, report: Callable[[Problem], None]) -> None:
         self._key, self._report = key, report

@@ -28,7 +28,7 @@ class Request:
     jobs: list[str] | None
     """The ids as the request gave them, where `step_id` doesn't say as much."""
     items: dict[int, Request] | None = None
-    """Those of a batch, by rank."""
+    """The requests inside a batch, by their position in it."""
 
     def describe_in(self, extra: dict[str, Any], reply: Frame) -> None:
         extra["request_type"], extra["request_offset"] = self.kind.name, self.place[1]

@@ -25,7 +25,10 @@ _MOST_HELD_BYTES_IN_ALL = 1 << 25
 
 
 class ReleaseFinder:
-    """Hands each frame to `deliver` with its release, and calls `interrupt` for one it can't."""
+    """Finds a persistent connection's release, and hands each frame to `deliver` with it.
+
+    `interrupt` is called for a frame that can't be delivered.
+    """
 
     def __init__(
         self,
@@ -157,7 +160,10 @@ class ReleaseFinder:
 
 
 def _narrowed(candidates: tuple[Release, ...], frame: bytes) -> Inference:
-    """Those that fit a frame, and whether they agree. Damage that fits none rules none out."""
+    """The candidate releases that fit a frame, and whether they read the same values.
+
+    A damaged frame that fits no release rules none out.
+    """
     agree = True
     for table, payload in _payloads(frame):
         number = number_in(payload)
