@@ -72,7 +72,7 @@ class PrintedProblems(Problems):
 
 
 class PrintingDbd(FakeDbd):
-    """It prints its problems, and keeps no list of requests, since it may run for weeks."""
+    """A FakeDbd that prints its problems and stores no requests, since it may run for weeks."""
 
     def __init__(self, reading: Run, **options: Any) -> None:
         self._reading = reading

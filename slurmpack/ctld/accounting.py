@@ -46,7 +46,7 @@ _SAME_IN_AN_END = (
 
 
 class Accounting:
-    """Keeps the messages until sacct asks, so that `advance` can still make them older."""
+    """Holds accounting messages until sacct asks, so `FakeSlurm.advance` can backdate them."""
 
     def __init__(self, dbd: FakeDbd) -> None:
         self.dbd = dbd

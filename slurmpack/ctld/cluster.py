@@ -34,7 +34,7 @@ _NODE_TIMES = ("boot_time", "last_busy", "reason_time", "slurmd_start_time")
 
 
 class Jobs(Mapping[int | str, Job]):
-    """By id, in the order of creation. An array's task is also found as "7_3"."""
+    """A cluster's jobs by id, in the order of creation. An array's task is also found as "7_3"."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -86,7 +86,7 @@ class Cluster:
         self.frozen_at: int | None = None
         """In the view of a state folder: when it was saved. Time then changes nothing."""
         self.tracked_tres: list[str] | None = None
-        """Those that a saved cluster accounts for. A made-up one counts every kind of GRES."""
+        """The TRES that a saved cluster accounts for. A made-up one counts every kind of GRES."""
         self.last_id = max(self.settings["FirstJobId"] - 1, accounting.last_job_id)
         self._pretended_time: int | None = None
         self.boot_time = self._clock_seen = self.now

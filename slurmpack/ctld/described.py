@@ -1,4 +1,7 @@
-"""A job in the words of `FakeDbd.add_job`, lived through at once so that every command sees it."""
+"""Adds a job to the cluster from the arguments that `FakeDbd.add_job` takes.
+
+The job goes from submission to its given state at once, so that every command sees it.
+"""
 
 from __future__ import annotations
 

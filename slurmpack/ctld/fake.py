@@ -148,7 +148,7 @@ class FakeSlurm(Server):
 
     @property
     def environment(self) -> dict[str, str]:
-        """This process's, with SLURM_CONF set."""
+        """This process's environment, with SLURM_CONF set."""
         return environment_with(self.slurm_conf)
 
     @property
@@ -230,7 +230,10 @@ class FakeSlurm(Server):
     def add_reservation(
         self, name: str, nodes: str, *, users: str = "root", starts_in: int = 0, minutes: int = 60
     ) -> None:
-        """It is listed, and jobs may name it. It keeps no job from its nodes."""
+        """Add a reservation, which is listed and which jobs may name.
+
+        It does not keep any job off its nodes.
+        """
         _check_names(name, *users.split(","))
         check_numbers(starts_in=starts_in, minutes=minutes)
         with self._lock:

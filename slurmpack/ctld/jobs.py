@@ -143,7 +143,7 @@ class Job(QueuedJob):
             return job.end(number, status)
 
     def requeue(self, *, state: str | None = None, hold: bool = False) -> None:
-        """It waits again. sacct shows the run that ends as REQUEUED, or as `state`."""
+        """Make the job wait again. sacct shows the run that ends as REQUEUED, or as `state`."""
         number = final_state(state)
         with self.cluster.lock:
             self._check(not self.is_pending, "be requeued")

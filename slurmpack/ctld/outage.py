@@ -23,7 +23,7 @@ _ANSWERED_FROM = {
 
 
 class OutageView(FakeSlurm):
-    """It has no handler that changes anything, and its slurm.conf names no node."""
+    """A read-only FakeSlurm: no handler changes anything, and its slurm.conf names no node."""
 
     saved_time: int | None = None
 

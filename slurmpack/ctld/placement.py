@@ -25,7 +25,7 @@ _FEATURE = re.compile(r"([^&|,()\[\]*]+)(?:\*[0-9]+)?|([&|,()\[\]])")
 
 @dataclass(slots=True)
 class Demand:
-    """A request. `info` is the job's own record, whose counts become the allocation's."""
+    """What a job asks for. `info` is the job's own record, whose counts become the allocation's."""
 
     info: JobInfo
     tasks: int | None

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class QueuedJob:
-    """The values of a `Job`, without the moves that change them."""
+    """The state of a `Job`, without the methods that change it."""
 
     def __init__(self, cluster: Cluster, demand: Demand, submission: JobDesc | None) -> None:
         self.cluster, self.demand = cluster, demand
@@ -38,7 +38,7 @@ class QueuedJob:
         self.steps: dict[int | str, Step] = {}
         """Of this run, by number or as "batch"."""
         self.signals: list[int] = []
-        """Those that `scancel --signal` sent."""
+        """The signals that `scancel --signal` sent."""
         self.dependency = Dependency()
         self.waiting_tasks = self.begin_time = self.skipped_seconds = self.db_index = 0
         self.held_as: str | None = None

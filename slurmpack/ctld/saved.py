@@ -116,7 +116,8 @@ class _Loader:
             cluster.tracked_tres = list(counts)
             cluster.licenses = {k: n for k, n in counts.items() if k.startswith("license/")}
             if counts.get("billing") != counts.get("cpu"):
-                cluster.tracked_tres.remove("billing")  # Its weights are only in slurm.conf.
+                # The weights for billing are only in slurm.conf.
+                cluster.tracked_tres.remove("billing")
         lists = [record.body for record in rows.get("assoc_mgr_state", ())]
         self._qos = {qos.id: qos.name for each in lists for qos in each.qos_list or ()}
         self._users = {a.id: a.user for each in lists for a in each.assoc_list or ()}
