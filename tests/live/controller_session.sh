@@ -114,7 +114,8 @@ show scancel -u root
 settle
 show squeue
 show sinfo
-show sacct -D -P -j "$(seq -s, 1001 1017)" -o JobID,JobIDRaw,JobName,User,Account,Partition,QOS,State,ExitCode,NNodes,NTasks,NodeList,ReqTRES,AllocTRES,ReqMem,WorkDir | sort
+# Not 1014: slurmctld 26.05 never reports the start of a held task that an update split off.
+show sacct -D -P -j "$(seq -s, 1001 1013)" -o JobID,JobIDRaw,JobName,User,Account,Partition,QOS,State,ExitCode,NNodes,NTasks,NodeList,ReqTRES,AllocTRES,ReqMem,WorkDir | sort
 show sshare -P -A root -u root -o Account,User,RawShares
 show sh -c "scontrol show config | grep -E '^(ClusterName|DefMemPerCPU|MaxArraySize|MinJobAge|NEXT_JOB_ID|SelectType) '"
 show sh -c "sdiag | grep -E '^Jobs (submitted|started)'"

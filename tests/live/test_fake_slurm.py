@@ -90,10 +90,7 @@ def test_a_session_prints_the_same_as_with_a_real_controller():
         extra_conf=SETTINGS,
         scenario=SCENARIO,
     )
-    Path("/tmp/ctld/session.txt").write_text(printed)
     fake, real = re.sub("|".join(DIFFERENT.values()), "", printed).split("THE REAL ONE\n")
-    Path("/tmp/ctld/fake.txt").write_text(fake)
-    Path("/tmp/ctld/real.txt").write_text(real)
     assert "1001|1001|first|root|physics|batch|normal|FAILED|3:0|2||n[1-2]|" in real
     assert fake.splitlines() == real.splitlines()
 
