@@ -13,7 +13,7 @@ from slurmpack.ctld.cluster import Cluster, Jobs
 from slurmpack.ctld.commands import Commands
 from slurmpack.ctld.configuration import Configuration
 from slurmpack.ctld.described import Description
-from slurmpack.ctld.nodes import DEFAULT_PARTITION, Node, Partition, tres_of
+from slurmpack.ctld.nodes import DEFAULT_PARTITION, NODE_NAMES, Node, Partition, node_info, tres_of
 from slurmpack.ctld.queries import Queries
 from slurmpack.ctld.replies import NEWEST, Handler, Refused, Request, Unsupported, record_of
 from slurmpack.ctld.senders import is_from_a_daemon, likely_command
@@ -27,7 +27,9 @@ from slurmpack.ctld.updates import Updates
 from slurmpack.dbd.access import peer_uid, why_refused
 from slurmpack.dbd.described import check_numbers
 from slurmpack.dbd.fake import DEFAULT_TIMEOUT, FakeDbd
+from slurmpack.dbd.records import values_of
 from slurmpack.errors import SlurmpackError
+from slurmpack.messages.rpc.nodes import NodeInfo
 from slurmpack.messages.rpc.replies import ResponseSlurmRc, ResponseSlurmRcMsg
 from slurmpack.messages.rpc.reservations import ReserveInfo
 from slurmpack.protocol.frames import LENGTH_BYTES
@@ -190,9 +192,10 @@ class FakeSlurm(Server):
             values |= dict.fromkeys(("features", "features_act"), ",".join(tags) or None)
             values |= {"real_memory": memory}
             values["gres"] = ":".join(filter(None, ("gpu", gpu_type, str(gpus)))) if gpus else None
+            common = values_of(node_info(values))
             for name in hosts:
-                own = dict.fromkeys(("name", "node_hostname", "node_addr"), name)
-                cluster.nodes[name] = Node(cluster, values | own)
+                info = NodeInfo(**common | dict.fromkeys(NODE_NAMES, name))
+                cluster.nodes[name] = Node(cluster, info)
             if partition and partition not in cluster.partitions:
                 self.add_partition(partition)
             added = cluster.nodes_named(hosts)

@@ -22,6 +22,7 @@ DOWN, IDLE, ALLOCATED, MIXED = 1, 2, 3, 5
 UNDRAIN, RESUME, DRAIN, COMPLETING, NOT_RESPONDING, FAIL = (1 << n for n in (6, 8, 9, 10, 11, 13))
 PARTITION_STATES = {"INACTIVE": 0, "DOWN": 1, "DRAIN": 2, "UP": 3}
 DEFAULT_PARTITION, HIDDEN_PARTITION = 1, 2
+NODE_NAMES = ("name", "node_hostname", "node_addr")
 SLURMD_PORT = 6818
 """Slurm's default, which `scontrol show node` doesn't print. Nothing connects to it."""
 
@@ -39,10 +40,13 @@ _USUAL_PARTITION = {
 }  # fmt: skip
 
 
+def node_info(values: dict[str, Any]) -> NodeInfo:
+    return record_of(NodeInfo, NEWEST, _USUAL_NODE | values)
+
+
 class Node:
-    def __init__(self, cluster: Cluster, values: Mapping[str, Any]) -> None:
-        self._cluster, self.index = cluster, len(cluster.nodes)
-        self.info = record_of(NodeInfo, NEWEST, _USUAL_NODE | dict(values))
+    def __init__(self, cluster: Cluster, info: NodeInfo) -> None:
+        self._cluster, self.index, self.info = cluster, len(cluster.nodes), info
         self.name = self.info.name or ""
         self.shares: dict[Job, Share] = {}
 
@@ -150,7 +154,7 @@ class Partition:
     def listed(self) -> dict[str, Any]:
         """The fields of its PartitionInfo that follow from its nodes."""
         totals = tres_of(self.nodes)
-        gres: Gres = sum((node.gres for node in self.nodes), Counter())
+        gres: Gres = sum((node.gres for node in self.nodes if node.info.gres), Counter())
         return {
             "nodes": compress_hostlist(node.name for node in self.nodes) or None,
             "node_inx": self._cluster.bitmap_of(self.nodes),

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 from slurmpack.ctld.arrays import each_task, mask_text
 from slurmpack.ctld.cluster import Cluster
 from slurmpack.ctld.jobs import Job
-from slurmpack.ctld.nodes import HIDDEN_PARTITION, Node
+from slurmpack.ctld.nodes import HIDDEN_PARTITION, NODE_NAMES, Node
 from slurmpack.ctld.replies import (
     NEWEST,
     Handler,
@@ -44,6 +46,9 @@ _NO_SENSORS: dict[str, Any] = {
     "ext_sensors": {"consumed_energy": NO_VAL64, "temperature": NO_VAL},
     "power": {"cap_watts": NO_VAL},
 }
+_all_but_names = attrgetter(
+    *(f.name for f in fields(nodes.NodeInfo) if f.name not in (*NODE_NAMES, "energy"))
+)
 
 
 class Queries:
@@ -158,15 +163,17 @@ class Queries:
         sensors = blank(nodes.NodeInfo, release, **_NO_SENSORS)
         unread: dict[str, Any] = {"ext_sensors": sensors.ext_sensors, "power": sensors.power}
         unread |= {"cpu_load": 0} if release >= HAS_NO_UNKNOWN_LOAD else {}
+        has_detail = bool(request.body.show_flags & _SHOW_DETAIL)
+        # Most idle nodes differ only in their names, and converting each would slow the listing.
+        alike: dict[object, dict[str, Any]] = {}
         for node in wanted:
-            listed.append(
-                in_release(
-                    node.info,
-                    release,
-                    **node.listed(bool(request.body.show_flags & _SHOW_DETAIL)),
-                    **unread,
+            info = node.info
+            if (key := node if node.shares else _all_but_names(info)) not in alike:
+                alike[key] = values_of(
+                    in_release(info, release, **node.listed(has_detail), **unread)
                 )
-            )
+            names = {name: getattr(info, name) for name in NODE_NAMES}
+            listed.append(nodes.NodeInfo(**alike[key] | names))
         now = self._cluster.now
         return request.reply(nodes.ResponseNodeInfo, node_array=listed, last_update=now)
 

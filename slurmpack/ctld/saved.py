@@ -10,7 +10,7 @@ from typing import Any
 from slurmpack.ctld.cluster import Cluster
 from slurmpack.ctld.dependencies import parse_dependency
 from slurmpack.ctld.jobs import Job
-from slurmpack.ctld.nodes import ALLOCATED, COMPLETING, IDLE, MIXED, Node, Partition
+from slurmpack.ctld.nodes import ALLOCATED, COMPLETING, IDLE, MIXED, Node, Partition, node_info
 from slurmpack.ctld.placement import Demand, Placement, stated
 from slurmpack.ctld.replies import NEWEST, in_release, record_of, shared_values, step_id_of
 from slurmpack.ctld.resources import Share
@@ -136,7 +136,7 @@ class _Loader:
         )
         if not self._cluster.is_frozen and saved.node_state & NODE_STATE_BASE in (ALLOCATED, MIXED):
             values["node_state"] = saved.node_state & ~(NODE_STATE_BASE | COMPLETING) | IDLE
-        self._cluster.nodes[saved.name] = Node(self._cluster, values)
+        self._cluster.nodes[saved.name] = Node(self._cluster, node_info(values))
 
     def add_partition(self, record: Record) -> None:
         saved, cluster = record.body, self._cluster
