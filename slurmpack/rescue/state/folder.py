@@ -35,7 +35,10 @@ _REPORTED_GAPS = 50
 
 
 class Rescue:
-    """Without a `selection` or a `target`, it is a repair. Problems go to `report`."""
+    """Makes a new state folder from `source`, and gives problems to `report`.
+
+    A `selection` filters it, and a `target` converts it. With neither, it is only repaired.
+    """
 
     def __init__(
         self,
@@ -81,7 +84,7 @@ class Rescue:
                     "with the originals saved beside the output"
                 )
             require_sound(self._new.staging, path)
-            # These come after the check, which would read an administrator's copies too.
+            # Copy other files after the check, which would read an administrator's copies too.
             for name in others:
                 self._new.copy(name)
             outcome.has_list = self._new.has_list
@@ -178,7 +181,7 @@ class Rescue:
         return False
 
     def _other_files(self) -> Iterator[str]:
-        """Those to copy as they are. slurmctld makes its `.old` files anew."""
+        """The files to copy as they are. slurmctld makes its `.old` files anew."""
         own = {name + copy for name in state.TOP_FILES for copy in ("", ".old", ".new")}
         versions = [release.protocol_version for release in accepted_by(self.outcome.release)]
         for name in sorted(set(os.listdir(self._source)) - own - {QUEUE_FILE, "lost+found"}):

@@ -21,7 +21,7 @@ _BASE_32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 
 class JobFile:
-    """`folders` has the jobs' folders under `hash.N`."""
+    """Writes the new `job_state`. `folders` has each job's folder under `hash.N`, by job id."""
 
     def __init__(self, work: Work, salvage: Salvage, folders: dict[int, str]) -> None:
         self._work, self._salvage, self._folders = work, salvage, folders

@@ -144,7 +144,7 @@ def stranded(jobs: Sequence[Job], broken_arrays: Collection[int]) -> Iterator[tu
 
 
 def arrays_short_of_tasks(jobs: Sequence[Job]) -> set[int]:
-    """Those whose own record counts more running tasks than there are."""
+    """The ids of the arrays whose own record counts more running tasks than there are."""
     running = Counter(job.array_job_id for job in jobs if not (job.is_pending or job.has_ended))
     return {job.job_id for job in jobs if (job.running_tasks or 0) > running[job.job_id]}
 

@@ -23,7 +23,7 @@ def side_paths(path: str) -> tuple[str, str]:
 
 
 class NewFolder:
-    """Names are relative to the folders."""
+    """Writes the new state folder. File names are relative to the source and output folders."""
 
     def __init__(self, source: str, path: str, stack: ExitStack) -> None:
         self._source, self._path, self._stack = source, path, stack

@@ -47,7 +47,7 @@ def release_of_folder(folder: str) -> Release:
 
 @dataclass
 class Reading:
-    """One file as it is."""
+    """One state file as it was found: its sound rows and the gaps between them."""
 
     path: str
     data: bytes
@@ -84,7 +84,7 @@ def _read(path: str, type_: str, usual: Release) -> Reading:
     if not own:
         return other
     gain = len(other.rows) - len(own.rows)
-    # One row more can be a senseless one that only the file's own time shows up.
+    # A single extra row may be an implausible one, which only the header's time would expose.
     least_gain = 1 + any(gap.reason.startswith(SENSELESS) for gap in own.gaps) if is_usual else 0
     return other if gain >= least_gain else own
 
@@ -115,7 +115,10 @@ def _cut_at(size: int) -> Gap:
 
 @dataclass
 class Salvage:
-    """`scripted` has the ids of the jobs that have a folder under `hash.N`."""
+    """One state file's sound rows, with others restored from its `.old` file.
+
+    `scripted` has the ids of the jobs that have a folder under `hash.N`.
+    """
 
     folder: str
     type: str

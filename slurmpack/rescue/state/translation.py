@@ -46,7 +46,7 @@ _REQUESTS = ("min_cpus", "max_cpus", "cpus_per_task", "pn_min_cpus", "pn_min_mem
 
 
 class Translation:
-    """For one file. Give it the rows in order."""
+    """Converts one state file to the release `target`. Give it the rows in order."""
 
     def __init__(self, header: Header, target: Release) -> None:
         self._type, self._source, self._target = header.type, header.release, target

@@ -28,7 +28,7 @@ class Restored(NamedTuple):
 @dataclass
 class Outcome:
     release: Release
-    """That of the new folder."""
+    """The release of the new folder."""
     jobs: int = 0
     left_out: dict[str, list[int]] = field(default_factory=dict)
     """The ids of whole jobs, by the reason."""
@@ -37,7 +37,7 @@ class Outcome:
     held: dict[int, str] = field(default_factory=dict)
     restored: list[Restored] = field(default_factory=list)
     losses: Counter[str] = field(default_factory=Counter)
-    """Those of a conversion, which need the user's consent."""
+    """What a conversion loses, which needs the user's consent."""
     is_damaged: bool = False
     has_list: bool = False
 
@@ -46,7 +46,7 @@ class Outcome:
 class Work:
     source: str
     release: Release
-    """That of the source."""
+    """The release of the source folder."""
     target: Release | None
     new: NewFolder
     outcome: Outcome
