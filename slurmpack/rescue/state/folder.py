@@ -97,7 +97,7 @@ class Rescue:
             if not file.data:
                 reason = "the file is empty" if os.path.exists(file.path) else "the file is missing"
             elif start < end:
-                self._new.save_damage(name, file.data[start:end], start, reason)
+                self._new.save_damage(name, memoryview(file.data)[start:end], start, reason)
                 reason = f"left out {counted(end - start, 'byte')}: {reason}"
             if number < _REPORTED_GAPS:
                 offset = start if file.data else None

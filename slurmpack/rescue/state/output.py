@@ -64,11 +64,17 @@ class NewFolder:
         """Under its file's header, so that the rows read as a state file."""
         self._save(header.type, header.type, header.packed(), raw, action, reason, **more)
 
-    def save_damage(self, name: str, data: bytes, offset: int, reason: str) -> None:
+    def save_damage(self, name: str, data: bytes | memoryview, offset: int, reason: str) -> None:
         self._save(name, f"{name}.damaged", b"", data, "left out", reason, offset=offset)
 
     def _save(
-        self, name: str, saved_in: str, start: bytes, data: bytes, *why: str, **more: Any
+        self,
+        name: str,
+        saved_in: str,
+        start: bytes,
+        data: bytes | memoryview,
+        *why: str,
+        **more: Any,
     ) -> None:
         if saved_in not in self._files:
             path = Path(self.path_aside(saved_in))
