@@ -1,4 +1,4 @@
-"""`spool rebuild`."""
+"""The command `spool rebuild`, which makes a queue of lost job records from Slurm's logs."""
 
 from __future__ import annotations
 

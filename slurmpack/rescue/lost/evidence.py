@@ -78,7 +78,7 @@ class Evidence:
         self._merged_doubts: dict[str, list[int]] = {}
         self.extent = Extent()
         self.associations: dict[tuple[str | None, ...], int | None] = {}
-        """Those of the listed rows, by user, account and partition."""
+        """The association ids of the rows in sacct's listing, by user, account and partition."""
         self.log_spans: list[tuple[int, int]] = []
         self.completion_spans: list[tuple[int, int]] = []
         """For each file, the first and the last time in it."""

@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(slots=True)
 class Facts:
-    """None stands for what the source doesn't say."""
+    """What one source says about one run. A value that the source doesn't give is None."""
 
     source: Literal["listing", "state", "completion", "log"]
     job_id: int

@@ -20,7 +20,11 @@ _INDEX_LAG = 60
 
 
 class Offsets:
-    """A requeue or a reused id explains one job's other times. A clock explains those of most."""
+    """Counts by how much each source's times differ from the listing's.
+
+    A requeue or a reused id explains a difference in one job. A difference that most jobs share
+    comes from a clock or a time zone.
+    """
 
     def __init__(self) -> None:
         self._by_file: dict[str, Counter[int]] = defaultdict(Counter)

@@ -21,7 +21,7 @@ from slurmpack.wire.releases import Release
 _SUBMIT_LAG = 60
 # slurmctld's own status for a job that failed through no signal or exit of its own.
 _FAILED = 1
-# These lines of _job_complete take effect with its `done`.
+# The outcomes that _job_complete logs take effect with its `done` line.
 _OUTCOMES = ("exited", "signalled", "out of memory", "abandoned", "lost")
 _ENDINGS = {
     "timed out": (BaseState.TIMEOUT, 0),
@@ -49,7 +49,7 @@ class Run:
     listed: Facts | None = None
     saved: Facts | None = None
     records: list[Facts] = field(default_factory=list)
-    """Those of the completion file, doubtful or not."""
+    """The run's records in the `jobcomp/filetxt` file, doubtful or not."""
     logged: Facts | None = None
     ending: Event | None = None
     outcome: Event | None = None

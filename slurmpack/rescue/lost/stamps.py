@@ -37,7 +37,7 @@ def has_only_processor_time(line: str) -> bool:
 
 
 class Stamps:
-    """Those of one file. A date with no year is put as near to `around` as can be."""
+    """Parses one log's time stamps. A date with no year is put as near to `around` as can be."""
 
     def __init__(self, around: int) -> None:
         self._latest = min(around + 183 * DAY, max(around, int(time.time())) + DAY)
