@@ -17,8 +17,7 @@ It prints which line gave each end. Exit status 1 means that OUT is written, and
 some jobs, which it lists, could not be rebuilt.
 
 example:
-  slurmpack spool rebuild jobcomp.txt slurmctld.log* /var/spool/slurmctld \\
-    --known known.psv --names assoc.psv qos.psv tres.psv --release 25.05 -o new.queue
+  slurmpack spool rebuild /var/log/slurm state-copy --known known.psv --release 25.05 -o new.queue
 """
 _SMALLEST_MAX_DBD_MSGS = 10_000
 

@@ -48,7 +48,7 @@ def test_no_command_prints_the_help_as_wrong_usage(cli):
 
 @pytest.mark.parametrize(
     ("typed", "completed"),
-    [("ti", "timeline"), ("decode --ex", "--exclude-type --explain"), ("spool re", "repair")],
+    [("ti", "timeline"), ("decode --ex", "--exclude-type --explain"), ("spool rep", "repair")],
 )
 def test_bash_completes(cli, typed, completed):
     script = cli("completion", "bash").out
