@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slurmpack.errors import DecodeError, SlurmpackError, TruncatedError
+from slurmpack.messages import behaviour
 from slurmpack.protocol import rpc
 from slurmpack.protocol.frames import LENGTH_BYTES, FrameSplitter, frame_size
 from slurmpack.protocol.kangaroo import HASH_PLUGIN_K12, kangaroo_twelve
 from slurmpack.sources.record import Record
-from slurmpack.wire.releases import Release, ReleaseLike, V, as_release
+from slurmpack.wire.releases import Release, ReleaseLike, as_release
 
 Auth = Literal["munge", "none"]
 _MUNGE_TIMEOUT = 10
@@ -68,7 +69,7 @@ class Sender:
             return rpc.munge_credential(release, self.token(bound_to(number, body)))
 
         def bound_to(number: int, body: bytes) -> bytes:
-            if release < V.v22_05:  # 20.11 and 21.08 take the type in the host's byte order.
+            if release < behaviour.TOKEN_HASHES_BODY:
                 return _TYPE_ONLY + number.to_bytes(2, sys.byteorder)
             return bytes([HASH_PLUGIN_K12]) + kangaroo_twelve(body, number.to_bytes(2, "big"))
 
@@ -79,7 +80,7 @@ class Sender:
 
     def reply(self, release: Release, number: int, body: bytes) -> bytes:
         """From 23.02 a reply has no credential, and slurmd 26.05 crashes on one that has."""
-        if release >= V.v23_02:
+        if release >= behaviour.REPLIES_HAVE_NO_CREDENTIAL:
             return rpc.Rpc(release, number, body).frame()
         return rpc.Rpc(release, number, body, self.signer(release)(number, body)).frame()
 

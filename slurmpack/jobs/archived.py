@@ -7,31 +7,29 @@ from collections.abc import Iterable, Mapping
 from slurmpack.jobs import step_usage
 from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS, USAGE_COLUMNS
 from slurmpack.jobs.unset import JOB_UNSET, SET_ONLY_WITH, STEP_UNSET
+from slurmpack.messages import job_values as values
 from slurmpack.messages import tres
-from slurmpack.messages.job_values import per_cpu_bit, todays_distribution
-from slurmpack.wire.releases import RELEASES, V
+from slurmpack.messages.jobacctinfo import JobacctInfo
+from slurmpack.wire.declare import sent_in
+from slurmpack.wire.releases import RELEASES
 from slurmpack.wire.sentinels import INFINITE, NO_VAL, NO_VAL64
 from slurmpack.wire.step_ids import OLD_STEP_NUMBERS, STEPS_RENUMBERED
 
-USAGE_BY_TRES = V.v18_08
+USAGE_BY_TRES = min(sent_in(JobacctInfo, "tres_ids"))
 """The first release whose archived steps have `tres_usage_*`."""
 _TOTALS = [name for name in USAGE_COLUMNS if not name.startswith("tres_usage")]
 _LARGEST_AMOUNT = 1 << 60
 """A time or a duration beyond this is damage, and would overflow in a sum."""
 
 
-def _cases(value: str, results: Mapping[int, int | None]) -> str:
+def _cases(value: str, results: Mapping[int, int]) -> str:
     branches = " ".join(f"when {number} then {result}" for number, result in results.items())
     return f"case {value} {branches} else {value} end"
 
 
-_WIDE_MEMORY = next(r for r in RELEASES if per_cpu_bit(r) == per_cpu_bit(RELEASES[-1]))
-_PER_CPU_BIT = (
-    f"if(_release < '{_WIDE_MEMORY}', {per_cpu_bit(RELEASES[0])}, {per_cpu_bit(_WIDE_MEMORY)})"
-    "::ubigint"
-)
+_PER_CPU_BIT = f"""if(_release < '{values.MEMORY_REQUEST_WIDENED}',
+    {values.per_cpu_bit(RELEASES[0])}, {values.per_cpu_bit(RELEASES[-1])})::ubigint"""
 _MEMORY = f"nullif(nullif(mem_req, {NO_VAL}), {NO_VAL64}::ubigint)"
-_OLD_LAYOUTS = {n: todays_distribution(n, RELEASES[0]) for n in range(16)}
 _STEP_NUMBER = f"(coalesce(id_step, {NO_VAL}) & {INFINITE})"
 _OF_BOTH = {
     "exit_code": f"exit_code & {INFINITE}",
@@ -47,7 +45,8 @@ _OF_JOBS = _OF_BOTH | {
 _OF_STEPS = _OF_BOTH | {
     "id_step": f"""if(_release < '{STEPS_RENUMBERED}',
         {_cases(_STEP_NUMBER, OLD_STEP_NUMBERS)}, {_STEP_NUMBER})""",
-    "task_dist": f"if(_release < '{V.v15_08}', {_cases('task_dist', _OLD_LAYOUTS)}, task_dist)",
+    "task_dist": f"""if(_release < '{values.DISTRIBUTIONS_RENUMBERED}',
+        {_cases("task_dist", values.OLD_TASK_DISTRIBUTIONS)}, task_dist)""",
     # Slurm archives the maximum in place of the minimum.
     "tres_usage_out_min": "nullif(tres_usage_out_min, tres_usage_out_max)",
 }

@@ -69,6 +69,12 @@ STEPD_REFUSES_CREDENTIAL_GREETING = V.v20_11
 STEPD_IGNORES_REPEATED_COMPLETION = V.v20_11
 STEPD_MANAGES_STEPS = V.v24_05
 
+TOKEN_HASHES_BODY = V.v22_05
+"""Before, a MUNGE token held only the message's type, in the host's byte order."""
+REPLIES_HAVE_NO_CREDENTIAL = V.v23_02
+ANSWERS_EPILOG_COMPLETE = V.v23_11
+CAN_DISABLE_CGROUPS = V.v24_05
+
 # These are true of the one release only.
 ONLY_STEPD_WITHOUT_VERSION = V.v14_03
 """slurmstepd answers a greeting with 0, and takes a version at the start of each completion."""

@@ -11,20 +11,20 @@ from slurmpack.ctld.replies import Handler, Refused, Request, Unsupported
 from slurmpack.ctld.slurmd.agent import Agent
 from slurmpack.ctld.slurmd.runs import Order, Run
 from slurmpack.ctld.slurmd.settings import options_in
+from slurmpack.messages import behaviour
 from slurmpack.messages.numbers import names_by_number
 from slurmpack.messages.rpc.allocation import ResponseHetJobAllocation
 from slurmpack.messages.rpc.registration import ResponseNodeRegistration
 from slurmpack.messages.rpc.replies import ResponseJobReady
 from slurmpack.messages.rpc.srun import SrunTimeout
 from slurmpack.messages.rpc.step_creation import ResponseStepLayout
-from slurmpack.wire import NO_VAL, V
+from slurmpack.wire import NO_VAL
 
 _WANTS_TRES = 2
 """In a registration's flags."""
 _LAUNCH_FAILED = 1 << 8
 """In the flags of a request to requeue."""
 _ALL_READY = 7
-_EPILOG_IS_ANSWERED = V.v23_11
 _DRAIN_WAIT = 1
 """Seconds. slurmd gives up a job first, and only then says whether its node is to blame."""
 _NOT_THE_NODES_FAULT = (
@@ -128,7 +128,8 @@ class Answers:
             if body.return_code:
                 self._cluster.nodes[body.node_name].drain("Epilog error")
             self._agent.release_node(run, body.node_name)
-        return request.return_code() if request.release >= _EPILOG_IS_ANSWERED else None
+        is_answered = request.release >= behaviour.ANSWERS_EPILOG_COMPLETE
+        return request.return_code() if is_answered else None
 
     def _allocation(self, request: Request) -> object:
         allocation = allocation_of(self._active_run(request).job)

@@ -12,12 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from slurmpack.ctld.slurmd.keeper import start_kept, stop_kept
+from slurmpack.dbd.records import OLDEST_PEER
 from slurmpack.errors import SlurmpackError
 from slurmpack.protocol.payloads import Payload
 from slurmpack.rpcs import Auth, RpcReader
 from slurmpack.serving import RECEIVE_SIZE, reason_of
 from slurmpack.slurm_conf import environment_with
-from slurmpack.wire.releases import Release, V, as_release
+from slurmpack.wire.releases import Release, as_release
 
 TIMEOUT = 30
 """Seconds that a slurmd gets to register, to answer, or to stop."""
@@ -39,8 +40,10 @@ def find_slurmd() -> tuple[str, Release]:
     )
     if not (version := re.search(r"[0-9]+\.[0-9]+", done.stdout)):
         raise SlurmdError(f"{found} doesn't tell its version: {done.stderr.strip()}")
-    if (release := as_release(version[0])) < V.v22_05:
-        raise SlurmdError(f"{found} is of Slurm {release}, and the fake needs 22.05 or later")
+    if (release := as_release(version[0])) < OLDEST_PEER:
+        raise SlurmdError(
+            f"{found} is of Slurm {release}, and the fake needs {OLDEST_PEER} or later"
+        )
     return found, release
 
 

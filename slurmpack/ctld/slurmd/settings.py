@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from slurmpack.messages import behaviour
 from slurmpack.slurm_conf import conf_text
-from slurmpack.wire.releases import Release, V
+from slurmpack.wire.releases import Release
 
 Plugin = str | os.PathLike[str]
 
@@ -61,7 +62,7 @@ def disable_cgroups(slurm_conf: str, release: Release) -> None:
 
     Before 24.05 some plugin must load, and cgroup/v1 does nothing until it is used.
     """
-    plugin = "disabled" if release >= V.v24_05 else "cgroup/v1"
+    plugin = "disabled" if release >= behaviour.CAN_DISABLE_CGROUPS else "cgroup/v1"
     Path(slurm_conf).with_name("cgroup.conf").write_text(conf_text({"CgroupPlugin": plugin}))
 
 
