@@ -1,4 +1,4 @@
-"""How a slurmctld is told from other clients, and what a test cluster's gets."""
+"""Tells a slurmctld from other clients, and answers the slurmctld of a test cluster."""
 
 from __future__ import annotations
 
@@ -55,7 +55,10 @@ def refusal(cluster: str | None) -> Refusal:
 
 
 class Controllers:
-    """`keep` gets each change before it is acknowledged. It may raise OutputError."""
+    """Stores and acknowledges the messages of a test cluster's slurmctld.
+
+    `keep` gets each change before it is acknowledged, and may raise OutputError.
+    """
 
     def __init__(self, database: Database, keep: Callable[[list[Record]], object]) -> None:
         self._database, self._keep = database, keep

@@ -42,7 +42,7 @@ PathLike = str | os.PathLike[str]
 
 
 class _Folder:
-    """A temporary one. Unlike TemporaryDirectory, it may be left to the garbage collector."""
+    """A temporary folder. Unlike TemporaryDirectory, it may be left to the garbage collector."""
 
     def __init__(self) -> None:
         self.path = tempfile.mkdtemp(prefix="slurmpack-dbd-")
@@ -158,7 +158,7 @@ class FakeDbd(Server):
 
     @property
     def environment(self) -> dict[str, str]:
-        """This process's, with SLURM_CONF set."""
+        """This process's environment, with SLURM_CONF set."""
         return environment_with(self.slurm_conf)
 
     def add(self, *messages: object, release: ReleaseLike | None = None) -> None:
@@ -242,7 +242,7 @@ class FakeDbd(Server):
             return self._database.new_db_index()
 
     def associations(self) -> list[Values]:
-        """Those of `cluster`, each account before its members."""
+        """The associations of `cluster`, each account before its members."""
         with self._lock:
             return self._database.directory.tree(self.cluster).in_order
 

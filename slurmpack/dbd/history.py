@@ -22,7 +22,7 @@ HISTORY_TYPES = frozenset(
 
 
 class History:
-    """Its records have the `cluster` that the input states, which may be None."""
+    """Node events, reservations and transactions, with the `cluster` the input states, or None."""
 
     def __init__(self) -> None:
         self._archived_events: dict[tuple[Any, ...], Values] = {}
@@ -63,7 +63,7 @@ class History:
         own = [key for key in self._reservations if key[:2] == (cluster, new.id)]
         old = self._reservations.pop(max(own)) if own else {}
         if change == "DBD_REMOVE_RESV":
-            # Its time of deletion comes in `time_start_prev`. One that never began leaves no row.
+            # `time_start_prev` is the time of deletion. A reservation that never began has no row.
             if old and old["time_start"] <= new.time_start_prev:
                 old["time_end"] = min(old["time_end"], new.time_start_prev)
                 self._reservations[max(own)] = old

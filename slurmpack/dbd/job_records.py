@@ -47,7 +47,7 @@ def _exit_code(row: Job | Step) -> int | None:
 
 @dataclass
 class JobWriter:
-    """For the answer to one query."""
+    """Builds the job and step records for the answer to one query."""
 
     directory: Directory
     release: Release

@@ -14,7 +14,7 @@ from slurmpack.sources.record import Record
 
 
 class Journal:
-    """It opens the file for each message, so that none is written to a file that was deleted."""
+    """Appends to the file, reopening it for each message so that none goes to a deleted file."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self._size = os.path.abspath(path), 0

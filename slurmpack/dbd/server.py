@@ -29,7 +29,7 @@ _INTERRUPTIONS = 100
 
 
 class _Connection(Connection):
-    """Holds little of a client that has not been let in yet."""
+    """A connection that limits how much a client can send before its handshake is accepted."""
 
     _received = 0
 

@@ -39,7 +39,7 @@ JOBS_USAGE = f"""
 
 
 class Usage:
-    """Of one cluster. Each row that it gives is a sum over the whole range of time."""
+    """One cluster's usage. Each row that it gives is a sum over the whole range of time."""
 
     def __init__(self, database: Database, cluster: str) -> None:
         self.database, self.cluster, self.now = database, cluster, database.now
