@@ -25,7 +25,7 @@ JOB_MESSAGES = (DbdJobStart, DbdJobComplete, DbdJobSuspend, *STEP_MESSAGES)
 class Row(NamedTuple):
     job_id: int
     submit_time: int
-    """That of the resize, after one. 0 if the queue doesn't tell."""
+    """The job's submit time or, after a resize, the resize's time. 0 if the queue doesn't tell."""
 
 
 class StepKey(NamedTuple):
@@ -49,7 +49,7 @@ def ends_by_resize(body: Any) -> bool:
 
 
 class JobRows:
-    """Give it the JOB_MESSAGES of one queue, in order."""
+    """Finds the row that each message is about. Give it one queue's JOB_MESSAGES, in order."""
 
     def __init__(self) -> None:
         self._first_rows: dict[Row, Row] = {}

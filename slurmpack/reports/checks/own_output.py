@@ -1,4 +1,4 @@
-"""A command that writes a file for Slurm writes one in which `check` finds no error, or none."""
+"""Checks a file that a command writes for Slurm. If `check` finds an error, no file is written."""
 
 from __future__ import annotations
 

@@ -108,7 +108,7 @@ class Harm(NamedTuple):
 
 @dataclass(slots=True)
 class _Suspicion:
-    """Most are withdrawn by a later record, so a harm's text is made only at the end."""
+    """A possible Harm. Later records withdraw most, so the text is made only at the end."""
 
     record: Record
     words: tuple[object, ...]

@@ -128,7 +128,7 @@ class QueueLoading:
     def _repacked(self, record: Record | None, payload: bytes, loader: Release) -> _Fate:
         if record is None or slurm.has_unknown_type(record):
             return "lost"
-        # It reads a version beyond its own as its own, and 14.03 does so with any.
+        # slurmctld reads a newer version as its own release, and 14.03 does so with any version.
         reached = [r for r in RELEASES if r.protocol_version <= self._version and r <= loader]
         ignores_version = loader == behaviour.ONLY_LOADER_IGNORING_VERSION_RECORD
         read_as = loader if ignores_version else reached[-1] if reached else None

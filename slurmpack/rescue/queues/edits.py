@@ -32,7 +32,7 @@ class Edit:
     target: Release | None = None
     """The release to write. None is that of the first message."""
     state_files: frozenset[str] = frozenset()
-    """Those to read beside the queue."""
+    """The state files to read beside the queue."""
     remedy = "`spool repair` leaves such messages out of an input"
     """For an output that would spoil the database."""
 
@@ -64,7 +64,7 @@ class Edit:
 
 
 class Repair(Edit):
-    """Also leaves out the whole messages that would spoil the database."""
+    """Besides the damage, leaves out the whole messages that would spoil the database."""
 
 
 class Merge(Edit):

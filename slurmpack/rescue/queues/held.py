@@ -37,7 +37,7 @@ class Message(NamedTuple):
 
 
 class HeldMessages:
-    """Append every message before looking any up."""
+    """Messages in a scratch file, by index. Append every message before looking any up."""
 
     def __init__(self, scratch: IO[bytes]) -> None:
         self._file = scratch

@@ -75,7 +75,7 @@ def _digest(record: Record, payload: bytes, release: Release) -> bytes:
 
 
 class Merger:
-    """Keeps 25 bytes for each message, in arrays, since a queue can hold millions."""
+    """Merges queues. It keeps 25 bytes a message, in arrays, since a queue can hold millions."""
 
     def __init__(self, rank: Callable[[int], Any] = int) -> None:
         """Of two copies of a message, the one with the lower `rank` is kept."""

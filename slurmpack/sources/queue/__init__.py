@@ -99,7 +99,7 @@ class QueueFile:
         self.tracker = ReleaseTracker(source.name, named_release)
         self._unknown_types: set[str] = set()
         self._byte_order: ByteOrder | None = None
-        """That of the latest frame."""
+        """The byte order of the latest frame."""
 
     def __iter__(self) -> Iterator[Event]:
         for item in self.parts():

@@ -199,7 +199,7 @@ class FrameScanner:
         most = max(size, _LARGE_PAYLOAD) if is_followed else ANY_SIZE
         inside = self._frames_from(1, len(payload) + 4, most)
         sharing = (inner for inner in inside if inner.offset + inner.size >= frame.offset + size)
-        # One that doesn't decode is left to `reject_if_false`, which needs less evidence.
+        # A frame that doesn't decode is left to `reject_if_false`, which needs less evidence.
         if (first := next(sharing, None)) is None or not self._is_sound(frame):
             return False
         return any(map(self._is_sound, chain([first], sharing)))
