@@ -25,7 +25,10 @@ def converted_by_slurm(release, payloads):
 
 
 def vector_queue(release):
-    payloads = [bytes.fromhex(v["hex"]) for v in vectors(release) if v["type"] in QUEUED_TYPES]
+    """The flush goes first: its time is random, and `convert` refuses one that comes late."""
+    queued = (vector for vector in vectors(release) if vector["type"] in QUEUED_TYPES)
+    ordered = sorted(queued, key=lambda vector: vector["type"] != "DBD_FLUSH_JOBS")
+    payloads = [bytes.fromhex(vector["hex"]) for vector in ordered]
     return [
         frame(each) for each in (version_payload(as_release(release).protocol_version), *payloads)
     ]
