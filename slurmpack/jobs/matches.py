@@ -144,11 +144,18 @@ class Matches:
             for job_id, task, offset, sluid, *step in selection.jobs
         )
         engine.define("temp table wanted", _WANTED, wanted)
-        statement = script("asked").format(by_leader=selection.whole_hetjob is not False)
-        engine.run(statement)
+        self._match_wanted()
         if selection.whole_hetjob:
             leaders = "het_job_id, false, null, null, step_id, step_het_comp"
-            engine.run(f"insert into wanted select distinct {leaders} from asked; {statement}")
+            engine.run(f"insert into wanted select distinct {leaders} from asked")
+            self._match_wanted()
+
+    def _match_wanted(self) -> None:
+        """The bounds spare a server, which has all jobs built, most of them."""
+        ((least, most),) = self.engine.rows("select min(number), max(number) from wanted")
+        by_leader = self._selection.whole_hetjob is not False
+        is_near = f"between {least or 0} and {most or 0}"
+        self.engine.run(script("asked").format(by_leader=by_leader, is_near=is_near))
 
     def _select(self) -> None:
         selection, now = self._selection, max(int(time.time()), self._database.latest_time)
@@ -157,11 +164,15 @@ class Matches:
         inherited |= {
             old: f"job_{old}" for old in ("release", "tres_alloc") if old in self._columns
         }
+        ((first, last),) = self.engine.rows("select min(job_key), max(job_key) from asked")
+        may_count = f"job_key between {first or 0} and {last or 0}"
+        may_count += " or id_job is null or not is_described"
         is_elsewhere = "(nodelist in (from wanted_nodelists)) is not true"
         sql = (script("selected") + script("shown")).format(
             is_accepted=conditions.of_jobs(selection, now),
             is_elsewhere=is_elsewhere if selection.nodes else "false",
             step_conditions=conditions.of_steps(selection),
+            may_count=may_count if selection.jobs else "true",
             duplicates=selection.duplicates,
             has_steps=selection.steps,
             revoked=JOB_REVOKED,

@@ -7,7 +7,8 @@ from job_rows left join (
     select job_key, true as is_asked,
         if(bool_and(step_id is not null), list([step_id, step_het_comp]), null) as asked_steps
     from asked group by job_key
-) using (job_key);
+) using (job_key)
+where {may_count};
 
 -- Without -D, a job is hidden if it is not its id's last, or an earlier size of that one. A job
 -- that another cluster of its federation ran is REVOKED here, and is hidden too. slurmdbd asks
