@@ -72,7 +72,7 @@ class Filters:
         self.users = users
         self.undated = 0
         """How many records a time filter left out for having no time."""
-        self._job_filter = JobFilter(self.jobs) if self.jobs else None
+        self.job_filter = JobFilter(self.jobs) if self.jobs else None
 
     @property
     def needs_order(self) -> bool:
@@ -93,9 +93,9 @@ class Filters:
 
     def accepts(self, record: Record) -> bool:
         is_theirs = not self.users or self.users.accepts(record)
-        if self._job_filter and not self._job_filter.accepts(record):
+        if self.job_filter and not self.job_filter.accepts(record):
             if is_theirs and self.accepts_type(record.type):
-                self._job_filter.count_if_undecoded(record)
+                self.job_filter.count_if_undecoded(record)
             return False
         return is_theirs and self.accepts_type(record.type) and self._accepts_time(record)
 
@@ -106,8 +106,8 @@ class Filters:
         yield from self.job_and_user_notes()
 
     def job_and_user_notes(self) -> Iterator[Note]:
-        if self._job_filter:
-            yield from self._job_filter.notes()
+        if self.job_filter:
+            yield from self.job_filter.notes()
         if self.users:
             yield from self.users.notes()
 

@@ -15,6 +15,8 @@ WHY_HIDDEN = "MUNGE needs --munge-key, and a persistent connection needs its han
 _UID_FIELDS, _ASSOCIATION_FIELDS = ("uid", "id_user", "user_id"), ("assoc_id", "id_assoc")
 OWNER_AND_JOB_FIELDS = (*_UID_FIELDS, *_ASSOCIATION_FIELDS, "step_id", "job_id", "id_job")
 """All that `owner_of` and `job_of` read of a body."""
+_NOBODY = 99
+"""The uid that Slurm's commands send where the credential is to tell the user."""
 
 
 def has_sender(record: Record) -> bool:
@@ -88,15 +90,21 @@ class UserFilter:
         return True
 
     def _accepts_owner(self, record: Record) -> bool:
-        uid, association = owner_of(record.body)
-        ids = {"row": getattr(record.body, "job_db_inx", None), "association": association}
-        ids["job"] = job_of(record)
-        cluster = (record.file or {}).get("cluster")
+        body, job_id = record.body, job_of(record)
+        is_theirs = self.owns(body, job_id, (record.file or {}).get("cluster"))
+        if is_theirs is None:
+            self._unknown_owners += bool(
+                job_id or owner_of(body)[1] or getattr(body, "job_db_inx", None)
+            )
+        return bool(is_theirs)
+
+    def owns(self, part: object, job_id: int | None, cluster: str | None = None) -> bool | None:
+        """Whether the job that a body or a listing's entry is about is theirs. None if unknown."""
+        uid, association = owner_of(part)
+        ids = {"row": getattr(part, "job_db_inx", None), "association": association, "job": job_id}
         keys = [(cluster, kind, id_) for kind, id_ in ids.items() if id_]
-        if uid is not None and self._uids:
+        if uid is not None and self._uids and (uid != _NOBODY or uid in self._uids):
             self._is_theirs.update(dict.fromkeys(keys, uid in self._uids))
             return uid in self._uids
         learnt = (self._is_theirs[key] for key in keys if key in self._is_theirs)
-        is_theirs = next(learnt, self._supplied.get(association or 0))
-        self._unknown_owners += bool(keys) and is_theirs is None
-        return bool(is_theirs)
+        return next(learnt, self._supplied.get(association or 0))
