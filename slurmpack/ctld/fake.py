@@ -194,8 +194,8 @@ class FakeSlurm(Server):
             values["gres"] = ":".join(filter(None, ("gpu", gpu_type, str(gpus)))) if gpus else None
             common = values_of(node_info(values))
             for name in hosts:
-                info = NodeInfo(**common | dict.fromkeys(NODE_NAMES, name))
-                cluster.nodes[name] = Node(cluster, info)
+                common.update(dict.fromkeys(NODE_NAMES, name))
+                cluster.nodes[name] = Node(cluster, NodeInfo(**common))
             if partition and partition not in cluster.partitions:
                 self.add_partition(partition)
             added = cluster.nodes_named(hosts)
