@@ -32,6 +32,8 @@ _SCHEMAS = {
     ),
 }  # fmt: skip
 _SNAPSHOTS_AT_ONCE = 4096
+_IN_LOCK_STEP = "resv_table", "DBD_ADD_RESV", "DBD_MODIFY_RESV"
+"""The fast decoder makes no records of these, so their names are learnt from their tables."""
 
 
 class Intake(Gatherer):
@@ -50,6 +52,8 @@ class Intake(Gatherer):
         self._snapshots: list[tuple[Any, ...]] = []
 
     def observe(self, record: Record) -> None:
+        if record.type in _IN_LOCK_STEP and self._is_kept(record.type):
+            return
         if record.type in NAMING_TYPES:
             stated = record.file and record.file.get("cluster")
             self._names.learn(record, self._clusters.get(record.connection) or stated or None)

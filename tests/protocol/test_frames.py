@@ -108,7 +108,11 @@ def test_a_refusal_is_readable_and_settles_nothing():
     handshake = deliver(client.greet(V.v26_05, "lab"), server)
     assert handshake.common_release(V.v22_05) is None
     answer = deliver(server.refuse(handshake, -1, "too new"), client).decode()
-    assert (answer.rc, answer.comment, answer.ret_info) == (0xFFFFFFFF, "too new", 6500)
+    assert (answer.rc, answer.comment, answer.ret_info) == (
+        0xFFFFFFFF,
+        "too new",
+        V.v26_05.protocol_version,
+    )
 
 
 @pytest.mark.parametrize(

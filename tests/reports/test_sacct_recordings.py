@@ -7,6 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack.jobs import JobDatabase
+from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS
 from tests.jobs.helpers import all_jobs, table
 from tests.recordings import busy, capture, each_busy, each_capture, expected_rows
 
@@ -89,12 +90,13 @@ def jobs_in(*paths):
 # What slurmdbd adds or alters, and what an administrator changed afterwards.
 NOT_FROM_TRAFFIC = {"origin", "release", "job_name", "wckey", "derived_es", "derived_ec"}
 NOT_FROM_TRAFFIC |= {"id_wckey", "exclusive", "oversubscribe", "steps", "suspensions"}
-NOT_FROM_TRAFFIC |= {"timing", "now", "script_hash_inx", "env_hash_inx"}
+NOT_FROM_TRAFFIC |= {"script_hash_inx", "env_hash_inx"}
 ESSENTIAL = {"state", "exit_code", "time_start", "time_end", "time_suspended", "tres_usage_in_max"}
 
 
 def assert_same(archived, seen):
-    for name, value in vars(archived).items():
+    for name in ("cluster", "is_described", *JOB_COLUMNS, *STEP_COLUMNS):
+        value = getattr(archived, name, None)
         if name in NOT_FROM_TRAFFIC or (value is None and name not in ESSENTIAL):
             continue
         if value and name.startswith("time_") and name != "time_suspended":
@@ -102,7 +104,7 @@ def assert_same(archived, seen):
         if name == "submit_line":  # The database lost characters and backslashes.
             assert value[:20] == seen.submit_line[:20]
         else:
-            assert value == getattr(seen, name), name
+            assert value == getattr(seen, name, None), name
 
 
 @each_capture("cluster.pcap.gz")

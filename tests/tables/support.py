@@ -73,8 +73,10 @@ def assert_decoders_agree(source):
     records = list(slurmpack.read(opened(), on_damage=faults.append))
     tables = slurmpack.read_tables(opened(), on_damage=columnar_faults.append, show_secrets=True)
     assert list(map(str, columnar_faults)) == list(map(str, faults))
-    assert set(tables) == {record.type for record in records} | {"jobs", "steps"}
-    for type_ in {record.type for record in records}:
+    types = {record.type for record in records}
+    of_traffic = {"names", "job_snapshots"} if "DBD_GOT_JOBS" in types else set()
+    assert set(tables) - of_traffic == types | {"jobs", "steps"}
+    for type_ in types:
         tables[type_].validate(full=True)
         expected = [record for record in records if record.type == type_]
         for row, record in zip(tables[type_].to_pylist(), expected, strict=True):
