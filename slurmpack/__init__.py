@@ -52,8 +52,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from slurmpack.api import decode, encode, schema
+    from slurmpack.export.connection import connect
     from slurmpack.export.reading import read_tables
-    from slurmpack.jobs.connection import connect
     from slurmpack.messages.states import exit_code_and_signal, job_state_name, node_state_name
     from slurmpack.messages.tres_texts import format_tres, tres_counts
     from slurmpack.output.writing import write
@@ -68,7 +68,7 @@ else:
         {
             "api": "decode encode schema",
             "export.reading": "read_tables",
-            "jobs.connection": "connect",
+            "export.connection": "connect",
             "messages.states": "exit_code_and_signal job_state_name node_state_name",
             "messages.tres_texts": "format_tres tres_counts",
             "notebook": "load_ipython_extension",

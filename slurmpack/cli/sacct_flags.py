@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from slurmpack.cli.common import add_list, argument_type, time_argument
-from slurmpack.jobs.selection import parse_jobs, parse_list, parse_states
-from slurmpack.jobs.words import STATES, reason_names
 from slurmpack.messages.tres_texts import PREFIXES
+from slurmpack.messages.words import STATES, reason_names
 from slurmpack.reports.sacct import arguments, columns
+from slurmpack.reports.sacct.arguments import parse_jobs, parse_list, parse_states
 from slurmpack.reports.sacct.columns import DATA_PARSER
 from slurmpack.wire.releases import as_release
 

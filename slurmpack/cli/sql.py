@@ -25,7 +25,7 @@ from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.columnar import TIDY_TABLES
 from slurmpack.columnar.text import escaped, unescaped
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.connection import connected
+from slurmpack.export.connection import connected
 from slurmpack.output.csv_cells import write_csv
 from slurmpack.output.table import table_lines
 from slurmpack.terminal import printable

@@ -12,7 +12,6 @@ from typing import Any
 from slurmpack.dbd.errors import DbdError, DbdRefusedError, DbdTimeoutError
 from slurmpack.dbd.records import OLDEST_PEER, filled
 from slurmpack.errors import DecodeError, UnknownReleaseError
-from slurmpack.jobs.selection import parse_jobs, parse_list, parse_states
 from slurmpack.messages.dbd.associations import AssocCond, AssocRec, DbdGetAssocs
 from slurmpack.messages.dbd.connection import DbdFini, PersistRc
 from slurmpack.messages.dbd.jobs import DbdGetJobsCond, JobCond, JobRec, SelectedStep
@@ -24,6 +23,7 @@ from slurmpack.messages.tres import TresRec
 from slurmpack.protocol import batches
 from slurmpack.protocol.dbd import CONTROLLER_TYPES, Connection
 from slurmpack.protocol.payloads import Payload, payload_of
+from slurmpack.reports.sacct.arguments import parse_jobs, parse_list, parse_states
 from slurmpack.rpcs import Auth, MungeError, Sender
 from slurmpack.serving import RECEIVE_SIZE, reason_of, time_left
 from slurmpack.wire import NO_VAL, StepId

@@ -5,8 +5,8 @@ from __future__ import annotations
 import datetime
 
 from slurmpack.dbd.errors import Refusal
-from slurmpack.jobs import words
 from slurmpack.jobs.selection import Selection, WantedJob
+from slurmpack.messages import words
 from slurmpack.messages.dbd.jobs import JobCond, SelectedStep
 from slurmpack.messages.switches import ANY_JOB_FLAGS, JobQuery
 from slurmpack.wire.hostlist import expand_hostlist

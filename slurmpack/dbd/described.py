@@ -12,7 +12,6 @@ from typing import Any, TypedDict
 from slurmpack.dbd.associations import TEST_DEFAULTS, bare_association
 from slurmpack.dbd.database import FIRST_TASK_ID, Database
 from slurmpack.dbd.records import filled, listing_of
-from slurmpack.jobs.selection import parse_jobs, parse_states
 from slurmpack.messages import tres
 from slurmpack.messages.dbd.associations import AssocRec, DbdGotAssocs
 from slurmpack.messages.dbd.job_events import (
@@ -25,6 +24,7 @@ from slurmpack.messages.dbd.job_events import (
 from slurmpack.messages.dbd.qos import DbdGotQos, QosRec
 from slurmpack.messages.jobacctinfo import JobacctInfo
 from slurmpack.messages.states import BaseState
+from slurmpack.reports.sacct.arguments import parse_jobs, parse_states
 from slurmpack.stepd.usage import new_usage, with_usage
 from slurmpack.wire import INFINITE, NO_VAL, StepId
 from slurmpack.wire.hostlist import expand_hostlist

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from slurmpack.dbd.directory import Directory
 from slurmpack.dbd.records import filled
-from slurmpack.jobs import reply_fields, words
+from slurmpack.jobs import reply_fields
 from slurmpack.jobs.rows import Job, Step
+from slurmpack.messages import words
 from slurmpack.messages.dbd.jobs import JobRec, StepRec, StepStats
 from slurmpack.messages.job_values import START_RECEIVED, per_cpu_bit
 from slurmpack.messages.switches import JobQuery

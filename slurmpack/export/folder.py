@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from slurmpack.columnar.exported import WORK, is_table
 from slurmpack.errors import OutputError
 from slurmpack.export.inputs import Fingerprint
 from slurmpack.export.tasks import Result
-from slurmpack.jobs.exported import WORK, is_table
 from slurmpack.names import Entry
 from slurmpack.output.atomic import refuse_overwriting, sync_folder
 from slurmpack.sources.record import Note

@@ -9,13 +9,12 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from slurmpack.columnar import TIDY_TABLES
+from slurmpack.columnar import NAMES, TIDY_TABLES
 from slurmpack.columnar.batches import batches
 from slurmpack.columnar.schemas import Batch
 from slurmpack.errors import DamagedInputError, DecodeError
 from slurmpack.export import tidy
 from slurmpack.jobs.intake import Intake, batch_of
-from slurmpack.jobs.record_types import NAMES
 from slurmpack.names import Entry, Names
 from slurmpack.names.files import read_names
 from slurmpack.protocol import state

@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from slurmpack import __version__
+from slurmpack.columnar import NAMES
 from slurmpack.errors import OutputError, SlurmpackError, UnreadableInputError
 from slurmpack.export import inputs
 from slurmpack.export.folder import Folder
@@ -22,7 +23,6 @@ from slurmpack.export.inputs import Share, TheRest
 from slurmpack.export.tasks import Result, Settings, merge_parts, read_share, write_tables
 from slurmpack.export.workers import Runner, Tasks, in_this_process
 from slurmpack.jobs.intake import batch_of
-from slurmpack.jobs.record_types import NAMES
 from slurmpack.names import Names
 from slurmpack.output.access import access_for
 from slurmpack.output.atomic import atomic_file, link_whole_file

@@ -9,8 +9,8 @@ import pyarrow as pa
 from slurmpack.columnar import TIDY_TABLES
 from slurmpack.columnar.schemas import METADATA
 from slurmpack.jobs import JobDatabase, tables
-from slurmpack.jobs.stored_names import LIKELY_CLUSTER
 from slurmpack.names import Entry, Names
+from slurmpack.names.stored import LIKELY_CLUSTER
 
 _IDS_OF_PEOPLE = {
     "uid": "id_user, kill_requid",

@@ -10,7 +10,7 @@ It does what slurmdbd does: messages become rows of the job and step tables, and
 are laid over them. Each run of a requeued job, and each size of a resized one, is a job of its
 own. Archived steps whose job is not in the input come last, under a job with no `id_job`.
 
-    intake, exported, records     the record tables, from inputs and from exported folders
+    intake, record_types          the record tables that jobs are made from
     replay/                       the rules that depend on the order of messages
     relations, archived, sql/     all other rules, which give `job_rows` and `step_rows`
     selection, matches            sacct's filters
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from slurmpack.jobs.rows import Job, Step
     from slurmpack.jobs.selection import Selection
 else:
-    # Loaded on first use, so that `words` and `saved_messages` can be imported without DuckDB.
+    # Loaded on first use, so that `rows` and `selection` can be imported without DuckDB.
     __getattr__, __dir__ = lazy_names(
         __name__,
         {

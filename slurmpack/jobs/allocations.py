@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from slurmpack.jobs.engine import Engine, script
+from slurmpack.columnar.engine import Engine
+from slurmpack.jobs.sql import script
 from slurmpack.messages import tres
 from slurmpack.messages.states import JOB_REVOKED
 

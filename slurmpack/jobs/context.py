@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from slurmpack.columnar.record_tables import RecordTables
 from slurmpack.jobs.record_types import COLD_START, HANDSHAKES
-from slurmpack.jobs.records import RecordTables
 from slurmpack.names import Names
 from slurmpack.protocol.state import QUEUE_FILE
 

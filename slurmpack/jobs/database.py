@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from slurmpack.columnar import TIDY_TABLES
+from slurmpack.columnar import NAMES, SNAPSHOTS, TIDY_TABLES
+from slurmpack.columnar.engine import Engine, words_in
+from slurmpack.columnar.exported import sorted_out
+from slurmpack.columnar.record_tables import RecordTables
 from slurmpack.errors import UnreadableInputError
 from slurmpack.jobs import record_types as types
-from slurmpack.jobs import stored_names
-from slurmpack.jobs.context import Context, Reading
-from slurmpack.jobs.engine import Engine, script, words_in
-from slurmpack.jobs.exported import sorted_out
+from slurmpack.jobs.context import SENDER_COLUMNS, Context, Reading
 from slurmpack.jobs.matches import Matches
-from slurmpack.jobs.records import RecordTables
 from slurmpack.jobs.relations import LAST_TIME, Builder, Columns, clocks_of
 from slurmpack.jobs.scope import scope_of
 from slurmpack.jobs.selection import Selection, WantedJob
+from slurmpack.jobs.sql import script
 from slurmpack.names import NAMING_FILES, Entry, Names
+from slurmpack.names import stored as stored_names
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.record import Options, Problem, Record
 from slurmpack.sources.unwrap.files import Source
@@ -173,9 +174,7 @@ class JobDatabase:
         """Ask after `query` or `select`."""
         if any(table in self.records for table in _STEP_TYPES):
             return True
-        return any(
-            has for (has,) in self.records.read(types.SNAPSHOTS, """'"id_step"' in job_as_json""")
-        )
+        return any(has for (has,) in self.records.read(SNAPSHOTS, """'"id_step"' in job_as_json"""))
 
     def query(self, only: Sequence[WantedJob] = ()) -> Engine:
         """A new connection on which `job_rows` and `step_rows` are up to date.
@@ -213,7 +212,7 @@ class JobDatabase:
         def is_kept(table: str) -> bool:
             """`Intake` learns names and `others` takes records as they come, with no table."""
             is_whole = self._whole is None or table in self._whole
-            is_taken = table in types.NAMED_ITEMS or table in others[0]
+            is_taken = table in stored_names.NAMED_ITEMS or table in others[0]
             return is_whole or (table in self._tables and not is_taken)
 
         def hand_over(record: Record) -> None:
@@ -237,7 +236,10 @@ class JobDatabase:
     def _end(self, reading: int) -> None:
         self.records.flush()
         self.context.learn_connections(self.records, reading)
-        stored_names.learn(self.names, self.records, self.context, reading)
+        origin, sender = ", ".join(SENDER_COLUMNS), self.context.sender
+        stored_names.learn(
+            self.names, self.records, reading, origin, lambda *row: sender(*row).cluster
+        )
 
     def _restore_names(self, number: int, entries: Sequence[Entry]) -> None:
         """An export's state folders are its own, since another export may have the same paths."""
@@ -250,7 +252,7 @@ class JobDatabase:
 
 
 def _is_accepted(table: str, filters: Filters) -> bool:
-    standing_for = {types.SNAPSHOTS: "job_state", types.NAMES: None}.get(table, table)
+    standing_for = {SNAPSHOTS: "job_state", NAMES: None}.get(table, table)
     return standing_for is None or filters.accepts_type(standing_for)
 
 

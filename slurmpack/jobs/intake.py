@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from slurmpack.columnar import NAMES, SNAPSHOTS
 from slurmpack.columnar.from_records import Gatherer, column
 from slurmpack.columnar.schemas import METADATA, Batch
-from slurmpack.jobs.record_types import HANDSHAKES, NAMES, SNAPSHOTS
+from slurmpack.jobs.record_types import HANDSHAKES
 from slurmpack.jobs.replay import snapshots
 from slurmpack.names import NAMING_TYPES, Names
 from slurmpack.sources.record import Record

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from slurmpack.columnar.engine import Engine
 from slurmpack.columnar.text import MARK, unescaped
 from slurmpack.jobs import conditions
-from slurmpack.jobs.engine import Engine, script
 from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS, Job, Step, Timing
 from slurmpack.jobs.selection import Selection
-from slurmpack.jobs.words import reason, sluid_number
+from slurmpack.jobs.sql import script
 from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, BaseState
+from slurmpack.messages.words import reason, sluid_number
 from slurmpack.wire.hostlist import parsed_hostlist
 from slurmpack.wire.releases import as_release
 from slurmpack.wire.sentinels import NO_VAL

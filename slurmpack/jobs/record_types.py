@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-SNAPSHOTS = "job_snapshots"
-"""Not a type of Slurm's: the jobs that `job_state` and DBD_GOT_JOBS hold, one to a row."""
-NAMES = "names"
-"""Not a type of Slurm's: the names that an export was given, or found in state files."""
+from slurmpack.columnar import NAMES, SNAPSHOTS
+from slurmpack.names.stored import NAMED_ITEMS
 
 
 class Keys(NamedTuple):
@@ -20,6 +18,12 @@ class Keys(NamedTuple):
     """The first of these that is set tells when the event happened."""
     aliases: tuple[str, str, str] | None = None
     """The array's id, the heterogeneous job's id and the SLUID."""
+
+    @property
+    def event_time(self) -> str:
+        """SQL for `Record.event_time`, with 0 for none."""
+        times = (f"nullif({column}, 0)" for column in self.times or ("_time",))
+        return f"coalesce({', '.join(times)}, 0)"
 
 
 _OF_JOB = "job_id", "db_index", "submit_time"
@@ -50,23 +54,5 @@ PART_TYPES = ("step_table", "suspend_table")
 SCRIPT_TYPES = ("job_script_table", "job_env_table", "DBD_JOB_HEAVY", "script", "environment")
 HANDSHAKES = ("REQUEST_PERSIST_INIT", "DBD_INIT")
 COLD_START = "DBD_FLUSH_JOBS"
-_OF_RESERVATION = "ReservationRec", "[rec]", "coalesce(_time, rec.time_start)"
-_OF_JOBS = """[
-    {'associd': job.associd, 'account': job.account, 'user': job.user, 'cluster': job.cluster}
-    for job in my_list
-]"""
-NAMED_ITEMS = {
-    "DBD_ADD_RESV": _OF_RESERVATION,
-    "DBD_MODIFY_RESV": _OF_RESERVATION,
-    "DBD_GOT_RESVS": ("ReservationRec", "my_list", "_time"),
-    "DBD_GOT_ASSOCS": ("AssocRec", "my_list", "_time"),
-    "DBD_GOT_JOBS": ("JobRec", _OF_JOBS, "_time"),
-    "DBD_GOT_QOS": ("QosRec", "my_list", "_time"),
-    "DBD_GOT_TRES": ("TresRec", "my_list", "_time"),
-    "RESPONSE_JOB_STEP_STAT": ("TresRec", "jobacct.tres_list", "_time"),
-    "ACCOUNTING_UPDATE_MSG": ("", "update_list", "_time"),
-    "resv_table": ("ResvTable", "[{'id_resv': id_resv, 'resv_name': resv_name}]", "time_start"),
-}
-"""For each type that gives names: the class of its items, and SQL for their list and its time."""
 TABLES_READ = frozenset({*JOB_TYPES, *PART_TYPES, *HANDSHAKES, COLD_START, NAMES, *NAMED_ITEMS})
 """All that jobs and their names are made from, but for scripts."""

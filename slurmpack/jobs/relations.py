@@ -11,13 +11,14 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from slurmpack.columnar.engine import words_in
+from slurmpack.columnar.record_tables import Only, RecordTables
 from slurmpack.jobs import archived, step_usage
 from slurmpack.jobs.context import SENDER_COLUMNS, Context
-from slurmpack.jobs.engine import script, words_in
 from slurmpack.jobs.record_types import JOB_TYPES, MESSAGE_TYPES
-from slurmpack.jobs.records import Only, RecordTables, event_time
 from slurmpack.jobs.rows import JOB_COLUMNS, STEP_COLUMNS, USAGE_COLUMNS
 from slurmpack.jobs.scope import Scope
+from slurmpack.jobs.sql import script
 from slurmpack.messages import behaviour
 from slurmpack.names import Names
 
@@ -283,7 +284,7 @@ def clocks_of(records: RecordTables, context: Context) -> dict[str, int]:
             senders = [
                 n if table in MESSAGE_TYPES or n != "_source" else "''" for n in SENDER_COLUMNS
             ]
-            cells = f"{', '.join(senders)}, least(max({event_time(keys)}), {LAST_TIME})"
+            cells = f"{', '.join(senders)}, least(max({keys.event_time}), {LAST_TIME})"
             query = f"select {cells} from {records.source(table, cells)} group by all"
             for *sent, time in records.engine.rows(query):
                 sender = context.sender(*sent)

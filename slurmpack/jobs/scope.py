@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from slurmpack.columnar.record_tables import RecordTables
 from slurmpack.jobs.record_types import JOB_TYPES, MESSAGE_TYPES
-from slurmpack.jobs.records import RecordTables
 from slurmpack.jobs.selection import WantedJob
 from slurmpack.jobs.unset import JOB_UNSET
-from slurmpack.jobs.words import sluid_number
+from slurmpack.messages.words import sluid_number
 
 
 class Scope(NamedTuple):

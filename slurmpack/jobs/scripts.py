@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from slurmpack.columnar.engine import Engine
 from slurmpack.jobs.context import SENDER_COLUMNS
-from slurmpack.jobs.engine import Engine, script
+from slurmpack.jobs.sql import script
 from slurmpack.output.values import HIDDEN
 
 if TYPE_CHECKING:

@@ -1,25 +1,15 @@
-"""sacct's filters, and the words that they are given in."""
+"""sacct's filters."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmpack.errors import SlurmpackError
-from slurmpack.jobs.words import STATES
-from slurmpack.wire.step_ids import STEP_NAMES
 
 if TYPE_CHECKING:
     from slurmpack.names import Names
-
-_SPECIAL_STEPS = {name.lower(): number for number, name in STEP_NAMES.items()}
-_NUMBER = "([0-9]{1,10})"
-_JOB = re.compile(
-    rf"(?:{_NUMBER}(?:_{_NUMBER}|\+{_NUMBER})?|(s[0-9a-z]{{13}}))"
-    rf"(?:\.({'|'.join(_SPECIAL_STEPS)}|[0-9]{{1,10}})(?:\+{_NUMBER})?)?"
-)
 
 
 class WantedJob(NamedTuple):
@@ -29,35 +19,6 @@ class WantedJob(NamedTuple):
     sluid: str | None
     step_id: int | None
     step_het_comp: int | None
-
-
-def parse_list(text: str) -> list[str]:
-    if not (words := [word for part in text.split(",") if (word := part.strip())]):
-        raise ValueError("the list is empty")
-    return words
-
-
-def parse_jobs(text: str) -> list[WantedJob]:
-    wanted = []
-    for word in parse_list(text):
-        if not (match := _JOB.fullmatch(word.lower())):
-            raise ValueError(f"{word!r} is not a job id such as 12, 12.0, 12.batch, 12_3 or 12+1")
-        job, task, offset, unique, step, component = match.groups()
-        numbers = [
-            None if part is None else int(_SPECIAL_STEPS.get(part, part))
-            for part in (job, task, offset, step, component)
-        ]
-        wanted.append(WantedJob(numbers[0], numbers[1], numbers[2], unique, *numbers[3:]))
-    return wanted
-
-
-def parse_states(text: str) -> list[int]:
-    known = {name: number for number, names in STATES.items() for name in names}
-    for word in (words := parse_list(text.upper())):
-        if word not in known:
-            listed = ", ".join(f"{name} ({short})" for name, short in STATES.values())
-            raise ValueError(f"{word!r} is not a state that is stored; those are {listed}")
-    return [known[word] for word in words]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from slurmpack.columnar.engine import SCHEMA, Engine
 from slurmpack.jobs.database import JobDatabase
-from slurmpack.jobs.engine import SCHEMA, Engine, script
 from slurmpack.jobs.rows import STEP_NAME
+from slurmpack.jobs.sql import script
 from slurmpack.messages import tres
 from slurmpack.messages.states import JOB_REVOKED, job_state_name
 from slurmpack.wire.sentinels import NO_VAL

@@ -143,7 +143,7 @@ def _runnable(values: dict[str, Any]) -> dict[str, Any]:
 
 def _refuse_unknown(values: dict[str, Any], codec: Codec[Any]) -> None:
     unknown = set(values)
-    cls: type = codec.cls
+    cls: Any = codec.cls
     for release in (codec.release, *RELEASES):
         if unknown and (optional_codec(codec.cls, release) or not find(codec.cls)):
             parts = nodes.walk(layout(cls, release))

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import slurmpack
 from slurmpack.jobs import JobDatabase
-from slurmpack.jobs.selection import Selection, parse_jobs
+from slurmpack.jobs.selection import Selection
 from slurmpack.messages.states import JOB_REQUEUE, JOB_RESIZING
+from slurmpack.reports.sacct.arguments import parse_jobs
 from slurmpack.reports.sacct.columns import Layout
 from slurmpack.reports.sacct.fields import FIELDS
 from slurmpack.reports.sacct.formats import Style

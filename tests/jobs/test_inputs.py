@@ -215,7 +215,7 @@ def test_the_documented_query_runs_and_names_reach_every_format(tmp_path, cli, m
 
 def test_a_full_temporary_folder_is_one_line_that_says_what_to_do():
     program = (
-        "from slurmpack.jobs.engine import Engine\n"
+        "from slurmpack.columnar.engine import Engine\n"
         "engine = Engine.open()\n"
         "try: engine.run('''set memory_limit = '8MB';"
         " create table t as select md5(range::varchar) from range(2000000)''')\n"

@@ -11,7 +11,7 @@ import slurmpack
 from slurmpack.columnar import batches
 from slurmpack.jobs import JobDatabase, Selection
 from slurmpack.jobs.replay import fold
-from slurmpack.jobs.selection import parse_jobs
+from slurmpack.reports.sacct.arguments import parse_jobs
 from tests.jobs import reference
 from tests.jobs.helpers import all_jobs, assert_tables_hold, database_of, lines
 from tests.recordings import CASES, capture

@@ -5,9 +5,9 @@ import re
 import time
 from functools import cache
 
-from slurmpack.jobs.words import reason
 from slurmpack.messages.rpc._flags import RESERVATION_FLAGS
 from slurmpack.messages.states import job_state_name, node_state_name
+from slurmpack.messages.words import reason
 from slurmpack.output.summaries import summarise
 from slurmpack.wire import INFINITE, NO_VAL
 from slurmpack.wire.hostlist import expand_hostlist

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 import slurmpack
-from slurmpack.jobs.saved_messages import job_start_of
+from slurmpack.protocol.saved_messages import job_start_of
 from tests.recordings import busy, each_busy
 from tests.state.support import copied_folder, saved_jobs, state_folder
 

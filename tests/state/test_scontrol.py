@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 import slurmpack
 from slurmpack import expand_hostlist
-from slurmpack.jobs import words
+from slurmpack.messages import words
 from slurmpack.messages.states import exit_code_and_signal, job_state_name
 from slurmpack.wire import INFINITE, NO_VAL, NO_VAL16
 from tests.recordings import busy, each_busy

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, TypeAlias, cast
 
-from slurmpack.jobs.record_types import MESSAGE_TYPES, SNAPSHOTS, Keys
+from slurmpack.columnar import SNAPSHOTS
+from slurmpack.jobs.record_types import MESSAGE_TYPES, Keys
 from slurmpack.jobs.unset import JOB_UNSET
 from slurmpack.messages.dbd import job_events as events
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from slurmpack.columnar.engine import Engine
 from slurmpack.columnar.from_records import column
+from slurmpack.columnar.record_tables import RecordTables
 from slurmpack.columnar.to_records import values_in
 from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs import step_usage
 from slurmpack.jobs.context import SENDER_COLUMNS, Context
-from slurmpack.jobs.engine import Engine
 from slurmpack.jobs.record_types import MESSAGE_TYPES
-from slurmpack.jobs.records import RecordTables, event_time
 from slurmpack.jobs.replay.assembly import replayed_jobs
 from slurmpack.jobs.replay.facts import HEAD, MESSAGES, STEP_ID, Fact, JobRow, StepEnd
 from slurmpack.jobs.rows import Job, Step
@@ -82,7 +82,7 @@ def _facts_query(shape: Any, records: RecordTables) -> str:
     if shape is StepEnd:
         spelled["has_usage"] = step_usage.IS_IN_COMPLETION
     body = (f"{spelled.get(name, name)} as {name}" for name in shape._fields[len(HEAD) :])
-    selected = f"""(_time is null)::utinyint as is_queued, {event_time(keys)} as time,
+    selected = f"""(_time is null)::utinyint as is_queued, {keys.event_time} as time,
         _offset, _row, {", ".join(SENDER_COLUMNS)}, _release, {", ".join(body)}"""
     return f"select {selected} from {records.source(shape.type, selected)}"
 

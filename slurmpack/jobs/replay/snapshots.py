@@ -52,7 +52,7 @@ def jobs_in(record: Record) -> Iterator[Job]:
 
 def _saved(saved: Any, release: Release) -> Job | None:
     """What slurmdbd would hold if it were told all that is saved. None if Slurm would tell none."""
-    from slurmpack.jobs import saved_messages
+    from slurmpack.protocol import saved_messages
 
     if not (start := saved_messages.job_start_of(saved, release)):
         return None

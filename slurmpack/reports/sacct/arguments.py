@@ -4,15 +4,51 @@ from __future__ import annotations
 
 import re
 
-from slurmpack.jobs.selection import parse_list
-from slurmpack.jobs.words import reason_names
+from slurmpack.jobs.selection import WantedJob
+from slurmpack.messages.words import STATES, reason_names
 from slurmpack.reports.sacct.spelling import JOB_FLAGS
 from slurmpack.wire.hostlist import expand_hostlist
 from slurmpack.wire.sentinels import INFINITE
+from slurmpack.wire.step_ids import STEP_NAMES
 
 _COUNT = "([0-9]{1,10})([km]?)"
 _MULTIPLES = {"": 1, "k": 1 << 10, "m": 1 << 20}
 _PART = "[0-9]{1,8}"
+_SPECIAL_STEPS = {name.lower(): number for number, name in STEP_NAMES.items()}
+_NUMBER = "([0-9]{1,10})"
+_JOB = re.compile(
+    rf"(?:{_NUMBER}(?:_{_NUMBER}|\+{_NUMBER})?|(s[0-9a-z]{{13}}))"
+    rf"(?:\.({'|'.join(_SPECIAL_STEPS)}|[0-9]{{1,10}})(?:\+{_NUMBER})?)?"
+)
+
+
+def parse_list(text: str) -> list[str]:
+    if not (words := [word for part in text.split(",") if (word := part.strip())]):
+        raise ValueError("the list is empty")
+    return words
+
+
+def parse_jobs(text: str) -> list[WantedJob]:
+    wanted = []
+    for word in parse_list(text):
+        if not (match := _JOB.fullmatch(word.lower())):
+            raise ValueError(f"{word!r} is not a job id such as 12, 12.0, 12.batch, 12_3 or 12+1")
+        job, task, offset, unique, step, component = match.groups()
+        numbers = [
+            None if part is None else int(_SPECIAL_STEPS.get(part, part))
+            for part in (job, task, offset, step, component)
+        ]
+        wanted.append(WantedJob(numbers[0], numbers[1], numbers[2], unique, *numbers[3:]))
+    return wanted
+
+
+def parse_states(text: str) -> list[int]:
+    known = {name: number for number, names in STATES.items() for name in names}
+    for word in (words := parse_list(text.upper())):
+        if word not in known:
+            listed = ", ".join(f"{name} ({short})" for name, short in STATES.values())
+            raise ValueError(f"{word!r} is not a state that is stored; those are {listed}")
+    return [known[word] for word in words]
 
 
 def parse_ids(text: str) -> list[int]:

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs.rows import Job, Step
-from slurmpack.jobs.words import reason, sluid
 from slurmpack.messages.dbd.job_events import DbdStepStart
 from slurmpack.messages.states import job_state_name
 from slurmpack.messages.tres_texts import counts_in
+from slurmpack.messages.words import reason, sluid
 from slurmpack.output.jsonl import dumps
 from slurmpack.reports.sacct import formats, patterns, spelling
 from slurmpack.reports.sacct.columns import DATA_PARSER, VERSION

@@ -14,9 +14,9 @@ from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from slurmpack.jobs.words import reason, sluid
 from slurmpack.messages import tres_texts
 from slurmpack.messages.tres_texts import KILO, MEGA, PLAIN, allocated_amount, counts_in
+from slurmpack.messages.words import reason, sluid
 from slurmpack.names import Names
 from slurmpack.output.units import duration, local_time
 from slurmpack.reports.sacct import engine_formats, patterns, spelling

@@ -6,7 +6,7 @@ import json
 import re
 
 from slurmpack.jobs.rows import Job
-from slurmpack.jobs.words import sluid
+from slurmpack.messages.words import sluid
 from slurmpack.wire.hostlist import nth_host
 from slurmpack.wire.sentinels import BATCH_STEP, NO_VAL
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from itertools import groupby, pairwise
 
-from slurmpack.jobs.words import STATES
 from slurmpack.messages.job_values import START_RECEIVED
 from slurmpack.messages.states import (
     JOB_REQUEUE,
@@ -14,6 +13,7 @@ from slurmpack.messages.states import (
     JOB_STATE_BASE,
     BaseState,
 )
+from slurmpack.messages.words import STATES
 
 _SCHEDULERS = {1: "SchedNotSet", 2: "SchedSubmit", 4: "SchedMain", 8: "SchedBackfill"}
 JOB_FLAGS = {**_SCHEDULERS, START_RECEIVED: "StartReceived"}

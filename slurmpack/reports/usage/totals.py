@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from slurmpack.columnar.engine import read_script
 from slurmpack.errors import SlurmpackError
 from slurmpack.jobs import JobDatabase, allocations, tables
-from slurmpack.jobs.engine import script
-from slurmpack.jobs.words import STATES
 from slurmpack.messages import tres
 from slurmpack.messages.states import JOB_RESIZING
+from slurmpack.messages.words import STATES
 from slurmpack.reports.usage import periods
 from slurmpack.sources.record import Note
 
+_script = partial(read_script, Path(__file__).parent)
 _STATE_NAMES = " ".join(f"when {state} then '{name}'" for state, (name, _) in STATES.items())
 _GROUPINGS = {
     "cluster": "cluster",
@@ -94,7 +97,7 @@ class Usage:
             f"if({id_} is not null and {name} is null, '{kind}', null)"
             for kind, id_, name in numbered
         )
-        self._counting = script("usage").format(
+        self._counting = _script("counted").format(
             keys="".join(f"{_GROUPINGS[key]} as by_{key}, " for key in self.groupings),
             unnamed=f"concat_ws(' ', '', {', '.join(unnamed) or 'null'})",
             start=self._start, end=self._end, resizing=JOB_RESIZING, cpu=tres.CPU, mem=tres.MEM,
@@ -112,7 +115,7 @@ class Usage:
         group = ", ".join(
             ["period", *("node" if key == "node" else f"by_{key}" for key in self.groupings)]
         )
-        found = engine.rows(script("usage_rows").format(parts=parts, group=group))
+        found = engine.rows(_script("rows").format(parts=parts, group=group))
         self._count(parts)
         tres_names = self._tres_names(
             {id_ for row in found for id_, _ in row[-1] or ()}, database.names.tres

@@ -15,7 +15,11 @@ from slurmpack.wire.sentinels import known32, known64
 
 def facts_of_saved_job(record: Record, release: Release) -> Facts | None:
     """With messages for `release`. None for a job that Slurm leaves out of the accounts."""
-    from slurmpack.jobs.saved_messages import accounted_submit_time, job_complete_of, job_start_of
+    from slurmpack.protocol.saved_messages import (
+        accounted_submit_time,
+        job_complete_of,
+        job_start_of,
+    )
 
     job = record.body
     if not (start := job_start_of(job, record.release)):

@@ -94,7 +94,7 @@ class Arrivals:
         return self._has_job_state or not self._known_indexes.keys().isdisjoint(self._unindexed)
 
     def take_saved_job(self, record: Record) -> None:
-        from slurmpack.jobs.saved_messages import accounted_submit_time, job_start_of
+        from slurmpack.protocol.saved_messages import accounted_submit_time, job_start_of
 
         self._has_job_state = True
         if start := job_start_of(record.body, record.release):

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Sequence
 from sys import intern
 from typing import NamedTuple
 
-from slurmpack.jobs.saved_messages import accounted_submit_time, job_complete_of, step_start_of
 from slurmpack.messages.blank import blank
 from slurmpack.messages.dbd.job_events import DbdStepComplete
 from slurmpack.messages.job_values import START_RECEIVED
@@ -15,6 +14,7 @@ from slurmpack.messages.rpc.job_details import DependSpec
 from slurmpack.messages.state.jobs import JobState as SavedJob
 from slurmpack.messages.states import BaseState
 from slurmpack.protocol.payloads import payload_of
+from slurmpack.protocol.saved_messages import accounted_submit_time, job_complete_of, step_start_of
 from slurmpack.protocol.state import LOCAL_JOB_ID
 from slurmpack.reports.checks.job_rows import Row
 from slurmpack.rescue.conversion import made_index

@@ -3,28 +3,49 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from slurmpack.jobs.context import SENDER_COLUMNS, Context
-from slurmpack.jobs.record_types import NAMED_ITEMS, NAMES
-from slurmpack.jobs.records import RecordTables
+from slurmpack.columnar import NAMES
 from slurmpack.names import Entry, Names
+
+if TYPE_CHECKING:
+    from slurmpack.columnar.record_tables import RecordTables
 
 LIKELY_CLUSTER = "likely_cluster"
 """The kind of the entry that stores `Reading.likely_cluster`."""
+_OF_RESERVATION = "ReservationRec", "[rec]", "coalesce(_time, rec.time_start)"
+_OF_JOBS = """[
+    {'associd': job.associd, 'account': job.account, 'user': job.user, 'cluster': job.cluster}
+    for job in my_list
+]"""
+NAMED_ITEMS = {
+    "DBD_ADD_RESV": _OF_RESERVATION,
+    "DBD_MODIFY_RESV": _OF_RESERVATION,
+    "DBD_GOT_RESVS": ("ReservationRec", "my_list", "_time"),
+    "DBD_GOT_ASSOCS": ("AssocRec", "my_list", "_time"),
+    "DBD_GOT_JOBS": ("JobRec", _OF_JOBS, "_time"),
+    "DBD_GOT_QOS": ("QosRec", "my_list", "_time"),
+    "DBD_GOT_TRES": ("TresRec", "my_list", "_time"),
+    "RESPONSE_JOB_STEP_STAT": ("TresRec", "jobacct.tres_list", "_time"),
+    "ACCOUNTING_UPDATE_MSG": ("", "update_list", "_time"),
+    "resv_table": ("ResvTable", "[{'id_resv': id_resv, 'resv_name': resv_name}]", "time_start"),
+}
+"""For each type that gives names: the class of its items, and SQL for their list and its time."""
 
 
 def entries_in(records: RecordTables, reading: int) -> list[Entry]:
     return list(map(Entry._make, records.read(NAMES, ", ".join(Entry._fields), reading)))
 
 
-def learn(names: Names, records: RecordTables, context: Context, reading: int) -> None:
+def learn(
+    names: Names, records: RecordTables, reading: int, origin: str, cluster_of: Callable[..., Any]
+) -> None:
+    """`cluster_of` tells a row's cluster from the values of the columns in `origin`."""
     for table, (kind, items, time) in NAMED_ITEMS.items():
-        cells = f"{items}, {time}, {', '.join(SENDER_COLUMNS)}"
-        for found, when, *sent in records.read(table, cells, reading):
-            names.learn_items(_items(kind, found or ()), context.sender(*sent).cluster, when or 0)
+        for found, when, *sent in records.read(table, f"{items}, {time}, {origin}", reading):
+            names.learn_items(_items(kind, found or ()), cluster_of(*sent), when or 0)
 
 
 class _Item:

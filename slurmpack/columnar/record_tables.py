@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from slurmpack.columnar import FORMAT_VERSION, VERSION_KEY
 from slurmpack.columnar.checksums import Checksums
+from slurmpack.columnar.engine import Engine, quoted, words_in
 from slurmpack.errors import SlurmpackError, UnreadableInputError
-from slurmpack.jobs.engine import Engine, quoted, words_in
-from slurmpack.jobs.record_types import Keys
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -29,12 +28,6 @@ class Only(NamedTuple):
 
     column: str
     values: Sequence[int]
-
-
-def event_time(keys: Keys) -> str:
-    """SQL for `Record.event_time`, with 0 for none."""
-    times = (f"nullif({column}, 0)" for column in keys.times or ("_time",))
-    return f"coalesce({', '.join(times)}, 0)"
 
 
 class _Part:

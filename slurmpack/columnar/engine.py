@@ -44,9 +44,9 @@ _FETCHED_AT_ONCE = 256
 
 
 @cache
-def script(name: str) -> str:
-    """A file of `sql/`, without its comments. Its `{placeholders}` are for `str.format`."""
-    text = (Path(__file__).parent / "sql" / f"{name}.sql").read_text()
+def read_script(folder: Path, name: str) -> str:
+    """A `.sql` file, without its comments. Its `{placeholders}` are for `str.format`."""
+    text = (folder / f"{name}.sql").read_text()
     return re.sub(r"(?m)^\s*--.*\n", "", text)
 
 

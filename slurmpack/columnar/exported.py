@@ -7,9 +7,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from slurmpack.columnar import TIDY_TABLES
+from slurmpack.columnar import NAMES, SNAPSHOTS, TIDY_TABLES
 from slurmpack.errors import UnreadableInputError
-from slurmpack.jobs.record_types import NAMES, SNAPSHOTS
 from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.unwrap.files import Source, files_under
 

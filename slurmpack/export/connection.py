@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from slurmpack.columnar.engine import SCHEMA
 from slurmpack.errors import DecodeError
 from slurmpack.jobs.database import JobDatabase
-from slurmpack.jobs.engine import SCHEMA
 from slurmpack.jobs.tables import READS, define_tidy_tables
 from slurmpack.names import Names
 from slurmpack.names.files import read_names
