@@ -37,6 +37,9 @@ def unwinding_on_termination() -> Iterator[None]:
     finally:
         _handle(caught, signal.SIG_DFL)
         if received:
+            from slurmpack.output import scratch
+
+            scratch.remove_all()
             end_by(received[0])
 
 

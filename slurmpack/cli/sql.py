@@ -23,6 +23,7 @@ from slurmpack.cli.common import Run, add_inputs, add_show_secrets
 from slurmpack.cli.main import UNUSABLE
 from slurmpack.cli.names import add_names, supplied_names
 from slurmpack.columnar import TIDY_TABLES
+from slurmpack.columnar.engine import interruptible
 from slurmpack.columnar.text import escaped, unescaped
 from slurmpack.errors import SlurmpackError
 from slurmpack.export.connection import connected
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_show_secrets(parser)
 
 
+@interruptible()
 def run(args: argparse.Namespace) -> int:
     reading, query = Run(args), escaped(args.query)
     try:
@@ -67,8 +69,6 @@ def run(args: argparse.Namespace) -> int:
         if isinstance(error, duckdb.IOException) and os.devnull in reason:
             reason = "DuckDB's extensions can't be installed or loaded here"
         raise SlurmpackError(f"the query failed: {reason}") from None
-    except RuntimeError as error:  # DuckDB wraps what a signal's handler raised.
-        raise (error.__cause__ or error) from None
     return reading.status
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,6 +21,7 @@ import duckdb
 
 from slurmpack.columnar.text import escaped, unescaped
 from slurmpack.errors import OutputError, SlurmpackError
+from slurmpack.output import scratch
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -74,7 +74,7 @@ class Engine:
         with _explained():
             folder = tempfile.mkdtemp(prefix="slurmpack-")
         connection = duckdb.connect(config=_SETTINGS | {"temp_directory": folder})
-        weakref.finalize(connection, shutil.rmtree, folder, ignore_errors=True)
+        scratch.remove_with(connection, folder)
         connection.execute(f"""
             create schema {SCHEMA}; set parquet_metadata_cache = true;
             set enable_external_file_cache = false; set enable_progress_bar = false
@@ -198,12 +198,21 @@ def _spelled(value: Any, respell: Callable[[str], str]) -> Any:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
+    """DuckDB turns the KeyboardInterrupt of a signal's handler into a RuntimeError."""
     try:
         yield
     except RuntimeError as error:
-        # DuckDB wraps what a signal's handler raised, such as KeyboardInterrupt.
-        raise (error.__cause__ or error) from None
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        with interruptible():
+            yield
     except (duckdb.Error, OSError) as error:
         reason = str(error).strip().splitlines()[0]
         if isinstance(error, duckdb.IOException | OSError) and ".parquet" not in reason:

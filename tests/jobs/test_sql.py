@@ -4,9 +4,11 @@ import csv
 import gc
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 import duckdb
 import pytest
@@ -132,10 +134,10 @@ def test_the_engine_spells_sizes_and_times_as_python_does(engine, numbers, units
     cells = (
         f"{engine_formats.count('n', context)}, {engine_formats.disk('n', context)}, duration(n)"
     )
-    for n, count, disk, time in engine.rows(
+    for n, count, disk, clock in engine.rows(
         f"select n, {cells} from unnest($numbers::bigint[]) t(n)", numbers=numbers
     ):
-        assert (count, time) == (scaled(n, PLAIN, units, convert), duration(n))
+        assert (count, clock) == (scaled(n, PLAIN, units, convert), duration(n))
         assert n <= 1 << 20 or disk == scaled(n / (1 << 20), MEGA, units, convert)
 
 
@@ -149,3 +151,19 @@ assert main(["spool", "repair", {str(QUEUE)!r}, "-o", {str(tmp_path / "out")!r}]
 assert not {{"duckdb", "pyarrow"}} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
+def test_a_signal_ends_a_query_quietly_and_leaves_no_folder(number, status, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    begun = tmp_path / "begun.csv"
+    query = f"copy jobs to '{begun}'; select sum(hash(range)) from range(1e15::bigint)"
+    command = [sys.executable, "-m", "slurmpack", "sql", QUEUE, "-q", query]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as process:
+        while not begun.exists() and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.3)
+        process.send_signal(number)
+        assert (process.stderr.read(), process.wait()) == (b"", status)
+    assert list(scratch.iterdir()) == []

@@ -337,7 +337,7 @@ def test_every_output_has_the_inputs_mode_and_owner(cli, tmp_path):
 
 
 def start_repair(folder, output="out", **options):
-    command = [sys.executable, "-m", "slurmpack", "spool", "repair", "-", "-o", output]
+    command = [sys.executable, "-Bm", "slurmpack", "spool", "repair", "-", "-o", output]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(command, cwd=folder, **pipes, **options)
 
