@@ -65,7 +65,7 @@ def test_the_tidy_tables_take_names_from_a_folder_among_the_paths(cli, tmp_path)
     parquet = pytest.importorskip("pyarrow.parquet")
     folder = state_folder("26.05")
     assert cli("export", folder, "-o", tmp_path / "out").status == 0
-    assert not (tmp_path / "out" / "job_state.parquet").exists()
+    assert (tmp_path / "out" / "job_state.parquet").exists()
     exported = parquet.read_table(tmp_path / "out" / "jobs.parquet")
     for jobs in (exported, slurmpack.read_tables(folder)["jobs"]):
         assert set(jobs["user"].to_pylist()) == {"user1", "user2"}
