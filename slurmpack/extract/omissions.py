@@ -18,6 +18,9 @@ METADATA = "capture header", "with any interface names, comments and link addres
 UNANSWERED = "request", "whose reply was lost, since the next reply would seem to answer it"
 LATE_COMMENT = "comment", "on messages that could be read only long after their packets"
 UNFIT = "message", "that could not be rewritten"
+OTHER_JOB = "description", "of other jobs in listings"
+OTHER_USER = "message", "about jobs of other or unknown users"
+UNTRIMMED = "message", "that may describe other jobs and could not be trimmed"
 
 Omission = str | tuple[str, str]
 """A noun, or a noun and the words after it."""

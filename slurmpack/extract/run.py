@@ -14,6 +14,7 @@ from slurmpack.extract.capture.rewriter import CaptureRewriter
 from slurmpack.extract.destination import Destination
 from slurmpack.extract.file_names import FileNames
 from slurmpack.extract.mapping import remembered_in
+from slurmpack.extract.other_jobs import OtherJobs
 from slurmpack.extract.pseudonyms import Pseudonyms
 from slurmpack.extract.stored import StoredFiles
 from slurmpack.garbage import rare_garbage_collection
@@ -91,7 +92,8 @@ class _Extraction:
         self._has_capture = False
         anonymizer = Anonymizer(pseudonyms, self._left_out) if pseudonyms else None
         self._names = FileNames(is_anonymous=bool(anonymizer))
-        shared = destination, self._names, request.filters, anonymizer, self._report
+        other_jobs = OtherJobs(request.filters, self._left_out)
+        shared = destination, self._names, request.filters, other_jobs, anonymizer, self._report
         self._stored = StoredFiles(*shared)
         self.captures = CaptureRewriter(*shared, self._options, self._left_out, request.annotate)
 
@@ -118,8 +120,11 @@ class _Extraction:
         where = request.output
         if self._destination.is_folder:
             where = f"{counted(self._destination.file_count, 'file')} in {where}"
-        done = Note(f"wrote {written} to {where}")
-        return [*request.filters.notes(), *self._left_out.notes(), done]
+        notes = [*request.filters.notes(), *self._left_out.notes()]
+        if count := self._stored.secret_files:
+            text = f"the output holds jobs' scripts and environments ({counted(count, 'file')})"
+            notes.append(Note(f"{text}, which are secrets; --anonymize empties them"))
+        return [*notes, Note(f"wrote {written} to {where}")]
 
     def _take(self, item: Recognised) -> None:
         kind, source = item

@@ -14,6 +14,7 @@ from slurmpack.errors import SlurmpackError
 from slurmpack.extract.bodies import Anonymizer
 from slurmpack.extract.destination import Destination
 from slurmpack.extract.file_names import FileNames
+from slurmpack.extract.other_jobs import OtherJobs
 from slurmpack.output.containers import write_container, write_empty_container
 from slurmpack.protocol import archive, queue, state
 from slurmpack.sources.filters import Filters
@@ -35,13 +36,16 @@ class StoredFiles:
         destination: Destination,
         names: FileNames,
         filters: Filters,
+        other_jobs: OtherJobs,
         anonymizer: Anonymizer | None,
         report: Callable[[Problem], None],
     ) -> None:
         self._destination, self._names, self._filters = destination, names, filters
-        self._anonymizer, self._report = anonymizer, report
+        self._other_jobs, self._anonymizer, self._report = other_jobs, anonymizer, report
         self._first_seen: Record | None = None
         self.written = 0
+        self.secret_files = 0
+        """How many scripts and environments were copied as they are."""
 
     def extract(self, kind: Kind, source: Input, events: Iterable[Event], options: Options) -> None:
         """`events` must not have been started."""
@@ -76,11 +80,12 @@ class StoredFiles:
             elif not (
                 filters.accepts_type(record.type)
                 if record.type == _ALWAYS_NEEDED
-                else filters.accepts(record)
+                else filters.accepts(record) and self._other_jobs.trim(record)
             ) or (anonymizer and not anonymizer.rewrite(record)):
                 continue
             else:
                 self.written += 1
+                self.secret_files += not anonymizer and record.type in state.BATCH_FILES
             if anonymizer and (record.channel == "archive" or record.type == "node_state"):
                 record.file = self._header_of(record)
             yield record

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import slurmpack
 from slurmpack.messages.state.nodes import SackdNode
 from slurmpack.protocol.state import TYPES
@@ -84,3 +86,23 @@ def test_a_damaged_script_is_not_shown_either(cli, tmp_path):
         outcome = cli(*command, path)
         assert outcome.status == 1
         assert "/bin" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "jobs"), [(["--job", 2023], [2023]), (["--user", 1002], [2024, 2025, 2026])]
+)
+def test_only_the_wanted_jobs_scripts_are_copied_and_a_note_says_so(cli, tmp_path, flags, jobs):
+    wanted = {f"hash.{n % 10}/job.{n}/{file}" for n in jobs for file in ("script", "environment")}
+
+    def extract(name, *more):
+        said = cli("extract", whole_folder("26.05"), *flags, *more, "-o", tmp_path / name).err
+        files = {path: data for path, data in contents(tmp_path / name).items() if "hash" in path}
+        assert files.keys() == wanted
+        return said, b"".join(files.values())
+
+    said, data = extract("plain")
+    assert f"holds jobs' scripts and environments ({len(wanted)} files)" in said
+    assert b"#!/bin" in data
+    said, data = extract("anonymous", "--anonymize")
+    assert "holds" not in said
+    assert not any(data)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from slurmpack.errors import EncodeError
 from slurmpack.extract import omissions
 from slurmpack.extract.bodies import Anonymizer
+from slurmpack.extract.other_jobs import OtherJobs
 from slurmpack.output.summaries import summarise
 from slurmpack.protocol import batches, rpc
 from slurmpack.protocol.batches import BATCHES, CODE_BYTES
@@ -52,8 +53,13 @@ class Message:
 
 class Builder:
     def __init__(
-        self, anonymizer: Anonymizer | None, left_out: omissions.Omissions, annotates: bool
+        self,
+        other_jobs: OtherJobs,
+        anonymizer: Anonymizer | None,
+        left_out: omissions.Omissions,
+        annotates: bool,
     ) -> None:
+        self._other_jobs = other_jobs
         self._anonymizer, self._left_out, self._annotates = anonymizer, left_out, annotates
         self._headers: dict[tuple[object, ...], tuple[bytes, bytes]] = {}
 
@@ -62,14 +68,21 @@ class Builder:
         number, record, anonymizer = message.number, message.record, self._anonymizer
         if number in BATCHES:
             return self._batch(message)
-        if not record or not anonymizer:
-            return message.frame.data if record else None
+        if not record:
+            return None
         header_end = len(message.frame.data) - len(record.raw)
-        if not anonymizer.rewrite(record):
+        bodies = [each.raw for each in message.records]
+        if not all(map(self._other_jobs.trim, message.records)):
+            return None
+        if not anonymizer and bodies == [each.raw for each in message.records]:
+            return message.frame.data
+        if anonymizer and not anonymizer.rewrite(record):
             return None
         if number not in VERSIONS and number not in PERSIST_INITS:
             return framed(typed(number, record.raw))
         try:
+            if not anonymizer:
+                return _with_new_bodies(message, record)
             before, after = self._header(message, record, header_end, anonymizer)
         except EncodeError:
             self._left_out[omissions.UNFIT] += 1
@@ -135,6 +148,15 @@ class Builder:
         if is_usual and (ends_in_token or not token) and len(self._headers) < _MOST_HEADERS:
             self._headers[key] = header
         return header
+
+
+def _with_new_bodies(message: Message, record: Record) -> bytes:
+    """An RPC's frame, with its header as it was."""
+    whole = rpc.layout_of(record.release).parse(message.frame.data, LENGTH_BYTES)
+    replies = zip(whole.node_replies, message.inner, strict=True)
+    whole.node_replies = [reply._replace(raw=each.raw) for reply, each in replies]
+    whole.raw = record.raw
+    return whole.frame()
 
 
 def _node_replies(

@@ -15,6 +15,7 @@ from slurmpack.extract.capture.selection import END, Selection
 from slurmpack.extract.capture.streams import Connection, Stream
 from slurmpack.extract.destination import Destination
 from slurmpack.extract.file_names import FileNames
+from slurmpack.extract.other_jobs import OtherJobs
 from slurmpack.sources.capture.containers import Packet, segment_runs
 from slurmpack.sources.capture.links import Segment
 from slurmpack.sources.capture.reader import CaptureReader
@@ -40,6 +41,7 @@ class CaptureRewriter:
         destination: Destination,
         names: FileNames,
         filters: Filters,
+        other_jobs: OtherJobs,
         anonymizer: Anonymizer | None,
         report: Callable[[Problem], None],
         options: Options,
@@ -52,7 +54,8 @@ class CaptureRewriter:
         """Whether every packet stays as it is, even one that is damaged or not Slurm's."""
         self.is_copying = False
         """Whether it does so with the capture that is being read."""
-        self._selection = Selection(filters, Builder(anonymizer, left_out, annotates), left_out)
+        builder = Builder(other_jobs, anonymizer, left_out, annotates)
+        self._selection = Selection(filters, other_jobs, builder, left_out)
         self._packets = PacketWriter(self._selection, anonymizer, left_out)
         self._selection.write_late = self._packets.write_late
         self._arrived: deque[_Item] = deque()

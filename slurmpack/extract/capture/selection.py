@@ -7,6 +7,7 @@ from collections.abc import Callable
 from slurmpack.extract import omissions
 from slurmpack.extract.capture.messages import Builder, Message
 from slurmpack.extract.capture.streams import Connection, Stream
+from slurmpack.extract.other_jobs import OtherJobs
 from slurmpack.protocol.batches import BATCHES
 from slurmpack.protocol.dbd import HANDSHAKES
 from slurmpack.protocol.replies import is_reply
@@ -25,7 +26,14 @@ WriteLate = Callable[[Stream, Message, bytes, list[str] | None], bool]
 class Selection:
     write_late: WriteLate
 
-    def __init__(self, filters: Filters, builder: Builder, left_out: omissions.Omissions) -> None:
+    def __init__(
+        self,
+        filters: Filters,
+        other_jobs: OtherJobs,
+        builder: Builder,
+        left_out: omissions.Omissions,
+    ) -> None:
+        self._other_jobs = other_jobs
         self._filters, self._builder, self._left_out = filters, builder, left_out
         self.is_filtering = filters.leaves_out
         self.written = 0
@@ -37,6 +45,8 @@ class Selection:
         stream.framed = message.frame.position + len(message.frame.data)
         if self.is_filtering:
             message.selected = {r.offset for r in message.records if self._filters.accepts(r)}
+            for record in message.records:
+                self._other_jobs.learn_owners(record)
         if request is message:
             stream.waiting.append(message)
             return
@@ -78,7 +88,8 @@ class Selection:
                 is_selected = bool(earlier.selected) or not self.is_filtering
                 self._left_out[omissions.UNANSWERED] += is_selected
         if not request.is_kept:
-            if not (self.is_filtering and is_persistent):
+            is_others = self._other_jobs.is_another_users(request.first)
+            if not (is_others or (self.is_filtering and is_persistent)):
                 self._keep_if_selected(stream, reply)
         elif is_persistent or reply.first.type not in self._filters.excluded_types:
             if reply.number in BATCHES:
@@ -95,16 +106,22 @@ class Selection:
             self._keep(stream, message, is_wanted)
 
     def _cut_down(self, message: Message) -> bool:
-        """Whether it stays. A batch keeps the items that pass, or all if only it passes itself."""
+        """Whether it stays. A batch keeps the items that pass, or else all of the wanted jobs."""
         excluded, record = self._filters.excluded_types, message.record
         passes = bool(record and record.offset in message.selected and record.type not in excluded)
         allowed = [item for item in message.inner if item.type not in excluded]
         items = [item for item in allowed if item.offset in message.selected]
+        if not (passes or items):
+            return False
+        other_jobs = self._other_jobs
         if message.number in BATCHES and message.inner:
-            if not allowed:
-                return False
-            message.inner = items or allowed
-        return passes or bool(items)
+            message.inner = list(filter(other_jobs.allows_in_batch, items or allowed))
+            others = sum(map(other_jobs.is_another_users, items))
+            self._left_out[omissions.OTHER_USER] += others
+            return bool(message.inner)
+        is_others = other_jobs.is_another_users(message.first)
+        self._left_out[omissions.OTHER_USER] += is_others
+        return not is_others
 
     def _keep(self, stream: Stream, message: Message, is_wanted: bool) -> None:
         if (data := self._builder.frame_of(message)) is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from slurmpack.messages.jobacctinfo import JobacctInfo
@@ -54,6 +54,28 @@ def _own_jobs(part: object) -> Iterator[JobSelector]:
         yield from map(JobSelector, job_ids_in(value) if isinstance(value, str) else [value])
 
 
+def jobs_in(
+    part: Any,
+    told: Iterable[JobSelector] = (),
+    on_record: Callable[[object, list[JobSelector]], None] | None = None,
+) -> list[JobSelector]:
+    """The jobs and steps in a part of a body, at any depth. The part's own job is first."""
+    named = list(told)
+    if isinstance(part, StepId):
+        named.append(JobSelector(part.job_id, None if part.step_id == NO_VAL else part.step_id))
+    elif isinstance(part, list):
+        if part and not isinstance(part[0], int | str):
+            named += (job for item in part for job in jobs_in(item, (), on_record))
+    elif dataclasses.is_dataclass(part):
+        named += _own_jobs(part)
+        for name in part.__dataclass_fields__:
+            if not isinstance(member := getattr(part, name), _WITHOUT_JOBS):
+                named += jobs_in(member, (), on_record)
+        if on_record:
+            on_record(part, named)
+    return named
+
+
 class JobFilter:
     """Learns from what it sees, so give it records in the order read."""
 
@@ -67,10 +89,10 @@ class JobFilter:
         """By type, the messages that were left out although they might name a selected job."""
 
     def accepts(self, record: Record) -> bool:
-        told = self._named_in(record.step_id)
+        told = jobs_in(record.step_id)
         for asked in record.request_jobs or ():
             told += map(JobSelector, job_ids_in(asked))
-        named = self._named_in(record.body, told)
+        named = jobs_in(record.body, told, self._learn_group)
         if record.channel == "archive":
             named += self._archived_job(record, named)
         return any(
@@ -78,6 +100,10 @@ class JobFilter:
             for job_id, step_id in named
             for selected in (job_id, self._groups.get(job_id, job_id))
         )
+
+    def selects(self, job_id: int) -> bool:
+        """Whether the job, or a step of it, is selected."""
+        return job_id in self._job_ids or job_id in self._groups
 
     def count_if_undecoded(self, record: Record) -> None:
         if record.body is None and record.raw and not record.step_id:
@@ -91,22 +117,6 @@ class JobFilter:
                 f"--job left out {counted(self._undecoded.total(), 'undecoded message')}, whose "
                 f"jobs it can't tell: {', '.join(types)}"
             )
-
-    def _named_in(self, part: Any, told: Iterable[JobSelector] = ()) -> list[JobSelector]:
-        """The jobs and steps in a part of a body, at any depth. The part's own job is first."""
-        named = list(told)
-        if isinstance(part, StepId):
-            named.append(JobSelector(part.job_id, None if part.step_id == NO_VAL else part.step_id))
-        elif isinstance(part, list):
-            if part and not isinstance(part[0], int | str):
-                named += (job for item in part for job in self._named_in(item))
-        elif dataclasses.is_dataclass(part):
-            named += _own_jobs(part)
-            for name in part.__dataclass_fields__:
-                if not isinstance(member := getattr(part, name), _WITHOUT_JOBS):
-                    named += self._named_in(member)
-            self._learn_group(part, named)
-        return named
 
     def _learn_group(self, part: object, named: list[JobSelector]) -> None:
         """The id of an array or a heterogeneous job selects its members, as in sacct."""
