@@ -112,6 +112,8 @@ def run(args: argparse.Namespace) -> int:
         for reason, job_ids in outcome.left_out.items() if outcome.losses or is_written else ():
             complain(f"left out {_listed(job_ids, 'job')}: {reason}")
     _summarise(outcome, args.output)
+    if args.action == "repair":
+        complain(_verdict(outcome))
     return DAMAGED if outcome.is_damaged else CLEAN
 
 
@@ -148,6 +150,15 @@ def _summarise(outcome: Outcome, output: str) -> None:
     complain(f"wrote {counted(outcome.jobs, 'job')} of release {outcome.release} to {output}")
     if outcome.has_list:
         complain(f"{side_paths(output)[1]} lists what was left out or changed, and where it is")
+
+
+def _verdict(outcome: Outcome) -> str:
+    lost = sorted(set(outcome.lost).union(*outcome.left_out.values()))
+    known = _listed(lost, "job") if lost else "no job"
+    if outcome.may_lack_jobs:
+        known += ", as far as the scripts tell"
+    held = _listed(sorted(outcome.held), "job") if outcome.held else "no job"
+    return f"lost {known}; held {held}"
 
 
 def _restoration(restored: Restored) -> str:

@@ -86,6 +86,7 @@ def test_the_dependant_of_a_lost_job_is_held_and_the_remains_are_saved(cli, tmp_
     assert status == 1
     assert "only the script is left of job 2022" in said
     assert "held job 2023: it waits for job 2022" in said
+    assert said.endswith(": lost job 2022, as far as the scripts tell; held job 2023\n")
     after = jobs_in(new)
     hold = {"priority": 0, "direct_set_prio": 1, "state_reason": 8}
     assert after.pop(2023).body == dataclasses.replace(before[2023].body, **hold)

@@ -52,7 +52,8 @@ class JobFile:
                 rows.append(row)
         kept = [row.facts for row in rows]
         self._kept_ids, outcome.jobs = {job.job_id for job in kept}, len(kept)
-        if self._salvage.file.gaps:
+        outcome.may_lack_jobs = bool(self._salvage.file.gaps)
+        if outcome.may_lack_jobs:
             self._choose_holds(kept, broken_arrays | jobs.arrays_short_of_tasks(kept))
         elif reasons:
             self._choose_holds(kept, broken_arrays)

@@ -34,6 +34,8 @@ class Outcome:
     """The ids of whole jobs, by the reason."""
     lost: list[int] = field(default_factory=list)
     """The jobs of which only a script is left."""
+    may_lack_jobs: bool = False
+    """Whether job_state is damaged. A job with no script, such as srun's, then leaves no trace."""
     held: dict[int, str] = field(default_factory=dict)
     restored: list[Restored] = field(default_factory=list)
     losses: Counter[str] = field(default_factory=Counter)
