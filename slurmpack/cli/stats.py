@@ -99,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         from slurmpack.reports.statistics.text import report_lines
 
-        lines = report_lines(statistics, tables, is_filtered=reading.filters.leaves_out)
+        lines = report_lines(statistics, tables, args.top, is_filtered=reading.filters.leaves_out)
         sys.stdout.writelines(f"{line}\n" for line in lines)
     draw(args, statistics, tables[0])
     return reading.status

@@ -7,7 +7,7 @@ import pytest
 
 import slurmpack
 from slurmpack.reports.statistics.totals import Totals, add_reply
-from tests.recordings import capture, each_capture
+from tests.recordings import busy, capture, each_capture
 from tests.statistics.traffic import START, code, exchange, rpc, write
 
 ACCESS_DENIED = 2002
@@ -178,3 +178,12 @@ def test_what_two_hosts_captured_counts_once_and_a_repeat_twice(stats, tmp_path)
     assert (total["count"], total["replies"], total["timed"]) == (10, 10, 10)
     write(tmp_path / "next-day.pcap", pings, ahead=86_400)
     assert stats(tmp_path)["total"]["count"] == 20
+
+
+def test_top_cuts_the_table_of_reply_types_too(cli):
+    path = busy("26.05") / "cluster.pcap.gz"
+    cut = cli("stats", path, "--by", "type", "--top", 4).out
+    _, *rows, more = cut.split("\n\n")[-1].splitlines()
+    _, *every = cli("stats", path, "--by", "type").out.split("\n\n")[-1].splitlines()
+    assert [row.split() for row in rows] == [row.split() for row in every[:4]]
+    assert more.startswith(f"({len(every) - 4} more;")

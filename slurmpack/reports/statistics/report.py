@@ -77,8 +77,8 @@ def is_telling(statistics: Statistics, by: Grouping) -> bool:
     return any(key != (None,) for key in statistics.resolved(by))
 
 
-def reply_rows(statistics: Statistics) -> list[Row]:
-    rows = _rows(("type",), statistics.reply_types, "count", None)
+def reply_rows(statistics: Statistics, top: int | None) -> list[Row]:
+    rows = _rows(("type",), statistics.reply_types, "count", top)
     return [{name: row[name] for name in ("type", "count", "bytes")} for row in rows]
 
 
@@ -155,7 +155,7 @@ def document(statistics: Statistics, tables: Iterable[Table]) -> Row:
         "total": total(statistics),
         "hidden_senders": statistics.hidden_senders,
         "tables": [found._asdict() for found in tables],
-        "replies": reply_rows(statistics),
+        "replies": reply_rows(statistics, None),
         "queues": [
             {
                 "source": source,

@@ -55,9 +55,9 @@ def label(row: Row, dimension: str) -> str | None:
 
 
 def report_lines(
-    statistics: Statistics, tables: Sequence[Table], *, is_filtered: bool
+    statistics: Statistics, tables: Sequence[Table], top: int | None, *, is_filtered: bool
 ) -> Iterator[str]:
-    total, replies = report.total(statistics), report.reply_rows(statistics)
+    total, replies = report.total(statistics), report.reply_rows(statistics, top)
     yield _headline(statistics, total)
     columns = _COLUMNS | _REPLY_COLUMNS if total["replies"] else _COLUMNS
     for table in tables:
@@ -71,6 +71,8 @@ def report_lines(
         yield ""
         rows = ((row["type"], row["count"], byte_size(row["bytes"])) for row in replies)
         yield from table_lines(("reply_type", "count", "bytes"), rows, left=("reply_type",))
+        if more := len(statistics.reply_types) - len(replies):
+            yield f"({more} more; --by type with no --top shows all)"
     for source, queue in statistics.queues.items():
         yield ""
         yield from _queue(source, queue, is_filtered)
