@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from slurmpack.messages.rpc.gres_state import gres_id
+
 _GRES = "gpu mps shard nic mic bandwidth gpumem gpuutil"
 _WORDS = (
     _GRES,
@@ -29,9 +31,4 @@ _WORDS = (
 SLURM_WORDS = frozenset(" ".join(_WORDS).split())
 
 
-def _gres_id(name: str) -> int:
-    """How Slurm numbers a generic resource. A name of up to four letters can be read from it."""
-    return sum(byte << 8 * (place % 4) for place, byte in enumerate(name.encode())) & 0xFFFFFFFF
-
-
-SLURM_GRES_IDS = frozenset(map(_gres_id, _GRES.split()))
+SLURM_GRES_IDS = frozenset(map(gres_id, _GRES.split()))
