@@ -33,6 +33,14 @@ _TIMING = "shown_start", "shown_end", "shown_state", "suspended", "elapsed"
 _OF_BOTH = {"job_key", "release", "is_described", *STEP_COLUMNS}
 _STEP_ORDER = f"(id_step - (id_step >> 31 << 32)) * {1 << 32} + coalesce(step_het_comp, {NO_VAL})"
 """As slurmdbd sorts them: the special steps are negative, and no component comes last."""
+_LINES_AT_ONCE = 50_000
+_STRETCHES = """
+    select min(place), max(place) from (
+        select place, sum(count(*) + 1) over (order by place) // $lines as stretch
+        from selected left join step_rows using (job_key) group by place
+    ) group by stretch order by stretch
+"""
+"""Spans of `place` whose lines are few enough to be sorted without going to the disk."""
 
 
 def sql_of(selection: Selection) -> str:
@@ -90,10 +98,12 @@ class Matches:
         if self._selection.steps:
             lines += f""" union all
                 select place, {_STEP_ORDER}, coalesce(time_start, 0), line from ({step_lines})"""
-        # Making wide lines and sorting them in one statement would not fit in DuckDB's memory.
-        self.engine.run(f"create or replace temp table lines as {lines}", **parameters)
-        order = "place, step_place nulls first, turn"
-        return self.engine.stream(f"select line from lines order by {order}")
+        for first, last in self.engine.rows(_STRETCHES, lines=_LINES_AT_ONCE):
+            # Making wide lines and sorting them in one statement would not fit in DuckDB's memory.
+            some = f"from ({lines}) where place between {first} and {last}"
+            self.engine.run(f"create or replace temp table lines as {some}", **parameters)
+            order = "place, step_place nulls first, turn"
+            yield from self.engine.stream(f"select line from lines order by {order}")
 
     def __iter__(self) -> Iterator[Match]:
         return self.with_attributes({}, {}, self.shown)
@@ -111,7 +121,9 @@ class Matches:
         if self._database.keeps_scripts:
             from slurmpack.jobs.scripts import with_scripts
 
-            jobs = with_scripts(jobs, self.engine, self._database)
+            scripted = with_scripts(jobs, self.engine, self._database)
+            self.engine.run(f"create or replace temp table scripted as from {scripted}")
+            jobs = "scripted"
         queries = (
             f"select *, json_array({is_job}, {', '.join(cells.values())}) as line from {rows}"
             for is_job, cells, rows in ((True, of_jobs, jobs), (False, of_steps, "shown_steps"))

@@ -17,6 +17,7 @@ import pytest
 
 import slurmpack
 from slurmpack.columnar import batches
+from slurmpack.jobs import matches
 from tests.recordings import REPOSITORY, busy, capture, lost
 from tests.tables.support import archive_of, archived
 
@@ -237,3 +238,10 @@ def test_a_folder_whose_export_wrote_no_table_is_not_an_empty_input(tmp_path, cl
     (tmp_path / ".slurmpack-unfinished" / "lock").touch()
     outcome = cli("report", tmp_path)
     assert (outcome.status, "its export is unfinished" in outcome.err) == (2, True)
+
+
+def test_lines_are_the_same_however_many_are_sorted_at_once(cli, monkeypatch):
+    arguments = "sacct", busy("26.05") / "state", "--array", "-DPo", "JobID,TotalCPU,MaxRSSNode"
+    expected = cli(*arguments)
+    monkeypatch.setattr(matches, "_LINES_AT_ONCE", 10)
+    assert cli(*arguments) == expected

@@ -9,7 +9,7 @@ import pytest
 
 import slurmpack
 from slurmpack.columnar import batches
-from slurmpack.jobs import JobDatabase, Selection
+from slurmpack.jobs import JobDatabase, Selection, matches
 from slurmpack.jobs.replay import fold
 from slurmpack.reports.sacct.arguments import parse_jobs
 from tests.jobs import reference
@@ -117,8 +117,8 @@ def test_copies_and_owners_are_those_of_the_plain_reference(seed, tmp_path):
 def answers(database, selections):
     found = []
     for selection in selections:
-        matches = database.select(selection)
-        found.append((list(matches), matches.untold, matches.hidden))
+        answer = database.select(selection)
+        found.append((list(answer), answer.untold, answer.hidden))
     return found
 
 
@@ -139,6 +139,7 @@ def test_any_mixture_gives_the_same_jobs_every_way(seed, tmp_path, cli, monkeypa
         plain.add(record)
     expected = answers(plain, selections)
     monkeypatch.setattr(batches, "SMALL_BYTES", 0)
+    monkeypatch.setattr(matches, "_LINES_AT_ONCE", 100)
     monkeypatch.setattr(fold, "_FACTS_AT_ONCE", 40)
     tables = assert_tables_hold(plain, slurmpack.read_tables(inputs))
     assert cli("export", inputs, "-o", exported, "--jobs", 1).status == 0

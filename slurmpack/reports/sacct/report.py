@@ -173,7 +173,8 @@ class Report:
             return f"(select *, 0 as steps_user, 0 as steps_sys {joined})"
         sums = ", ".join(f"sum({sql}) as steps_{kind}" for kind, sql in STEP_CPU_TIMES.items())
         totals = f"select job_key, {sums} from shown_steps group by job_key"
-        return f"({joined} left join ({totals}) using (job_key))"
+        self._matches.engine.run(f"create or replace temp table step_totals as {totals}")
+        return f"({joined} left join step_totals using (job_key))"
 
     def _columns(
         self, fields: Sequence[Field], glue: list[str], *, is_typed: bool, **parameters: object
