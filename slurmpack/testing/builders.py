@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 from slurmpack import messages
 from slurmpack.errors import EncodeError
@@ -145,7 +145,7 @@ def _refuse_unknown(values: dict[str, Any], codec: Codec[Any]) -> None:
     unknown = set(values)
     for release in (codec.release, *RELEASES):
         if unknown and (optional_codec(codec.cls, release) or not find(codec.cls)):
-            parts = nodes.walk(layout(cast(Any, codec.cls), release))
+            parts = nodes.walk(layout(codec.cls, release))  # type: ignore[arg-type]
             fields = (f for part in parts if isinstance(part, nodes.Struct) for f in part.fields)
             unknown -= {name for field in fields for name in field.name.split(".")}
     if unknown:

@@ -156,11 +156,12 @@ class Usage:
     def _count(self, parts: str) -> None:
         counts = ", ".join(f"count(*) filter ({test})" for test in _COUNTED.values())
         is_spread = "time_suspended > 0 and suspensions is null and (since, until) <> (first, last)"
+        is_shared = "node_count > 1" if "node" in self.by else "false"
         ((*found, unnamed, spread, shared, orphaned),) = self._engine.rows(
             f"""select {counts},
                 string_agg(distinct unnamed, ' ') filter (is_dated and is_in_range),
                 (select count(distinct job_key) from {parts} where {is_spread}),
-                (select count(distinct job_key) from {parts} where node_count > 1),
+                (select count(distinct job_key) from {parts} where {is_shared}),
                 (select count(*) from merged_jobs where id_job is null)
             from counted""",
             start=self._start,
