@@ -43,5 +43,6 @@ HEX_DUMP_BYTES = Limit("SLURMPACK_MAX_HEX_DUMP_BYTES", 64 * _MIB, "bytes in one 
 BITMAP_BITS = Limit("SLURMPACK_MAX_BITMAP_BITS", 1 << 22, "bits in one bitmap")
 HOSTS = Limit("SLURMPACK_MAX_HOSTS", 1 << 20, "hosts in one host list")
 NESTING = Limit("SLURMPACK_MAX_NESTING", 8, "levels of nesting")
+DATABASE_BYTES = Limit("SLURMPACK_MAX_DATABASE_BYTES", 256_000_000, "bytes of DuckDB's memory")
 OPEN_CONNECTIONS = Limit("SLURMPACK_MAX_OPEN_CONNECTIONS", 100_000, "open connections")
 EXPANSION = Limit("SLURMPACK_MAX_EXPANSION", 1000, "decompressed bytes per byte of input")

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from slurmpack import limits
 from slurmpack.columnar.text import escaped, unescaped
 from slurmpack.errors import OutputError, SlurmpackError
 from slurmpack.output import scratch
@@ -33,7 +34,6 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     # With nowhere to put an extension, even an explicit INSTALL fails before it connects.
     "extension_directory": os.path.join(os.devnull, "extensions"),
-    "memory_limit": "256MB",
     "preserve_insertion_order": False,
     # Each thread has buffers of its own, and with two a large sort runs out of memory.
     "threads": 1,
@@ -73,7 +73,8 @@ class Engine:
     def open(cls) -> Engine:
         with _explained():
             folder = tempfile.mkdtemp(prefix="slurmpack-")
-        connection = duckdb.connect(config=_SETTINGS | {"temp_directory": folder})
+        own = {"temp_directory": folder, "memory_limit": f"{limits.DATABASE_BYTES.value}B"}
+        connection = duckdb.connect(config=_SETTINGS | own)
         scratch.remove_with(connection, folder)
         connection.execute(f"""
             create schema {SCHEMA}; set parquet_metadata_cache = true;
@@ -213,6 +214,8 @@ def _explained() -> Iterator[None]:
     try:
         with interruptible():
             yield
+    except duckdb.OutOfMemoryException as error:
+        raise SlurmpackError(str(limits.DATABASE_BYTES.refusal())) from error
     except (duckdb.Error, OSError) as error:
         reason = str(error).strip().splitlines()[0]
         if isinstance(error, duckdb.IOException | OSError) and ".parquet" not in reason:

@@ -143,9 +143,10 @@ def _runnable(values: dict[str, Any]) -> dict[str, Any]:
 
 def _refuse_unknown(values: dict[str, Any], codec: Codec[Any]) -> None:
     unknown = set(values)
+    cls: type = codec.cls
     for release in (codec.release, *RELEASES):
-        if unknown and (optional_codec(codec.cls, release) or not find(codec.cls)):
-            parts = nodes.walk(layout(codec.cls, release))  # type: ignore[arg-type]
+        if unknown and (optional_codec(cls, release) or not find(cls)):
+            parts = nodes.walk(layout(cls, release))
             fields = (f for part in parts if isinstance(part, nodes.Struct) for f in part.fields)
             unknown -= {name for field in fields for name in field.name.split(".")}
     if unknown:

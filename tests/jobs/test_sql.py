@@ -167,3 +167,9 @@ def test_a_signal_ends_a_query_quietly_and_leaves_no_folder(number, status, tmp_
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == (b"", status)
     assert list(scratch.iterdir()) == []
+
+
+def test_running_out_of_the_database_s_memory_names_the_limit(cli, monkeypatch):
+    monkeypatch.setenv("SLURMPACK_MAX_DATABASE_BYTES", "500000")
+    outcome = cli("sacct", QUEUE)
+    assert (outcome.status, "set SLURMPACK_MAX_DATABASE_BYTES" in outcome.err) == (2, True)

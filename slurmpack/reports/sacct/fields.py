@@ -92,7 +92,7 @@ def _resource(name: str, kind: Kind, column: str, tres_id: int, *widths: int) ->
     )
     yield Field(name, widths[0], kind, None, value)
     if widths[1:]:
-        yield Field(f"{name}Node", widths[1], f.HOST, None, paired(node, "nodelist"))
+        yield Field(f"{name}Node", widths[1], f.HOST, None, node)
         yield Field(f"{name}Task", widths[2], f.NUMBER, None, f"below({task}, {NO_VAL})")
 
 
@@ -109,7 +109,7 @@ def _tres_usage(direction: str) -> Iterator[Field]:
             len(name),
             kind,
             None,
-            paired(column, "nodelist") if kind is f.TRES_NODES else column,
+            column,
         )
 
 

@@ -68,6 +68,9 @@ class Kind(NamedTuple):
     """What ends text that is cut to its width. None for numbers, which sacct lets overflow."""
     sql: Callable[[str, Context], str] | None = None
     """SQL that spells a column of values, in place of `text`."""
+    reads_nodelist: bool = False
+    """Whether `text` gets the step's node list after the cell and a space. The list can be long,
+    so the database sends it only once for each line."""
 
 
 def _number(spell: Callable[[int, Style], str], typed: Callable[[int], Any] | None = int) -> Kind:
@@ -176,8 +179,8 @@ STATE = _pair(
 )
 REASON = _pair(lambda n, release, _: None if n is None else reason(n, as_release(release)))
 RESERVATION = _pair(lambda id_, cluster, context: context.names.reservation(cluster or None, id_))
-HOST = _pair(lambda position, nodelist, _: nth_host(nodelist, position))
+HOST = _pair(lambda place, nodelist, _: nth_host(nodelist, place))._replace(reads_nodelist=True)
 ALLOCATION = Kind(_allocation)
 TRES_TASKS = Kind(lambda text, context: _listed(text, context, lambda _, task: task))
-TRES_NODES = Kind(_tres_nodes)
+TRES_NODES = Kind(_tres_nodes, reads_nodelist=True)
 EXPANDED_PATH = Kind(lambda arguments, _: patterns.expanded(arguments))

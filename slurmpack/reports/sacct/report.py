@@ -17,7 +17,7 @@ from slurmpack.reports.sacct.fields import BY_NAME, STEP_CPU_TIMES, Field, style
 from slurmpack.reports.sacct.formats import Context, Kind, Style
 from slurmpack.terminal import printable
 
-_REMEMBERED_CELLS = 1 << 14
+_REMEMBERED_CELLS, _LONGEST_REMEMBERED = 1 << 14, 256
 _SHORTCOMING = f"""case
     when id_job is null then 'orphaned'
     when is_described then ''
@@ -64,16 +64,19 @@ def _sums_steps(fields: Sequence[Field]) -> bool:
     return any(field.kind is formats.MICROSECONDS for field in fields)
 
 
-class _Spelled(dict[str, Any]):
-    """Spells each distinct cell once."""
+class _Spelled(dict[Any, str]):
+    """Spells each distinct cell once. A key is a cell, or a cell and its step's node list."""
 
-    def __init__(self, spell: Callable[[str], Any]) -> None:
+    def __init__(self, spell: Callable[[str], str]) -> None:
         self._spell = spell
 
-    def __missing__(self, cell: str) -> Any:
+    def __missing__(self, key: str | tuple[str, str]) -> str:
         if len(self) > _REMEMBERED_CELLS:
             self.clear()
-        self[cell] = spelled = self._spell(unescaped(cell))
+        text = key if isinstance(key, str) else key[0] and " ".join(key)
+        spelled = self._spell(unescaped(text))
+        if len(text) <= _LONGEST_REMEMBERED:
+            self[key] = spelled
         return spelled
 
 
@@ -112,18 +115,18 @@ class Report:
             if not glued
         ]
         glue = ["$delimiter" if glued else "chr(0)" for glued in is_glued]
-        for columns in self._columns(fields, glue, is_typed=False, delimiter=layout.delimiter):
-            cells = (spell(column) for spell, column in zip(spellers, columns, strict=True))
+        some = self._columns(fields, glue, is_typed=False, delimiter=layout.delimiter)
+        for *columns, nodelists in some:
+            cells = (spell(each, nodelists) for spell, each in zip(spellers, columns, strict=True))
             yield layout.lines(zip(*cells, strict=True))
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
         fields = [styled(field, self.context.style) for field in columns]
         for some in self._columns(fields, ["chr(0)"] * len(fields), is_typed=True):
-            for cells in zip(*some, strict=True):
-                yield [
-                    self._value(f.kind, unescaped(c)) for f, c in zip(fields, cells, strict=True)
-                ]
+            for *cells, nodelist in (map(unescaped, line) for line in zip(*some, strict=True)):
+                pairs = zip(fields, cells, strict=True)
+                yield [self._value(field.kind, cell, nodelist) for field, cell in pairs]
 
     def jobs(self, of_jobs: Mapping[str, str], of_steps: Mapping[str, str]) -> Iterator[Match]:
         """Also where only steps were asked for. The arguments give attributes, as in `Field`."""
@@ -179,10 +182,13 @@ class Report:
     def _columns(
         self, fields: Sequence[Field], glue: list[str], *, is_typed: bool, **parameters: object
     ) -> Iterator[list[list[str]]]:
-        """The cells of some lines at a time. `glue` is SQL for what comes before each cell.
+        """The cells of some lines at a time, and last their node lists if a field reads those.
 
-        Splitting one text at its NULs is faster than fetching each cell.
+        `glue` is SQL for what comes before each cell. Splitting one text at its NULs is faster
+        than fetching each cell.
         """
+        nodelist = "nodelist" if any(field.kind.reads_nodelist for field in fields) else None
+        fields, glue = [*fields, Field("", 0, formats.TEXT, None, nodelist)], [*glue, "chr(0)"]
         jobs = self._job_lines("(from shown_jobs where has_line)", sums_steps=_sums_steps(fields))
         if self.context.style.expands_arrays:
             jobs = f"""(
@@ -216,12 +222,14 @@ class Report:
             return kind.sql(value, self.context)
         return value if kind.typed else f"replace({value}::varchar, chr(0), '{MARK}00')"
 
-    def _text_speller(self, kind: Kind) -> Callable[[list[str]], Any]:
+    def _text_speller(self, kind: Kind) -> Callable[[list[str], list[str]], Any]:
         if text := kind.text:
             spelled = _Spelled(lambda cell: printable((cell and text(cell, self.context)) or ""))
-            return lambda cells: map(spelled.__getitem__, cells)
+            if kind.reads_nodelist:
+                return lambda *columns: map(spelled.__getitem__, zip(*columns, strict=True))
+            return lambda cells, _: map(spelled.__getitem__, cells)
 
-        def checked(cells: list[str]) -> Any:
+        def checked(cells: list[str], _: list[str]) -> Any:
             if kind.typed:
                 return cells
             # A TRES that goes by its id sorts first, in its cell and among cells.
@@ -233,12 +241,13 @@ class Report:
 
         return checked
 
-    def _value(self, kind: Kind, cell: str) -> Any:
+    def _value(self, kind: Kind, cell: str, nodelist: str) -> Any:
         if not cell or (kind is formats.NODELIST and cell == formats.UNASSIGNED):
             return None
         if kind is formats.MICROSECONDS and not self._selection.steps:
             return None
         if not kind.typed:
+            cell = f"{cell} {nodelist}" if kind.reads_nodelist else cell
             return (kind.text(cell, self.context) or None) if kind.text else cell
         try:
             return kind.typed(float(cell) if "." in cell else int(cell))  # type: ignore[arg-type]
