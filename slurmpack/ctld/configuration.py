@@ -59,7 +59,7 @@ class Configuration:
             "PriorityType": "priority/basic",
             "SelectType": "select/cons_tres",
             "SlurmUser": os.geteuid(),  # 26.05 refuses the name "nobody".
-            # sstat then asks one node, and names the others, which is how the fake tells them apart.
+            # sstat then asks one node and names the others, by which the fake tells them apart.
             "TreeWidth": 1,
             **config,
         }

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from slurmpack.dbd.associations import Values
 from slurmpack.dbd.database import ASSOCIATION, QOS, UNITS, WCKEY, Database
 from slurmpack.dbd.errors import Refusal
 from slurmpack.jobs import allocations
@@ -27,14 +26,16 @@ _OWN_JOBS = """
     select allocations.* from allocations, served where coalesce(cluster, usual) = name"""
 JOBS_USAGE = f"""
     with shares as (
-        select {{}} as id, {{}} as id_alt, resources, sum(seconds) as seconds, sum(active) as active,
+        select {{}} as id, {{}} as id_alt, resources,
+            sum(seconds) as seconds, sum(active) as active,
             sum(if(seconds = 0, 1, seconds / (last - first)) * joules) as joules
         from parts_of('own_jobs') where has_run group by all
     )
     select id, id_alt, entry.id as id_tres, sum(allocated_seconds(entry, seconds, active)) as amount
     from (select *, unnest(tres_entries(resources)) as entry from shares) group by all
     union all
-    select id, id_alt, {ENERGY}, round(sum(joules))::hugeint from shares where joules > 0 group by all"""
+    select id, id_alt, {ENERGY}, round(sum(joules))::hugeint
+    from shares where joules > 0 group by all"""
 """As `report` adds it up, within `periods`. It takes two expressions to group by."""
 
 

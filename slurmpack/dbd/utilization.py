@@ -36,7 +36,8 @@ _HOURS = f"""
         from ({JOBS_USAGE.format("period_start", "list_contains($reserved, id_resv)")})
         where id_alt is not true
         union all by name
-        select period_start as hour, 'outage' as kind, entry.id, -entry.count::hugeint * held as amount
+        select period_start as hour, 'outage' as kind, entry.id,
+            -entry.count::hugeint * held as amount
         from (
             select period_start, unnest(tres_entries(resources)) as entry,
                 least(until, ended) - greatest(since, began) as held
@@ -86,7 +87,7 @@ class _Stretch(NamedTuple):
 
 
 def utilization(usage: Usage, start: int, end: int) -> list[Values]:
-    """No rows if jobs ran at a time for which the input has neither a sum nor the cluster's size."""
+    """No rows if jobs ran at a time for which the input lacks both a sum and the size."""
     span = usage.whole_hours(start, end)
     rows, gaps = usage.archived(CLUSTER, span, "id_tres", _COLUMNS)
     reservations = usage.database.reservations_of(usage.cluster)

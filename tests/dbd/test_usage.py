@@ -89,7 +89,9 @@ def test_a_state_folder_is_served_as_sacct_and_report_show_it(name, cli):
     with FakeDbd(state, auth="none") as fake, client_of(fake) as dbd:
         seconds, jobs = shares(fake, ALWAYS), dbd.jobs(duplicates=True)
     ours = {user: each["cpu"] for (_, user), each in seconds.items() if user and each}
-    assert ours == {r["user"]: r["allocated_seconds"]["cpu"] for r in rows if r["allocated_seconds"]}
+    assert ours == {
+        r["user"]: r["allocated_seconds"]["cpu"] for r in rows if r["allocated_seconds"]
+    }
     assert name != "22.05" or ours["user1"] == 218
     served_lines = [f"{j.jobid}|{j.elapsed}" for j in jobs]
     served_lines += (f"{step.step_id}|{step.elapsed}" for j in jobs for step in j.steps)
