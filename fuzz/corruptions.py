@@ -15,11 +15,14 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
 from slurmpack.cli.main import build_parser, main
+from slurmpack.jobs.record_types import TABLES_READ
 from slurmpack.messages.catalog import all_types
+from slurmpack.output import scratch
 from slurmpack.protocol.state import TOP_FILES as STATE_TYPES
 from tests.recordings import busy, busy_names, capture, capture_names
 
@@ -66,7 +69,9 @@ def confined_status(arguments: list[str]) -> int:
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     try:
-        os._exit(main(arguments))
+        status = main(arguments)
+        scratch.remove_all()
+        os._exit(status)
     except BaseException:
         print(traceback.format_exc(limit=-3), file=terminal, flush=True)
         os._exit(CRASHED)
@@ -96,6 +101,11 @@ def run() -> int:
     # Imported once here rather than in each child.
     build_parser()
     all_types()
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # As `main` chooses under a limit.
+    for module in ("columnar.batches", "jobs.intake", "jobs.replay.fold"):
+        import_module(f"slurmpack.{module}")
+    for table in TABLES_READ:
+        import_module("slurmpack.columnar.schemas").schema_of(table)
     folder = Path(tempfile.mkdtemp(prefix="slurmpack-corruptions-"))
     seeds = range(args.first_seed, args.first_seed + args.cases)
     case = partial(run_case, fixtures_by_kind(), folder)

@@ -98,12 +98,18 @@ def nulls(kind: pa.DataType, count: int) -> pa.Array:
 
 def repeated(value: str | None, kind: pa.DataType, count: int) -> pa.Array:
     """Batches share one array, so a constant column takes no time and next to no memory."""
-    return _repeated(value, kind, 1 << count.bit_length()).slice(0, count)
+    size = 1 << count.bit_length()
+    return (_nulls(kind, size) if value is None else _repeated(value, size)).slice(0, count)
 
 
-@lru_cache(maxsize=128)
-def _repeated(value: str | None, kind: pa.DataType, count: int) -> pa.Array:
-    return pa.nulls(count, kind) if value is None else pa.repeat(texts([value])[0], count)
+@lru_cache(maxsize=64)
+def _nulls(kind: pa.DataType, count: int) -> pa.Array:
+    return pa.nulls(count, kind)
+
+
+@lru_cache(maxsize=8)  # Each file has a path of its own, which is soon of no more use.
+def _repeated(value: str, count: int) -> pa.Array:
+    return pa.repeat(texts([value])[0], count)
 
 
 def is_constant(array: pa.Array) -> bool:

@@ -89,6 +89,18 @@ class Engine:
         self._cursors.add(other)
         return other
 
+    @contextmanager
+    def sharing_memory(self) -> Iterator[None]:
+        """While input is decoded, half of DuckDB's memory is left to the decoder."""
+        import pyarrow as pa
+
+        self.run(f"set memory_limit = '{limits.DATABASE_BYTES.value // 2}B'")
+        try:
+            yield
+        finally:
+            pa.default_memory_pool().release_unused()
+            self.run(f"set memory_limit = '{limits.DATABASE_BYTES.value}B'")
+
     def interrupt(self) -> None:
         """From any thread: makes what is running here, or on a cursor, raise SlurmpackError."""
         self.connection.interrupt()

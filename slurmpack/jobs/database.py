@@ -99,13 +99,14 @@ class JobDatabase:
 
         reading = self._begin(Reading(self.names, self._likely_cluster))
         found = recognised_inputs(inputs.others, options, passed_over=inputs.table_files)
-        for item in batches(found, options, filters, self._intake(others)):
-            if isinstance(item, Batch):
-                self._store([item], reading)
-                if item.table in others[0]:
-                    _hand_over(item.table, [item.rows], others[1])
-            else:
-                report(item)
+        with self.engine.sharing_memory():
+            for item in batches(found, options, filters, self._intake(others)):
+                if isinstance(item, Batch):
+                    self._store([item], reading)
+                    if item.table in others[0]:
+                        _hand_over(item.table, [item.rows], others[1])
+                else:
+                    report(item)
         self._end(reading)
 
     def open_tables(
