@@ -28,7 +28,7 @@ USAGE = [
     for part in ("ave", "max", "min", "tot")
 ]
 _JOBS_PER_ROUND = 100
-_FIRST_ID, _SECONDS_PER_JOB, _ROWS_PER_ROUND = 10_000_000, 3, 2000
+_FIRST_ID, _SECONDS_PER_JOB, _ROWS_PER_ROUND = 10_000_000, 3, 700 * STEPS_PER_JOB
 FIRST_JOB_ID = _FIRST_ID + 1000
 # The later digits of a large count in a TRES text, of CPU time, and of a name.
 _NOISY = re.compile(rb"=[1-9]([0-9]{3,})|\0[\6\7][1-9]([0-9]{4,5})(?=\0)|[a-z]-([0-9]+)")
