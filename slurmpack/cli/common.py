@@ -47,6 +47,18 @@ def count_argument(text: str) -> int:
 release_argument = argument_type(as_release)
 
 
+def add_action(actions: Any, name: str, description: str) -> argparse.ArgumentParser:
+    """Adds an action, such as `repair`, listed under its description's first sentence."""
+    action: argparse.ArgumentParser = actions.add_parser(
+        name,
+        help=description[0].lower() + description[1:].partition(".\n")[0],
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    return action
+
+
 def add_inputs(parser: argparse.ArgumentParser, *, verbose_shows: str = _MINOR_NOTES) -> None:
     parser.add_argument(
         "paths",

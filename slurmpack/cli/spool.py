@@ -18,6 +18,7 @@ from collections import Counter
 from slurmpack.cli import rebuild
 from slurmpack.cli.common import (
     Run,
+    add_action,
     add_filters,
     add_force,
     add_release,
@@ -67,13 +68,7 @@ example:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, description in _ACTIONS.items():
-        action = actions.add_parser(
-            name,
-            help=description[0].lower() + description[1:].partition(".\n")[0],
-            description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        action = add_action(actions, name, description)
         meaning = "a queue, plain or compressed, the folder that holds it, or -"
         if name == "merge":
             action.add_argument("paths", nargs="+", metavar="PATH", help=meaning)

@@ -14,7 +14,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterable
 
-from slurmpack.cli.common import Run, add_list, add_verbose, release_argument
+from slurmpack.cli.common import Run, add_action, add_list, add_verbose, release_argument
 from slurmpack.cli.main import CLEAN, DAMAGED, complain
 from slurmpack.cli.names import add_names, flagged_names
 from slurmpack.errors import SlurmpackError
@@ -56,13 +56,7 @@ example:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     for name, description in _ACTIONS.items():
-        action = actions.add_parser(
-            name,
-            help=description[0].lower() + description[1:].partition(".\n")[0],
-            description=description,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        action = add_action(actions, name, description)
         action.add_argument("path", metavar="FOLDER", help="the state folder")
         action.add_argument("-o", "--output", required=True, metavar="NEW", help="the new folder")
         add_verbose(action)
