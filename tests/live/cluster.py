@@ -20,6 +20,7 @@ def run_in_cluster(script, *, extra_conf="", scenario=""):
     `slurmpack` on its PATH. It shares the caller's files, except for /srv, which is the cluster's:
     node n1 has its sockets in /srv/spool-n1, and slurmctld its queue in /srv/state.
     `await COMMAND...` repeats a command until it succeeds.
+    `start_capture FILE FILTER` and `stop_capture` run tcpdump, and fail if it drops a packet.
     `scenario` is bash that redefines some of record-cluster's functions.
     """
     preamble = f"""
@@ -28,6 +29,16 @@ def run_in_cluster(script, *, extra_conf="", scenario=""):
         await() {{
           for _ in $(seq 240); do "$@" >/dev/null 2>&1 && return; sleep 0.25; done
           echo "gave up on: $*" >&2; return 1
+        }}
+        # On a busy machine, a few connections at once overflow tcpdump's default buffer.
+        start_capture() {{
+          tcpdump -Z root -i lo -B 65536 -U -w "$@" 2>/srv/tcpdump.log &
+          capture=$!; await grep -q listening /srv/tcpdump.log
+        }}
+        stop_capture() {{
+          sleep 2.5  # The kernel hands packets over once a second.
+          kill $capture; wait $capture || true
+          cat /srv/tcpdump.log >&2; grep -q '^0 packets dropped by kernel' /srv/tcpdump.log
         }}
     """
     with tempfile.TemporaryDirectory(prefix="slurmpack-cluster-") as scratch:

@@ -9,10 +9,10 @@ from tests.live.cluster import run_in_cluster
 pytestmark = pytest.mark.live
 
 SCRIPT = """
-    tcpdump -Z root -i lo -U -w {folder}/pcap tcp and not port 3306 2>/srv/tcpdump.log & capture=$!
+    start_capture {folder}/pcap 'tcp and not port 3306'
     strace -f -ttt -yy -xx -s 1000000 -e trace=read,write,close -o {folder}/strace \\
         -p "$(cat /srv/slurmd-n1.pid)" 2>/srv/strace.log & tracer=$!
-    await grep -q listening /srv/tcpdump.log; await grep -q attached /srv/strace.log
+    await grep -q attached /srv/strace.log
     cd /srv/work; echo small >file
 
     sbatch --test-only -N2 --wrap true
@@ -29,7 +29,7 @@ SCRIPT = """
     scontrol requeue $held || true
     scancel -u root
 
-    sleep 3; kill $capture $tracer; wait $capture $tracer || true
+    stop_capture; kill $tracer; wait $tracer || true
 """
 
 

@@ -11,8 +11,7 @@ pytestmark = pytest.mark.live
 
 WORKLOAD = r"""
     cd /srv/work
-    tcpdump -Z root -i lo -U -w {folder}/dbd.pcap tcp port 6819 2>tcpdump.log & capture=$!
-    await grep -q listening tcpdump.log
+    start_capture {folder}/dbd.pcap 'tcp port 6819'
     state() {{ [[ $(squeue -h -j $1 -o %T) == $2 ]]; }}
     has_step() {{ squeue -h -s -j $1 -o %i | grep -q "$1.0"; }}
     submit() {{ sbatch --parsable -o /dev/null "$@"; }}
@@ -58,7 +57,7 @@ WORKLOAD = r"""
     ask truncated -D -T $window -P -o JobID,Start,End,Elapsed,Suspended,CPUTimeRAW
     for flags in {filters}; do ask "filter $flags" -P -o JobID,Submit $flags; done
     for flags in {het_filters}; do sacct -P -o JobID $flags >"{folder}/het $flags"; done
-    sleep 2; kill $capture; wait
+    stop_capture
 """
 FILTERS = ("-N n1", "-D -N n[2-3]", "-i 2-3", "-X -I 1", "-k 20", "-k 1 -K 1-0", "-X -F SchedMain")
 FILTERS += ("-X --reason BeginTime", "--dup --gr 0 --alloc --nam=paused,het")

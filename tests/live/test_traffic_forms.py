@@ -11,16 +11,15 @@ pytestmark = pytest.mark.live
 QUERIES = 12
 SCRIPT = """
     cd {folder}
-    tcpdump -i lo -s 0 -U --immediate-mode -Z root -w pcap 'tcp port 6817' 2>tcpdump.log & dumper=$!
+    start_capture pcap 'tcp port 6817'
     strace {flags} -s 1000000 -e trace=%network,read,write,writev,close -o daemon \\
         -p "$(pidof slurmctld | cut -d' ' -f1)" 2>strace.log & tracer=$!
-    await grep -q listening tcpdump.log
     await grep -q attached strace.log
     scontrol setdebugflags +NetworkRaw && scontrol setdebug verbose
     seq {queries} | xargs -P 4 -I N scontrol show job N >/dev/null 2>&1 || true
     strace -f -ttt -yy -xx -s 1000000 -e trace=%network,read,write,writev,close -o client sinfo
     scontrol setdebugflags -NetworkRaw
-    sleep 1; kill -INT $tracer $dumper; wait $tracer $dumper || true
+    stop_capture; kill -INT $tracer; wait $tracer || true
     cp "$(scontrol show config | awk '/^SlurmctldLogFile/ {{print $3}}')" log
 """
 
