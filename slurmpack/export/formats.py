@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from typing import IO, Any, Protocol
 
@@ -24,10 +25,13 @@ _VALUES_AT_ONCE = 1 << 14
 _SAMPLED_ROWS, _TELLING_BYTES = 1000, 1 << 14
 
 
-class Part(Protocol):
+class Writer(Protocol):
     def __init__(self, file: IO[bytes], first: pa.Table) -> None: ...
     def write(self, rows: pa.Table) -> None: ...
     def close(self) -> None: ...
+
+
+class Part(Writer, Protocol):
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None: ...
 
@@ -53,11 +57,24 @@ class ParquetPart:
     @staticmethod
     def join(paths: Sequence[str], output: IO[bytes]) -> None:
         groups = (rows for path in paths for rows in _row_groups(path))
-        first = next(groups)
-        with pa.OSFile(os.fsencode(output.name), "wb") as file, _parquet(file, first) as writer:
-            for rows in filter(len, chain([first], groups)):
-                writer.write_table(rows)
-        add_checksums(output.name)
+        with closing(ParquetFile(output, first := next(groups))) as file:
+            for rows in chain([first], groups):
+                file.write(rows)
+
+
+class ParquetFile:
+    def __init__(self, file: IO[bytes], first: pa.Table) -> None:
+        self._path, self._file = file.name, pa.OSFile(os.fsencode(file.name), "wb")
+        self._writer = _parquet(self._file, first)
+
+    def write(self, rows: pa.Table) -> None:
+        if len(rows):
+            self._writer.write_table(rows)
+
+    def close(self) -> None:
+        with self._file:
+            self._writer.close()
+        add_checksums(self._path)
 
 
 def _row_groups(path: str) -> Iterator[pa.Table]:
@@ -215,3 +232,5 @@ def _for_text(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 FORMATS: dict[str, type[Part]] = {"parquet": ParquetPart, "csv": CsvPart, "jsonl": JsonLinesPart}
+WHOLE_FILES: dict[str, type[Writer]] = {**FORMATS, "parquet": ParquetFile}
+"""For a table that is written in one piece."""

@@ -135,9 +135,9 @@ class Export:
         if self._settings.filters.leaves_out:
             names = tidy.of_its_jobs(names, database)
         of_names = [(NAMES, batch_of(NAMES, names).rows)] if names else []
-        parts = write_tables(work, chain(of_names, tidy.tidy_rows(database)), format_)
+        tables |= write_tables(work, chain(of_names, tidy.tidy_rows(database)), format_)
         database.engine.connection.close()
-        return tables | self._merged(in_this_process, [parts], format_)
+        return tables
 
     def _merged(
         self, runner: Runner, parts: Iterable[dict[str, str]], format_: str

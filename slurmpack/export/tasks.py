@@ -15,7 +15,7 @@ import pyarrow as pa
 from slurmpack.columnar.batches import batches
 from slurmpack.columnar.schemas import Batch
 from slurmpack.errors import DecodeError, OutputError
-from slurmpack.export.formats import FORMATS, Part
+from slurmpack.export.formats import FORMATS, WHOLE_FILES, Writer
 from slurmpack.export.inputs import Share
 from slurmpack.garbage import rare_garbage_collection
 from slurmpack.jobs.intake import Intake
@@ -56,10 +56,10 @@ class Result(NamedTuple):
 class _Output:
     """Holds rows until they make a row group of a useful size."""
 
-    def __init__(self, folder: str, format_: str, files: ExitStack) -> None:
-        self._folder, self._format, self._files = folder, format_, files
+    def __init__(self, folder: str, writer: type[Writer], files: ExitStack) -> None:
+        self._folder, self._writer, self._files = folder, writer, files
         self.paths: dict[str, str] = {}
-        self._parts: dict[str, Part] = {}
+        self._parts: dict[str, Writer] = {}
         self._held: dict[str, list[pa.RecordBatch]] = {}
         self._sizes: dict[str, int] = {}
 
@@ -83,18 +83,18 @@ class _Output:
         if table not in self._parts:
             path = self.paths[table] = os.path.join(self._folder, f"{table}.part")
             file = self._files.enter_context(open(path, "wb"))  # noqa: SIM115
-            self._parts[table] = FORMATS[self._format](file, rows)
+            self._parts[table] = self._writer(file, rows)
             self._files.callback(self._parts[table].close)
         self._parts[table].write(rows)
 
 
 @contextmanager
-def _output(work_folder: str, format_: str) -> Iterator[_Output]:
+def _output(work_folder: str, writer: type[Writer]) -> Iterator[_Output]:
     # Freeing one large allocation raises glibc's threshold for returning memory to the kernel.
     # The decoder's arrays are then reused, not mapped afresh for every block.
     np.empty(30 << 20, np.uint8)
     with _writing_in(work_folder), ExitStack() as files:
-        output = _Output(tempfile.mkdtemp(dir=work_folder), format_, files)
+        output = _Output(tempfile.mkdtemp(dir=work_folder), writer, files)
         yield output
         output.finish()
 
@@ -122,8 +122,8 @@ def read_share(
     inputs = map(progress.follow, share.inputs(settings.options))
     intake = Intake(settings.show_secrets, names := Names())
     with (
-        _output(work_folder, settings.format) as output,
-        _output(work_folder, "parquet") as of_jobs,
+        _output(work_folder, FORMATS[settings.format]) as output,
+        _output(work_folder, FORMATS["parquet"]) as of_jobs,
     ):
         for item in batches(inputs, settings.options, filters, intake):
             if isinstance(item, Batch):
@@ -169,8 +169,8 @@ class _Progress:
 def write_tables(
     work_folder: str, rows: Iterable[tuple[str, pa.RecordBatch]], format_: str
 ) -> dict[str, str]:
-    """Returns each table's one part."""
-    with _output(work_folder, format_) as output:
+    """Returns each table's file."""
+    with _output(work_folder, WHOLE_FILES[format_]) as output:
         for table, some in rows:
             output.add(table, some)
     return output.paths
