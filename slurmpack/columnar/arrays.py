@@ -6,7 +6,7 @@ long as decoding 200,000 messages.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cache, lru_cache
 from typing import Any
 
@@ -82,14 +82,19 @@ def present(values: Sequence[object]) -> Mask:
     return np.array([value is not None for value in values], bool)
 
 
+def offsets_between(values: Sequence[Sized | None]) -> Numbers:
+    return offsets_of(np.array([len(value) if value else 0 for value in values], np.int32))
+
+
 def byte_strings(values: Sequence[bytes | None], kind: pa.DataType) -> pa.Array:
-    sizes = np.array([len(value) if value else 0 for value in values], np.int32)
-    return strings(b"".join(filter(None, values)), offsets_of(sizes), kind, present(values))
+    return strings(b"".join(filter(None, values)), offsets_between(values), kind, present(values))
 
 
 def texts(values: Sequence[str | None]) -> pa.Array:
-    encoded = [None if value is None else escaped(value).encode() for value in values]
-    return byte_strings(encoded, pa.string())
+    if not (whole := "".join(filter(None, values))).isascii():
+        encoded = [None if value is None else escaped(value).encode() for value in values]
+        return byte_strings(encoded, pa.string())
+    return strings(whole.encode(), offsets_between(values), pa.string(), present(values))
 
 
 def nulls(kind: pa.DataType, count: int) -> pa.Array:

@@ -114,16 +114,17 @@ def column(values: list[Any], kind: pa.DataType, show_secrets: bool = False) -> 
     if missing == len(values):
         return arrays.nulls(kind, len(values))
     if kind == pa.string():
-        return arrays.texts([_text(value, show_secrets) for value in values])
+        if not {str, type(None)}.issuperset(map(type, values)):
+            values = [_text(value, show_secrets) for value in values]
+        return arrays.texts(values)
     if kind == pa.binary():
         return arrays.byte_strings(values, kind)
     valid = None if missing == 0 else arrays.present(values)
     if pa.types.is_struct(kind):
         return arrays.structs(member_columns(values, kind, show_secrets), kind, valid)
     if pa.types.is_list(kind):
-        sizes = np.array([len(value) if value else 0 for value in values], np.int32)
         items = column([*chain.from_iterable(filter(None, values))], kind.value_type, show_secrets)
-        return arrays.lists(items, arrays.offsets_of(sizes), kind, valid)
+        return arrays.lists(items, arrays.offsets_between(values), kind, valid)
     if missing:
         values = [0 if value is None else value for value in values]
     return arrays.numbers(_numbers(values, arrays.dtype_of(kind)), kind, valid)

@@ -93,13 +93,7 @@ def values_in(array: pa.Array, node: nodes.Node = nodes.NOTHING) -> list[Any]:
 def _texts(array: pa.Array) -> list[str | None]:
     """Equal texts become one object, which saves both time and memory."""
     encoded = array.dictionary_encode()
-    data, offsets = arrays.bytes_of(encoded.dictionary)
-    if data.min(initial=1) > 0 and data.max(initial=0) < 0x80:
-        # Splitting at NULs is several times as fast as slicing.
-        distinct = np.insert(data, offsets[1:-1], 0).tobytes().decode().split("\0")
-    else:
-        packed, spans = data.tobytes(), pairwise(offsets.tolist())
-        distinct = [text.unescaped(packed[start:end].decode()) for start, end in spans]
+    distinct = list(map(text.unescaped, encoded.dictionary.to_pylist()))
     positions = arrays.values_of(encoded.indices, len(distinct))
     texts: list[str | None] = np.array([*distinct, None], object)[positions].tolist()
     return texts

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
-
 from slurmpack.messages import behaviour
 from slurmpack.messages.dbd.job_events import DbdJobComplete, DbdJobStart, DbdStepStart
 from slurmpack.messages.job_values import EXCLUSIVE_BY_WHOLE_NODE_BIT
@@ -17,7 +15,6 @@ from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import INFINITE, NO_VAL
 from slurmpack.wire.step_ids import StepId
 
-T = TypeVar("T")
 _HELD_BY_ARRAY_LIMIT = 72
 _FEATURES, _PREFERRED_FEATURES = 1, 2
 
@@ -42,34 +39,33 @@ def job_start_of(job: SavedJob, release: Release) -> DbdJobStart | None:
         "env_hash", "qos_req", "resv_req", "script_hash", "segment_size", "std_err", "std_in",
         "submit_line", "submit_time", "work_dir",
     )  # fmt: skip
-    return _message(
-        DbdJobStart,
-        release,
-        **{name: getattr(job, name) for name in same},
-        **{name: getattr(details, name) for name in same_in_details},
+    values = {name: getattr(job, name) for name in same}
+    values |= {name: getattr(details, name) for name in same_in_details}
+    values |= {
         # Until a job has nodes, the saved count is the scheduler's guess.
-        alloc_nodes=job.total_nodes if job.nodes else 0,
-        array_max_tasks=tasks.max_run_tasks if tasks else 0,
-        array_task_pending=_tasks_in(tasks.task_id_str) if tasks else 0,
-        array_task_str=tasks.task_id_str if tasks else None,
-        constraints=details.features if job.is_pending else _features_in_force(details),
-        eligible_time=INFINITE if is_throttled else job.resize_time or details.begin_time,
-        exclusive=_exclusive(details),
-        gid=job.group_id,
-        het_job_offset=job.het_job_offset if job.het_job_id else NO_VAL,
-        node_inx=_node_indexes(job),
-        oversubscribe=int(details.share_res == 1),
+        "alloc_nodes": job.total_nodes if job.nodes else 0,
+        "array_max_tasks": tasks.max_run_tasks if tasks else 0,
+        "array_task_pending": _tasks_in(tasks.task_id_str) if tasks else 0,
+        "array_task_str": tasks.task_id_str if tasks else None,
+        "constraints": details.features if job.is_pending else _features_in_force(details),
+        "eligible_time": INFINITE if is_throttled else job.resize_time or details.begin_time,
+        "exclusive": _exclusive(details),
+        "gid": job.group_id,
+        "het_job_offset": job.het_job_offset if job.het_job_id else NO_VAL,
+        "node_inx": _node_indexes(job),
+        "oversubscribe": int(details.share_res == 1),
         # Once a job starts, slurmctld puts its partition first among those that it asked for.
-        partition=job.partition if job.is_pending else (job.partition or "").partition(",")[0],
-        req_cpus=_first_set(details.min_cpus, details.orig_min_cpus),
-        req_mem=_first_set(details.pn_min_memory, details.orig_pn_min_memory),
-        sluid=job.step_id.sluid,
-        start_time=0 if is_waiting else job.start_time,
-        state_reason_prev=job.state_reason_prev_db,
-        std_out=details.std_out or _default_output(job, details, release),
-        timelimit=job.time_limit,
-        uid=job.user_id,
-    )
+        "partition": job.partition if job.is_pending else (job.partition or "").partition(",")[0],
+        "req_cpus": _first_set(details.min_cpus, details.orig_min_cpus),
+        "req_mem": _first_set(details.pn_min_memory, details.orig_pn_min_memory),
+        "sluid": job.step_id.sluid,
+        "start_time": 0 if is_waiting else job.start_time,
+        "state_reason_prev": job.state_reason_prev_db,
+        "std_out": details.std_out or _default_output(job, details, release),
+        "timelimit": job.time_limit,
+        "uid": job.user_id,
+    }
+    return from_sent(DbdJobStart, release, values)
 
 
 def job_complete_of(job: SavedJob, release: Release) -> DbdJobComplete:
@@ -79,15 +75,14 @@ def job_complete_of(job: SavedJob, release: Release) -> DbdJobComplete:
         "admin_comment", "assoc_id", "comment", "db_index", "derived_ec", "end_time", "exit_code",
         "extra", "failed_node", "job_id", "nodes", "system_comment", "tres_alloc_str",
     )  # fmt: skip
-    return _message(
-        DbdJobComplete,
-        release,
-        **{name: getattr(job, name) for name in same},
-        job_state=flag or job.job_state & JOB_STATE_BASE,
-        req_uid=INFINITE,
-        start_time=job.resize_time or job.start_time,
-        submit_time=accounted_submit_time(job),
-    )
+    values = {name: getattr(job, name) for name in same}
+    values |= {
+        "job_state": flag or job.job_state & JOB_STATE_BASE,
+        "req_uid": INFINITE,
+        "start_time": job.resize_time or job.start_time,
+        "submit_time": accounted_submit_time(job),
+    }
+    return from_sent(DbdJobComplete, release, values)
 
 
 def step_start_of(job: SavedJob, step: StepRecord, release: Release) -> DbdStepStart:
@@ -96,38 +91,33 @@ def step_start_of(job: SavedJob, step: StepRecord, release: Release) -> DbdStepS
         "container", "cwd", "name", "state", "std_err", "std_in", "std_out", "submit_line",
         "time_limit", "tres_alloc_str",
     )  # fmt: skip
-    return _message(
-        DbdStepStart,
-        release,
-        **{name: getattr(step, name) for name in same},
-        assoc_id=job.assoc_id,
-        db_index=job.db_index,
-        job_submit_time=accounted_submit_time(job),
-        node_cnt=places.node_cnt if places else job.total_nodes,
-        node_inx=None,
-        nodes=places.node_list if places else job.nodes,
-        req_cpufreq_gov=step.cpu_freq_gov,
-        req_cpufreq_max=step.cpu_freq_max,
-        req_cpufreq_min=step.cpu_freq_min,
-        start_time=step.start_time,
-        step_id=StepId(
+    values = {name: getattr(step, name) for name in same}
+    values |= {
+        "assoc_id": job.assoc_id,
+        "db_index": job.db_index,
+        "job_submit_time": accounted_submit_time(job),
+        "node_cnt": places.node_cnt if places else job.total_nodes,
+        "node_inx": None,
+        "nodes": places.node_list if places else job.nodes,
+        "req_cpufreq_gov": step.cpu_freq_gov,
+        "req_cpufreq_max": step.cpu_freq_max,
+        "req_cpufreq_min": step.cpu_freq_min,
+        "start_time": step.start_time,
+        "step_id": StepId(
             sluid=job.step_id.sluid or (0 if release in sent_in(StepId, "sluid") else None),
             job_id=job.job_id,
             step_id=step.step_id.step_id,
             step_het_comp=step.step_id.step_het_comp,
         ),
-        task_dist=places.task_dist if places else 0,
-        total_tasks=places.task_cnt if places else job.total_cpus,
-    )
+        "task_dist": places.task_dist if places else 0,
+        "total_tasks": places.task_cnt if places else job.total_cpus,
+    }
+    return from_sent(DbdStepStart, release, values)
 
 
 def accounted_submit_time(job: SavedJob) -> int:
     """Each size of a resized job is a row of its own, submitted at the resize."""
     return job.resize_time or (job.details.submit_time if job.details else 0)
-
-
-def _message(cls: type[T], release: Release, **values: Any) -> T:
-    return from_sent(cls, release, values)
 
 
 def _first_set(value: int | None, otherwise: int) -> int:

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from operator import attrgetter
@@ -204,7 +205,13 @@ def largest_value(cls: type, attribute: str, release: Release) -> int:
 
 def from_sent(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
     """A record with those of the values that the release sends."""
-    return cls(**{name: values[name] for name in layout(cls, release).shapes[-1].sent})
+    return cls(**{name: values[name] for name in _sent_names(cls, release)})
+
+
+@cache
+def _sent_names(cls: type, release: Release) -> list[str]:
+    """Interned, since a call matches other keywords to its parameters letter by letter."""
+    return list(map(sys.intern, layout(cls, release).shapes[-1].sent))
 
 
 def line_numbers(cls: type, release: Release) -> list[int]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
-from itertools import count
+from itertools import count, islice
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -23,7 +24,7 @@ from slurmpack.jobs.replay.facts import HEAD, MESSAGES, STEP_ID, Fact, JobRow, S
 from slurmpack.jobs.rows import Job, Step
 from slurmpack.wire.releases import as_release
 
-_FACTS_AT_ONCE, _ROWS_AT_ONCE = 20_000, 8192
+_FACTS_AT_ONCE, _ROWS_AT_ONCE = 20_000, 4096
 _ARROW_TYPES = {
     "bigint": pa.int64(),
     "ubigint": pa.uint64(),
@@ -65,15 +66,16 @@ def replay(
             for fact in map(JobRow._make, zip(*map(values_in, rows.columns), strict=True)):
                 if fact.job in by_id:
                     by_id[fact.job].append(fact)
-        jobs = [job for id_ in list(by_id) for job in replayed_jobs(id_, by_id.pop(id_), flushes)]
-        for job in jobs:
-            job.job_key = next(keys)
-            job.suspension_times = [time for span in job.suspensions for time in span]
-            for step in job.steps:
-                step.job_key = job.job_key
-        _insert(engine, "replayed_jobs", jobs, job_columns)
-        if step_columns:
-            _insert(engine, "replayed_steps", [s for j in jobs for s in j.steps], step_columns)
+        made = (job for id_ in list(by_id) for job in replayed_jobs(id_, by_id.pop(id_), flushes))
+        while jobs := list(islice(made, _ROWS_AT_ONCE)):
+            for job in jobs:
+                job.job_key = next(keys)
+                job.suspension_times = [time for span in job.suspensions for time in span]
+                for step in job.steps:
+                    step.job_key = job.job_key
+            _insert(engine, "replayed_jobs", jobs, job_columns)
+            if step_columns:
+                _insert(engine, "replayed_steps", [s for j in jobs for s in j.steps], step_columns)
 
 
 def _facts_query(shape: Any, records: RecordTables) -> str:
@@ -112,13 +114,10 @@ def _insert(
     engine: Engine, table: str, rows: Sequence[Job | Step], columns: Mapping[str, str]
 ) -> None:
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = list(map(vars, rows[start : start + _ROWS_AT_ONCE]))
-        held = set().union(*some)
-        arrays = {
-            name: column([values.get(name) for values in some], _arrow_type(kind))
-            for name, kind in columns.items()
-            if name in held
-        }
+        some = rows[start : start + _ROWS_AT_ONCE]
+        held = list(filter(set().union(*map(vars, some)).__contains__, columns))
+        by_column = zip(held, zip(*map(attrgetter(*held), some), strict=True), strict=True)
+        arrays = {name: column(list(each), _arrow_type(columns[name])) for name, each in by_column}
         engine.insert(table, [pa.record_batch(arrays)])
 
 

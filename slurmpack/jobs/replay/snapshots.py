@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -14,7 +15,7 @@ from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages import behaviour
 from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JOB_STATE_BASE, BaseState
 from slurmpack.sources.record import Record
-from slurmpack.wire.releases import Release, as_release
+from slurmpack.wire.releases import Release
 from slurmpack.wire.sentinels import NO_VAL, PENDING_STEP, known32
 
 SAVED_JOB, REPLY = "job_state", "DBD_GOT_JOBS"
@@ -31,12 +32,15 @@ def as_json(job: Job) -> str:
         pairs = updates.set_columns(row).items()
         return {name: escaped(value) if type(value) is str else value for name, value in pairs}
 
-    return orjson.dumps(values_of(job), default=values_of).decode()
+    with suppress(TypeError):  # Spelling each text is slow, and few jobs need it.
+        if MARK not in (text := orjson.dumps(job, default=updates.set_columns).decode()):
+            return text
+    return orjson.dumps(job, default=values_of).decode()
 
 
 def job_in(text: str) -> Job:
     job = Job(**orjson.loads(text))
-    job.release, job.steps = as_release(job.release), [Step(**each) for each in vars(job)["steps"]]
+    job.release, job.steps = Release(job.release), [Step(**each) for each in vars(job)["steps"]]
     for values in map(vars, job.rows) if MARK in text else ():
         values.update({k: unescaped(v) for k, v in values.items() if type(v) is str})
     return job

@@ -27,8 +27,10 @@ def copier(*same: str, **renamed: str) -> Callable[[Job | Step, Any], None]:
     columns, values_in = (*same, *renamed), attrgetter(*same, *renamed.values())
 
     def copy(row: Job | Step, message: Any) -> None:
-        pairs = zip(columns, values_in(message), strict=True)
-        vars(row).update([pair for pair in pairs if pair[1] is not None])
+        held = vars(row)
+        for column, value in zip(columns, values_in(message), strict=True):
+            if value is not None:
+                held[column] = value
 
     return copy
 
