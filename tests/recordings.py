@@ -47,9 +47,12 @@ def lost(name):
     return _unpacked(_ROOT / "lost" / name)
 
 
+def lost_names():
+    return sorted(path.name for path in _ROOT.glob("lost/*") if path.is_dir())
+
+
 def each_lost():
-    names = sorted(path.name for path in _ROOT.glob("lost/*") if path.is_dir())
-    return pytest.mark.parametrize("name", names)
+    return pytest.mark.parametrize("name", lost_names())
 
 
 @cache

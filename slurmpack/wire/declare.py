@@ -205,7 +205,7 @@ def largest_value(cls: type, attribute: str, release: Release) -> int:
 
 def from_sent(cls: type[T], release: Release, values: Mapping[str, Any]) -> T:
     """A record with those of the values that the release sends."""
-    return cls(**{name: values[name] for name in _sent_names(cls, release)})
+    return cls(**{name: values[name] for name in _sent_names(cast(type, cls), release)})
 
 
 @cache

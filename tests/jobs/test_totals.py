@@ -11,11 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import slurmpack
+from slurmpack.dbd import FakeDbd
 from slurmpack.jobs import JobDatabase
 from slurmpack.reports.usage.totals import Usage
 from slurmpack.wire import PENDING_STEP
+from tests.dbd.test_answers import client_of
+from tests.dbd.test_usage import ALWAYS, shares
 from tests.jobs.helpers import all_jobs, database_of, lines, table
-from tests.recordings import FAULTS, busy, busy_names, capture, capture_names, lost
+from tests.recordings import FAULTS, busy, busy_names, capture, capture_names, lost, lost_names
 from tests.reports.test_usage import rows_of
 from tests.tables.support import archive_of, archived
 
@@ -30,14 +33,21 @@ def totals(cli, *arguments):
 RECORDINGS = {
     **dict.fromkeys(capture_names(), (capture, ("archive", "dbd.messages"))),
     **{f"busy {name}": (busy, ("archive", "state", "drain.pcap.gz")) for name in busy_names()},
-    "lost 26.05": (lost, ("state",)),
+    **{f"lost {name}": (lost, ("state",)) for name in lost_names()},
 }
 
 
-@pytest.mark.parametrize("name", RECORDINGS)
-def test_sacct_report_sql_and_the_exported_tables_agree(name, cli, tmp_path):
+def inputs_of(name):
+    """Without slurmdbd's own sums, which sreport prefers: tests/dbd/test_usage.py has those."""
     recording, files = RECORDINGS[name]
     paths = [path for file in files if (path := recording(name.split()[-1]) / file).exists()]
+    found = (each for path in paths for each in sorted(path.glob("*_table_*")) or [path])
+    return [path for path in found if "usage_" not in path.name]
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_sacct_report_sql_the_exported_tables_and_the_server_agree(name, cli, tmp_path):
+    paths = inputs_of(name)
     jobs, cpu_seconds = totals(cli, *paths)
     assert jobs >= 5
     assert cli("export", *paths, "-o", tmp_path, "--jobs", 1).status == 0
@@ -47,7 +57,7 @@ def test_sacct_report_sql_and_the_exported_tables_agree(name, cli, tmp_path):
     rows = pq.read_table(tmp_path / "jobs.parquet").to_pylist()
     assert sum((row["cpus"] or 0) * (row["run_seconds"] or 0) for row in rows) == cpu_seconds
     # sacct counts a later size of a resized job from the first size's start.
-    printed = table(cli, "CPUTimeRAW", *paths, "-DX")
+    printed = table(cli, "JobIDRaw,ElapsedRaw,CPUTimeRAW", *paths, "-DX")
     before_resizes = sum(
         row["cpus"] * int((row["submit_time"] - row["start_time"]).total_seconds())
         for row in rows
@@ -57,6 +67,13 @@ def test_sacct_report_sql_and_the_exported_tables_agree(name, cli, tmp_path):
     )
     assert len(printed) == len(rows) == jobs
     assert sum(int(row["CPUTimeRAW"] or 0) for row in printed) - before_resizes == cpu_seconds
+    with FakeDbd(paths, auth="none") as fake, client_of(fake) as dbd:
+        served = dbd.jobs(job_ids={row["job_id"] for row in rows}, duplicates=True, steps=False)
+        assert shares(fake, ALWAYS)["root", ""]["cpu"] == cpu_seconds
+    # The protocol can't say that a time is unknown.
+    assert Counter((job.jobid, job.elapsed) for job in served) == Counter(
+        (int(row["JobIDRaw"]), int(row["ElapsedRaw"] or 0)) for row in printed
+    )
 
 
 def test_an_export_holds_the_saved_jobs_and_the_names(cli, tmp_path):

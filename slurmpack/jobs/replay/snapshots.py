@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import orjson
@@ -15,11 +16,12 @@ from slurmpack.jobs.rows import Job, Step
 from slurmpack.messages import behaviour
 from slurmpack.messages.states import JOB_RESIZING, JOB_REVOKED, JOB_STATE_BASE, BaseState
 from slurmpack.sources.record import Record
-from slurmpack.wire.releases import Release
+from slurmpack.wire.releases import Release, as_release
 from slurmpack.wire.sentinels import NO_VAL, PENDING_STEP, known32
 
 SAVED_JOB, REPLY = "job_state", "DBD_GOT_JOBS"
 _UNFINISHED = (BaseState.PENDING, BaseState.RUNNING, BaseState.SUSPENDED)
+_release_named = cache(as_release)
 _copy_job = updates.copier(**{column: field for field, column in reply_fields.JOB.items()})
 _copy_step = updates.copier(**{column: field for field, column in reply_fields.STEP.items()})
 _copy_usage = updates.copier(*reply_fields.USAGE, "consumed_energy")
@@ -40,7 +42,10 @@ def as_json(job: Job) -> str:
 
 def job_in(text: str) -> Job:
     job = Job(**orjson.loads(text))
-    job.release, job.steps = Release(job.release), [Step(**each) for each in vars(job)["steps"]]
+    job.release, job.steps = (
+        _release_named(job.release),
+        [Step(**each) for each in vars(job)["steps"]],
+    )
     for values in map(vars, job.rows) if MARK in text else ():
         values.update({k: unescaped(v) for k, v in values.items() if type(v) is str})
     return job
