@@ -32,6 +32,8 @@ class OutageView(FakeSlurm):
         self.saved_time = saved.saved_time(rows)
         cluster.frozen_at = self.saved_time or cluster.now
         saved.load(cluster, rows, report)
+        if any(not node.info.port for node in cluster.nodes.values()):
+            self._configuration.settings["SlurmdPort"] = 0  # scontrol then prints no port.
         self._handlers: dict[str, Handler] = Queries(cluster).handlers()
         self._handlers |= self._configuration.handlers()
         del self._handlers["REQUEST_JOB_ALLOCATION_INFO"]  # With which srun would go on to a node.

@@ -134,7 +134,9 @@ class _Loader:
         values["version"] = (release := BY_PROTOCOL_VERSION.get(saved.protocol_version)) and str(
             release
         )
-        if not self._cluster.is_frozen and saved.node_state & NODE_STATE_BASE in (ALLOCATED, MIXED):
+        if self._cluster.is_frozen:
+            values["port"] = saved.port or 0
+        elif saved.node_state & NODE_STATE_BASE in (ALLOCATED, MIXED):
             values["node_state"] = saved.node_state & ~(NODE_STATE_BASE | COMPLETING) | IDLE
         self._cluster.nodes[saved.name] = Node(self._cluster, node_info(values))
 

@@ -1,9 +1,11 @@
 """Slurm's real commands and submitit against the fake, with no cluster."""
 
+import calendar
 import json
 import os
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -21,12 +23,21 @@ RECORDED_COMMANDS = {
         for kind in ("job", "node", "partition", "step", "reservation")
     },
 }
-NOT_SAVED = re.compile(
-    r" OS=.*? (?= RealMemory)| (Arch|CPULoad|FreeMem|BootTime|SlurmdStartTime|Port)=\S+"
-    r"| LastBusyTime=\S+|(?<=Version=\d\d\.\d\d)\.\d+"
-    # The command works these out from today's clock.
-    r"|(?<=RunTime=)\S+|(?<=State=)(IN)?ACTIVE"
-)
+NOT_SAVED = {
+    r" Arch=\S+": "",
+    r" OS=.*?(?= RealMemory=)": "",
+    r"(?<= FreeMem=)\S+": "N/A",
+    r"(?<= BootTime=)\S+": "None",
+    r"(?<= SlurmdStartTime=)\S+": "None",
+    r"(?<= Version=\d\d\.\d\d)\.\d+": "",
+}
+"""What no release saves of a node, and what scontrol prints for a value that is unknown."""
+NOT_SAVED_BY = {
+    "22.05": {r"(?<= CPULoad=)\S+": "N/A", r" Port=\d+": "", r"(?<= LastBusyTime=)\S+": "Unknown"},
+    "24.05": {r"(?<= CPULoad=)\S+": "0.00"},
+    "26.05": {r"(?<= CPULoad=)\S+": "0.00"},
+}
+STOPPED_CLOCK = "long time(long *now) { if (now) *now = NOW; return NOW; }"
 AS_ON_THE_RECORDED_HOST = """
 printf 'root:x:0:0:::\\nuser1:x:1001:1001:::\\nuser2:x:1002:1002:::\\n' >passwd
 printf 'root:x:0:\\nuser1:x:1001:\\nuser2:x:1002:\\n' >group
@@ -44,19 +55,46 @@ def run(command):
     return subprocess.check_output(command, shell=True, text=True, timeout=30).strip()
 
 
+def time_of_listing(name):
+    """scontrol works out run times and the state of a reservation from its own clock."""
+    jobs = (lost(name) / "expected" / "scontrol-job.txt").read_text()
+    seconds, start = re.search(r" RunTime=00:00:(\d+) .* StartTime=(\S+)", jobs).groups()
+    return calendar.timegm(time.strptime(start, "%Y-%m-%dT%H:%M:%S")) + int(seconds)
+
+
+def as_saved(nodes, name):
+    for pattern, unknown in (NOT_SAVED | NOT_SAVED_BY[name]).items():
+        nodes, count = re.subn(pattern, unknown, nodes)
+        assert count, pattern
+    return nodes
+
+
 @each_lost()
-def test_a_served_state_folder_prints_what_was_recorded(name):
+def test_a_served_state_folder_prints_what_was_recorded(name, tmp_path):
+    now = time_of_listing(name)
+    run(f"echo '{STOPPED_CLOCK}' | gcc -shared -fPIC -DNOW={now} -o clock.so -xc -")
     with OutageView(lost(name) / "state", auth="none") as view:
+        assert view.saved_time - now in (0, 1)
         is_same_release = name in run(f"SLURM_CONF={view.slurm_conf} sinfo -V")
         for file, command in RECORDED_COMMANDS.items():
             if file.endswith(".txt") and not is_same_release:
                 continue  # Each release's scontrol prints other fields.
-            isolated = ["unshare", "--mount", "sh", "-c", AS_ON_THE_RECORDED_HOST + command]
+            script = f"{AS_ON_THE_RECORDED_HOST} TZ=UTC LD_PRELOAD={tmp_path}/clock.so {command}"
+            isolated = ["unshare", "--mount", "sh", "-c", script]
             printed = subprocess.check_output(isolated, env=view.environment, text=True)
             recorded = (lost(name) / "expected" / file).read_text()
             if file == "sinfo.psv":  # Its threads race to list a node's partitions.
                 printed, recorded = ("\n".join(sorted(t.splitlines())) for t in (printed, recorded))
-            assert NOT_SAVED.sub("", printed).split() == NOT_SAVED.sub("", recorded).split()
+            elif file == "scontrol-node.txt":
+                recorded = as_saved(recorded, name)
+            assert printed.split() == recorded.split()
+
+
+def test_a_port_that_was_not_saved_is_not_made_up():
+    for name, ports in ("22.05", "0 0"), ("24.05", "6818 17002"):
+        with OutageView(lost(name) / "state", auth="none") as view:
+            shown = run(f"SLURM_CONF={view.slurm_conf} sinfo -hN -n n1,n2 -O Port")
+        assert shown.split() == ports.split()
 
 
 def test_usage_reaches_sstat_sacct_and_sshare(fake_slurm):
