@@ -48,6 +48,8 @@ REFUSES_JOB_SAVED_TWICE = V.v24_05
 REFUSES_SLUID_SAVED_TWICE = V.v25_11
 LOADS_ANY_BATCH_FLAG = V.v23_02
 SAVES_CLUSTER_ID = V.v24_11
+WAITS_FOR_SLURMDBD = V.v24_11
+"""At a start with neither slurmdbd nor a saved copy of its lists. Before, it went on or died."""
 NEEDS_STATE_FILES_TO_START = V.v25_05
 """slurmctld no longer loads NAME.old in place of a missing state file.
 

@@ -10,7 +10,6 @@ from tests.live.cluster import run_in_cluster
 pytestmark = pytest.mark.live
 
 IN_AN_OUTAGE = ["last_tres", "assoc_mgr_state"]
-USUAL = [name for name in TOP_FILES if name not in IN_AN_OUTAGE]
 DAMAGES = ["cut", "zeroed", "emptied", "missing"]
 ROWS = {"job_state": 3, "node_state": 2, "resv_state": 3, "trigger_state": 3}
 SCRIPT = f"""
@@ -29,42 +28,73 @@ reserve() {{ scontrol create reservation starttime=now+1day duration=30 users=ro
 }} >&2
 stop slurmctld
 cp -a /srv/state /srv/whole
-starts whole job_state
-starts {",".join(DAMAGES)} {" ".join(USUAL)}
-starts missing "hash.*/job.$job"
-starts missing {" ".join(IN_AN_OUTAGE)}
+starts usual whole job_state
+starts usual {",".join(DAMAGES)} {" ".join(TOP_FILES)}
+starts usual missing "hash.*/job.$job"
 stop slurmdbd
-starts cut,zeroed {" ".join(IN_AN_OUTAGE)}
+starts outage whole job_state
+starts outage {",".join(DAMAGES)} {" ".join(IN_AN_OUTAGE)}
+starts -i ignoring cut,zeroed {" ".join(IN_AN_OUTAGE)}
+echo AccountingStorageEnforce=associations >>"$SLURM_CONF"
+starts enforcing missing assoc_mgr_state
 """
 
 
 @pytest.fixture(scope="module")
-def trials():
+def groups():
     printed = run_in_cluster(SCRIPT, extra_conf="PriorityType=priority/multifactor")
-    return [json.loads(line) for line in printed.splitlines()]
+    groups = {}
+    for group, trial in map(json.loads, printed.splitlines()):
+        groups.setdefault(group, []).append(trial)
+    return groups
 
 
-def predicts_start(trial):
+def predicted(trial):
     refusals = (f["check"] == "cluster-name" or f.get("starts") is False for f in trial["findings"])
-    return not any(refusals)
+    return "dies" if any(refusals) else "starts"
 
 
-def test_a_whole_folder_starts_with_everything(trials):
-    assert (trials[0]["findings"], trials[0]["rows"]) == ([], ROWS)
+def forecast_of(trial):
+    (forecast,) = (finding for finding in trial["findings"] if finding["check"] == "loader")
+    return forecast
 
 
-def test_check_says_whether_slurmctld_starts(trials):
-    assert len(trials) == 8 + len(DAMAGES) * len(USUAL)
-    assert [trial for trial in trials if predicts_start(trial) != trial["starts"]] == []
+@pytest.mark.parametrize("group", ["usual", "outage"])
+def test_a_whole_folder_starts_with_everything(groups, group):
+    whole = groups[group][0]
+    assert (whole["findings"], whole["outcome"], whole["rows"]) == ([], "starts", ROWS)
 
 
-def test_check_names_the_file_of_each_refusal_and_loss(trials):
-    for trial in (trial for trial in trials if trial["rows"] != ROWS):
+def test_check_says_whether_slurmctld_starts(groups):
+    assert len(groups["usual"]) == 2 + len(DAMAGES) * len(TOP_FILES)
+    assert [trial for trial in groups["usual"] if predicted(trial) != trial["outcome"]] == []
+
+
+def test_check_says_what_slurmctld_does_while_slurmdbd_is_down(groups):
+    trials = groups["outage"][1:]
+    assert len(trials) == len(DAMAGES) * len(IN_AN_OUTAGE)
+    assert [t for t in trials if forecast_of(t)["without_slurmdbd"] != t["outcome"]] == []
+
+
+def test_check_says_what_ignoring_the_damage_does(groups):
+    assert len(groups["ignoring"]) == 2 * len(IN_AN_OUTAGE)
+    for trial in groups["ignoring"]:
+        verb = {"starts": "lack", "waits": "wait", "dies": "die"}[trial["outcome"]]
+        assert f"with -i would {verb} " in forecast_of(trial)["message"], trial
+
+
+def test_check_says_what_enforced_associations_change(groups):
+    (trial,) = groups["enforcing"]
+    words = {"waits": "would wait ", "dies": "die if AccountingStorageEnforce"}[trial["outcome"]]
+    assert words in forecast_of(trial)["message"]
+
+
+def test_check_names_the_file_of_each_refusal_and_loss(groups):
+    for trial in (trial for trial in groups["usual"] + groups["outage"] if trial["rows"] != ROWS):
         name = trial["file"].removeprefix("hash.*/")
         assert any(name in finding["source"] for finding in trial["findings"]), trial
 
 
-def test_slurmctld_keeps_as_many_reservations_as_check_says(trials):
-    (trial,) = (t for t in trials if (t["file"], t["damage"]) == ("resv_state", "cut"))
-    (forecast,) = (finding for finding in trial["findings"] if finding["check"] == "loader")
-    assert 0 < trial["rows"]["resv_state"] == forecast["kept"] < ROWS["resv_state"]
+def test_slurmctld_keeps_as_many_reservations_as_check_says(groups):
+    (trial,) = (t for t in groups["usual"] if (t["file"], t["damage"]) == ("resv_state", "cut"))
+    assert 0 < trial["rows"]["resv_state"] == forecast_of(trial)["kept"] < ROWS["resv_state"]

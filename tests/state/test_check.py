@@ -167,6 +167,23 @@ def test_a_missing_file_is_judged_by_the_release(name, file, starts, words, cli,
     assert f"{file}.old is whole" in finding["message"]
 
 
+@pytest.mark.parametrize(
+    ("name", "file", "when_missing"),
+    [
+        ("24.05", "last_tres", "dies"),
+        ("24.05", "assoc_mgr_state", "starts"),
+        ("26.05", "last_tres", "waits"),
+        ("26.05", "assoc_mgr_state", "waits"),
+    ],
+)
+def test_slurmdbds_lists_matter_only_while_it_is_down(name, file, when_missing, cli, tmp_path):
+    path = copied_whole_folder(name, tmp_path) / file
+    for content, outcome in (path.read_bytes()[:-9], "dies"), (b"", when_missing):
+        path.write_bytes(content)
+        forecast = findings_on_state(cli, path.parent)[0][file, "loader"]
+        assert (forecast["starts"], forecast["without_slurmdbd"]) == (True, outcome)
+
+
 @pytest.mark.parametrize("file", ["clustername", "last_config_lite", "part_state"])
 def test_a_file_that_is_made_anew_may_be_missing(file, cli, tmp_path):
     folder = copied_whole_folder("26.05", tmp_path)

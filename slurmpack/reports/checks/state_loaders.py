@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from slurmpack.messages import behaviour
 from slurmpack.wire.releases import RELEASES, Release, accepted_by
@@ -50,6 +50,26 @@ class Forecast(NamedTuple):
     """What slurmctld would do, worded to follow a subject such as "slurmctld 26.05"."""
     starts: bool
     loses: bool = True
+    without_slurmdbd: Literal["starts", "waits", "dies"] | None = None
+    """For a file that is read only while slurmdbd is down. `starts` then takes it to be up."""
+
+
+def is_for_outages(type_: str) -> bool:
+    return LOADERS[type_].when == _IN_AN_OUTAGE
+
+
+def without_saved_lists(type_: str, release: Release, *, is_damaged: bool = False) -> Forecast:
+    """Damage is fatal. With -i, slurmctld goes on as it does without the file."""
+    outcome: Literal["starts", "waits", "dies"]
+    if release >= behaviour.WAITS_FOR_SLURMDBD:
+        outcome, text = "waits", "wait for slurmdbd, and answer nothing"
+    elif type_ == "last_tres":
+        outcome, text = "dies", "die for lack of TRES"
+    else:
+        outcome, text = "starts", "lack associations, or die if AccountingStorageEnforce is set"
+    if is_damaged:
+        outcome, text = "dies", f"not start, and with -i would {text}"
+    return Forecast(f"would start, but{_IN_AN_OUTAGE} it would {text}", True, True, outcome)
 
 
 def without_file(
@@ -62,8 +82,8 @@ def without_file(
         return Forecast(f"{refusal}, and any start loses {loader.loss}", False)
     if not loader.loss:
         return Forecast("would start, and make the file anew", True, loses=False)
-    if loader.when == _IN_AN_OUTAGE:
-        return Forecast(f"would start, but{loader.when} it would lack {loader.loss}", True)
+    if is_for_outages(type_):
+        return without_saved_lists(type_, release)
     if not falls_back(type_, release):
         return Forecast(f"would start, and lose {loader.loss}", True)
     loss = "what changed since" if has_backup else f"{loader.loss}, as there is none"

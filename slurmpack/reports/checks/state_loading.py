@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from slurmpack.errors import TruncatedError
 from slurmpack.messages.state import OLDEST_RELEASE
@@ -16,8 +17,10 @@ from slurmpack.reports.checks.state_folders import Folder
 from slurmpack.reports.checks.state_loaders import (
     LOADERS,
     Forecast,
+    is_for_outages,
     releases_between,
     without_file,
+    without_saved_lists,
 )
 from slurmpack.sources.record import Note, Options, Problem
 from slurmpack.sources.state import identity
@@ -127,6 +130,9 @@ def _about_file(
         forecast = forecast._replace(
             text=f"takes an empty file for a missing one, and {forecast.text}"
         )
+    elif is_for_outages(type_):
+        on_damage = partial(without_saved_lists, type_, is_damaged=True)
+        forecast = on_damage(loader) if loader else _in_any_release(on_damage)
     else:
         forecast = _on_damage(checked, stop)
     return _loader_finding(checked.source, type_, "", forecast, stop, loader, folder)
@@ -153,8 +159,7 @@ def _about_missing(folder: Folder, type_: str, loader: Release | None) -> Findin
 def _without(type_: str, loader: Release | None, folder: Folder | None) -> Forecast:
     """Of a file that is named alone, nothing is known of its backup."""
     if not loader:
-        old, new = (without_file(type_, RELEASES[n]) for n in (0, -1))
-        return old if old == new else new._replace(text=f"{new.text}; an older one {old.text}")
+        return _in_any_release(partial(without_file, type_))
     if not folder:
         return without_file(type_, loader)
     backup = folder.loaded(type_, loader)
@@ -164,6 +169,11 @@ def _without(type_: str, loader: Release | None, folder: Folder | None) -> Forec
     return without_file(
         type_, loader, has_backup=bool(backup), has_cluster_id=folder.has_cluster_id
     )
+
+
+def _in_any_release(forecast: Callable[[Release], Forecast]) -> Forecast:
+    old, new = forecast(RELEASES[0]), forecast(RELEASES[-1])
+    return old if old == new else new._replace(text=f"{new.text}; an older one {old.text}")
 
 
 def _stop_in(checked: CheckedFile) -> Stop | None:
@@ -215,7 +225,10 @@ def _loader_finding(
     if backup := folder and folder.backups.get(type_):
         text += _offer(backup)
     details = {"type": type_, "for_release": loader, "kept": stop.kept, "stops_at": stop.offset}
-    return Finding("error", "loader", source, None, text, details | {"starts": forecast.starts})
+    details["starts"] = forecast.starts
+    if forecast.without_slurmdbd:
+        details["without_slurmdbd"] = forecast.without_slurmdbd
+    return Finding("error", "loader", source, None, text, details)
 
 
 def _outside_window(
