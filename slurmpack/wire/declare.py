@@ -119,7 +119,9 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     # One `__eq__` for all, since generating hundreds would slow every start.
     if "__eq__" not in vars(cls):
         cast(Any, cls).__eq__, cast(Any, cls).__hash__ = _is_equal, vars(cls).get("__hash__")
-    made = dataclasses.dataclass(kw_only=True, slots=True, repr=False, eq=False)(cls)
+    cls.__doc__ = cls.__doc__ or f"{cls.__name__}(...)"  # Or dataclass would inspect __init__.
+    made = dataclasses.dataclass(kw_only=True, slots=True, init=False, repr=False, eq=False)(cls)
+    cast(Any, made).__init__ = _InitOnFirstUse(made)
     _LINES[made], _ATTRIBUTES[made] = tuple(lines), attributes
     _SECRETS[made] = {name: line.secret for name, line in attributes.items() if line.secret}
     _MEANINGS[made] = {name: line.means for name, line in attributes.items() if line.means}
@@ -129,6 +131,24 @@ def declared(cls: type[T], releases: Collection[Release], *, is_whole: bool) -> 
     RECORD_TYPES[made] = as_field
     as_field.parts += ((WireType(as_field._resolve, reads=path), when) for path, when in outward)
     return made
+
+
+class _InitOnFirstUse:
+    """Compiling `__init__` is much of a declaration's cost, and the decoders never call it."""
+
+    def __init__(self, cls: type) -> None:
+        self._cls = cls
+
+    def __get__(self, record: object, owner: type | None = None) -> Any:
+        fields = [
+            (field.name, field.type, dataclasses.field(default=field.default))
+            for field in dataclasses.fields(self._cls)
+        ]
+        twin = dataclasses.make_dataclass(
+            self._cls.__name__, fields, kw_only=True, repr=False, eq=False
+        )
+        init = cast(Any, self._cls).__init__ = vars(twin)["__init__"]
+        return init.__get__(record, owner)
 
 
 def _is_equal(record: object, other: object) -> Any:

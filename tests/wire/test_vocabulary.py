@@ -1,5 +1,7 @@
 """Lengths, counts and conditions that come from other fields, against bytes written by hand."""
 
+import dataclasses
+import inspect
 import json
 import struct
 
@@ -225,3 +227,19 @@ def test_the_bytes_ahead_tell_whether_an_item_is_there(data, small, plain, rest)
     value.small = 256
     with pytest.raises(EncodeError, match="small: starts with 0100, and so would be read as None"):
         codec.encode(value)
+
+
+def test_a_record_and_its_base_each_take_their_own_keywords():
+    @record
+    class Base:
+        first: int = wire(U16)
+
+    @record
+    class Longer(Base):
+        second: int | None = gated(U16, since=V.v22_05)
+
+    assert str(inspect.signature(Base)) == "(*, first: int) -> None"
+    assert dataclasses.astuple(Longer(first=1)) == (1, None)
+    assert dataclasses.astuple(Longer(first=1, second=2)) == (1, 2)
+    with pytest.raises(TypeError, match=r"Base.__init__\(\) got an unexpected keyword"):
+        Base(first=1, second=2)
