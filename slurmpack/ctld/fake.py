@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from slurmpack.ctld import saved
 from slurmpack.ctld.accounting import Accounting
 from slurmpack.ctld.cluster import Cluster, Jobs
 from slurmpack.ctld.commands import Commands
@@ -17,11 +16,6 @@ from slurmpack.ctld.nodes import DEFAULT_PARTITION, NODE_NAMES, Node, Partition,
 from slurmpack.ctld.queries import Queries
 from slurmpack.ctld.replies import NEWEST, Handler, Refused, Request, Unsupported, record_of
 from slurmpack.ctld.senders import is_from_a_daemon, likely_command
-from slurmpack.ctld.slurmd.agent import Agent
-from slurmpack.ctld.slurmd.answers import Answers
-from slurmpack.ctld.slurmd.daemon import Slurmd
-from slurmpack.ctld.slurmd.pool import Pool
-from slurmpack.ctld.slurmd.settings import Plugin
 from slurmpack.ctld.statistics import Statistics
 from slurmpack.ctld.updates import Updates
 from slurmpack.dbd.access import peer_uid, why_refused
@@ -46,6 +40,12 @@ from slurmpack.wire.releases import ReleaseLike, as_release
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    # Few tests have inputs or a real slurmd, so these are imported when one does.
+    from slurmpack.ctld.saved import Report
+    from slurmpack.ctld.slurmd.daemon import Slurmd
+    from slurmpack.ctld.slurmd.pool import Pool
+    from slurmpack.ctld.slurmd.settings import Plugin
 
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _SPECIFIC_NODES = 1 << 15
@@ -83,12 +83,9 @@ class FakeSlurm(Server):
         self._configuration = Configuration(self._cluster, self.auth, config or {})
         self._statistics = Statistics(self._cluster)
         self._handlers: dict[str, Handler] = {}
-        self._agent = Agent(self._cluster, self._sender, self._report)
-        self._pool = Pool(self._agent, self._configuration, self.auth)
+        self._pool: Pool | None = None
         problems = self._problems()
-        self._load(
-            saved.read_state(self._dbd._paths, self.release, problems.report), problems.report
-        )
+        self._load(problems.report)
         problems.raise_any()
 
     def _new_dbd(self, inputs: Any, /, **options: Any) -> FakeDbd:
@@ -97,9 +94,12 @@ class FakeSlurm(Server):
     def _problems(self) -> Problems:
         return Problems(None)
 
-    def _load(self, rows: saved.Rows, report: saved.Report) -> None:
+    def _load(self, report: Report) -> None:
         cluster = self._cluster
-        saved.load(cluster, rows, report)
+        if paths := self._dbd._paths:
+            from slurmpack.ctld import saved
+
+            saved.load(cluster, saved.read_state(paths, self.release, report), report)
         parts = Queries(cluster), Commands(cluster), Updates(cluster)
         for part in *parts, self._configuration, self._statistics:
             self._handlers |= part.handlers()
@@ -131,7 +131,8 @@ class FakeSlurm(Server):
         Real slurmds are killed, and their jobs with them.
         """
         with self._lock:
-            self._pool.stop()
+            if self._pool:
+                self._pool.stop()
         super().close()
         self._dbd.close()
 
@@ -271,14 +272,22 @@ class FakeSlurm(Server):
         with self._lock:
             if not self._listeners:
                 raise ValueError("the fake is not started: use `with`, or call start()")
-            if not self.slurmds:
-                self._handlers |= Answers(self._agent, self._handlers).handlers()
+            self._pool = self._pool or self._new_pool()
             self._pool.start(hosts, config or {}, spank, lambda name: self.add_nodes(name, cpus=4))
             return self.slurmds[hosts[0]]
 
+    def _new_pool(self) -> Pool:
+        from slurmpack.ctld.slurmd.agent import Agent
+        from slurmpack.ctld.slurmd.answers import Answers
+        from slurmpack.ctld.slurmd.pool import Pool
+
+        agent = Agent(self._cluster, self._sender, self._report)
+        self._handlers |= Answers(agent, self._handlers).handlers()
+        return Pool(agent, self._configuration, self.auth)
+
     @property
     def slurmds(self) -> Mapping[str, Slurmd]:
-        return self._pool.slurmds
+        return self._pool.slurmds if self._pool else {}
 
     def advance(self, seconds: int) -> None:
         """Make all that has happened older. Jobs reach their time limits and begin times."""

@@ -27,8 +27,8 @@ class OutageView(FakeSlurm):
 
     saved_time: int | None = None
 
-    def _load(self, rows: saved.Rows, report: saved.Report) -> None:
-        cluster = self._cluster
+    def _load(self, report: saved.Report) -> None:
+        cluster, rows = self._cluster, saved.read_state(self._dbd._paths, self.release, report)
         self.saved_time = saved.saved_time(rows)
         cluster.frozen_at = self.saved_time or cluster.now
         saved.load(cluster, rows, report)

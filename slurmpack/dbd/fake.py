@@ -12,12 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-from slurmpack.dbd import described, stand_in
+from slurmpack.dbd import described
 from slurmpack.dbd.associations import Values
 from slurmpack.dbd.controllers import Controllers
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.errors import DbdError
-from slurmpack.dbd.journal import Journal
 from slurmpack.dbd.records import record_of
 from slurmpack.dbd.server import Server
 from slurmpack.dbd.service import Service
@@ -34,6 +33,8 @@ from slurmpack.wire.releases import ReleaseLike, as_release
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from slurmpack.dbd.journal import Journal
 
 DEFAULT_TIMEOUT = 10.0
 _TRES_NAMES = ".tres"
@@ -131,7 +132,10 @@ class FakeDbd(Server):
         try:
             port, self._auth = bound.getsockname()[1], self._auth or usable_auth()
             configuration = _slurm_conf(self.cluster, port, self._auth)
-            self._journal = self._journal or (Journal(self._queue) if self._queue else None)
+            if self._queue and not self._journal:
+                from slurmpack.dbd.journal import Journal
+
+                self._journal = Journal(self._queue)
         except SlurmpackError:
             bound.close()
             raise
@@ -257,6 +261,8 @@ class FakeDbd(Server):
 
         It is `slurmpack sacct`, and asks no server: `requests` and `inject` don't apply to it.
         """
+        from slurmpack.dbd import stand_in
+
         if not all(map(_is_path, self._paths)):
             raise DbdError("another process can't read an open file: give the input as a path")
         arguments = [os.path.abspath(path) for path in self._paths if _is_path(path)]

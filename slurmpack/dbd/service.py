@@ -10,7 +10,6 @@ from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from slurmpack.dbd.answers import QUESTIONS, Answers
 from slurmpack.dbd.controllers import SEND_EVERYTHING, Controllers, is_for_keeping
 from slurmpack.dbd.database import Database
 from slurmpack.dbd.errors import Refusal
@@ -65,9 +64,14 @@ class Service:
 
     def reply(self, peer: Peer, request: Payload, body: Any) -> Reply:
         """For anything but a batch. Raises Refusal."""
+        # Not at the top: it declares every list, and many tests of a FakeSlurm ask for none.
+        from slurmpack.dbd.answers import QUESTIONS, Answers
+
         try:
             if request.type in QUESTIONS:
-                return self._listing(peer, request, body.cond or _any(request))
+                answer, listing = QUESTIONS[request.type]
+                records = listing(Answers(self.database, peer), body.cond or _any(request))
+                return self._listing(peer, answer, records)
             return payload_of(self._answer(peer, request, body), peer.release)
         except OutputError as error:
             raise Refusal("ESLURM_DB_CONNECTION", str(error)) from error
@@ -75,10 +79,8 @@ class Service:
             peer.check_presence()  # Closing the server interrupts the database.
             raise Refusal("SLURM_ERROR", str(error)) from error
 
-    def _listing(self, peer: Peer, request: Payload, cond: Any) -> IO[bytes]:
-        answer, listing = QUESTIONS[request.type]
+    def _listing(self, peer: Peer, answer: str, records: Iterator[Any]) -> IO[bytes]:
         codec, count = codec_for(answer, peer.release), 0
-        records = listing(Answers(self.database, peer), cond)
         with ExitStack() as unfinished:
             frame = unfinished.enter_context(SpooledTemporaryFile(_BYTES_IN_MEMORY))
             frame.write(bytes(_LISTING_HEAD.size))

@@ -64,6 +64,20 @@ def test_without_slurms_commands_the_fixture_names_their_package(tmp_path):
     assert "1 error" in printed
 
 
+def test_a_fake_slurm_starts_without_what_only_some_tests_need():
+    program = """if True:
+        import sys
+        from slurmpack.testing import FakeSlurm
+        with FakeSlurm(auth="none") as slurm:
+            slurm.add_nodes("n1")
+        print(*sys.modules)
+    """
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    unneeded = ("slurmpack.ctld.slurmd", "slurmpack.ctld.saved", "slurmpack.dbd.answers", "orjson")
+    assert "slurmpack.ctld.fake" in loaded
+    assert [name for name in loaded if name.startswith(unneeded)] == []
+
+
 def test_the_tools_load_no_database():
     program = "from slurmpack.testing import *; import sys; print('duckdb' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
