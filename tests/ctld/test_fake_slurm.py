@@ -1,5 +1,7 @@
 """The fake's rules, with no Slurm installed. tests/live compares it with the real controller."""
 
+import time
+
 import pytest
 
 from slurmpack.dbd import DbdClient
@@ -115,13 +117,14 @@ def test_a_job_starts_on_the_first_nodes_that_fit(slurm, options, nodes, held):
     ],
 )
 def test_accounting_agrees_on_how_a_job_ended(slurm, end, state, status, step_state):
+    began = int(time.time())
     job = sbatch(slurm).start()
     assert job_state_name(accounted(slurm)[0].state) == "RUNNING"
     slurm.advance(600)
     job.finish(**end)
     (row,) = accounted(slurm)
     assert (job.state, job_state_name(row.state), row.exitcode) == (state, state, status)
-    assert row.end - row.start in range(600, 610)
+    assert 600 <= row.end - row.start <= 600 + time.time() - began
     assert [job_state_name(step.state) for step in row.steps] == [step_state]
     assert slurm.nodes["n1"].state == "IDLE"
 

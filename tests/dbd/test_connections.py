@@ -22,7 +22,7 @@ from tests.recordings import CASES
 
 @pytest.fixture
 def fake():
-    with FakeDbd(auth="none", cluster="lab", timeout=0.5) as running:
+    with FakeDbd(auth="none", cluster="lab") as running:
         running.add_job(7, name="solve", steps=[{"name": "batch", "cpu_seconds": 12.5}])
         yield running
 
@@ -58,6 +58,8 @@ def test_a_scripted_fault_happens_once(fake, fault, error, text):
         client.timeout = 0.3 if error is DbdTimeoutError else 30
         with pytest.raises(error, match=text):
             client.jobs()
+    # A request that has timed out may not have been read yet, and the next would get its fault.
+    until(lambda: messages.DbdGetJobsCond in map(type, fake.requests))
     with client_of(fake) as client:
         assert len(client.jobs()) == 1
 
@@ -76,9 +78,13 @@ def test_a_scripted_fault_happens_once(fake, fault, error, text):
     ids=range(7),
 )
 def test_a_bad_client_is_dropped_and_the_others_go_on(fake, sent, reason):
-    with client_of(fake) as good, socket.create_connection(("127.0.0.1", fake.port)) as bad:
-        bad.send(sent)
-        until(lambda: fake.errors)
+    with client_of(fake) as good:
+        if reason == "stalled":
+            fake.timeout = 0.5
+        with socket.create_connection(("127.0.0.1", fake.port)) as bad:
+            bad.send(sent)
+            until(lambda: fake.errors)
+        fake.timeout = 10
         assert reason in str(fake.errors[0])
         assert len(good.jobs()) == 1
 

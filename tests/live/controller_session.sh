@@ -1,6 +1,6 @@
 # One session of Slurm's commands, for a real controller and for the fake.
-# The caller defines `begins JOB [STEP]`, `ends JOB EXIT_CODE` and `settle`. For the real controller
-# they wait until that has happened, and for the fake they make it happen.
+# The caller defines `begins JOB [STEP]`, `ends JOB EXIT_CODE`, `step_ends STEP` and `settle`. For the
+# real controller they wait until that has happened, and for the fake they make it happen.
 show() { echo "\$ $*"; "$@" 2>&1; echo "[$?]"; }
 queue() { show squeue -t all -S i -o '%i|%j|%u|%a|%P|%q|%T|%r|%D|%C|%m|%N|%l|%E|%b|%k|%f' "$@"; }
 cat >job.sh <<'SCRIPT'
@@ -96,6 +96,7 @@ ends 1003_3 4
 begins 1003_7
 
 show scancel 1001.0
+step_ends 1001.0
 ends 1001 3
 begins 1005
 show scancel -v 77

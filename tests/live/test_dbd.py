@@ -213,8 +213,8 @@ systemctl stop slurmctld; cp -r /srv/state $OUT/after
 kill $server; wait $server || true
 grep -c -- --test-cluster starting.log running.log
 systemctl start slurmdbd; systemctl start slurmctld; await drained
-has_both() { [[ $(sacct -a -nX | wc -l) == 2 ]]; }
-await has_both; sacct -a -nPX -o JobName,User,State
+has_both() { [[ $(sacct -a -nX -S now-1day | wc -l) == 2 ]]; }
+await has_both; sacct -a -nPX -S now-1day -o JobName,User,State
 """  # noqa: E501
 
 
@@ -256,11 +256,11 @@ def test_the_client_gets_the_jobs_that_sacct_gets(tmp_path):
     ours, real = run_in_cluster(f"""
         cd /srv/work
         for n in 1 2 3; do sbatch -J run$n -o /dev/null --wrap "srun true; exit $n" >/dev/null; done
-        is_done() {{ [ $(sacct -nP -X -o State | grep -c FAILED) = 3 ]; }}
+        is_done() {{ [ $(sacct -nP -X -S now-1day -o State | grep -c FAILED) = 3 ]; }}
         await is_done
         python {tmp_path}/ask.py
         echo ===
-        sacct -a -nP -o JobIDRaw,JobName,User,QOS,ElapsedRaw
+        sacct -a -nP -S now-1day -o JobIDRaw,JobName,User,QOS,ElapsedRaw
         sacctmgr -nP show cluster format=ControlPort | grep -qx 6817
     """).split("===\n")
     assert len(real.splitlines()) == 9

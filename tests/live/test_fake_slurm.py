@@ -28,16 +28,23 @@ PartitionName=debug Nodes=n[7-8] MaxTime=10
 """
 REAL = r"""
 sacctmgr -i add user root account=physics >/dev/null
-must() { for _ in {1..80}; do "$@" && return; sleep 0.25; done; echo "gave up on: $*"; exit 1; }
+must() { for _ in {1..240}; do "$@" && return; sleep 0.25; done; echo "gave up on: $*"; exit 1; }
 quiet() { [[ -z $(squeue -h -t CG) ]]; }
 begins() { must test -e began.$1; [[ -z ${2:-} ]] || must test -e stepped; }
 ends() { echo $2 >end.$1; must sh -c "squeue -h -t CD,F -r -o %i | grep -qx $1"; }
-settle() { must quiet; sleep 2.5; }
+stepless() { ! squeue -h -s -o %i | grep -qx $1; }
+step_ends() { must stepless $1; }
+passes() { sdiag | awk '/Total cycles/ { print $3; exit }'; }
+has_passed() { (($(passes) >= $1)); }
+reported() { sdiag | grep -q 'DBD Agent queue size: 0$'; }
+# Backfill runs every two seconds, but counts only the passes in which it had work.
+settle() { must quiet; local n=$(passes); sleep 2.5; must has_passed $((n + 1)); must reported; }
 """
 FAKE = r"""
 tell() { echo "$*" >&$TO_TEST; read -r -u $FROM_TEST; }
 begins() { tell begins "$@"; }
 ends() { tell ends "$@"; }
+step_ends() { :; }
 settle() { :; }
 """
 DIFFERENT = {

@@ -18,12 +18,12 @@ BLOCKS = shell_blocks()
 
 OUTAGE = r"""
 idle() { [[ -z $(squeue -h -t PD,R,S,CG) ]]; }
-submit() { sbatch --parsable -o /dev/null -A physics --wrap "srun /srv/burn 5 $1 0"; }
+submit() { sbatch --parsable -o /dev/null -A physics --wrap "srun sh -c '$1 /srv/burn 5 0 0'"; }
 systemctl stop slurmdbd
-paused=$(submit 3)
+paused=$(submit 'until [ -e /srv/work/go ]; do sleep 0.1; done;')
 await sh -c "squeue -h -s -j $paused -o %i | grep -q '\.0'"
-scontrol suspend $paused; sleep 1; scontrol resume $paused
-for _ in $(seq $((jobs - 1))); do submit 0; done
+scontrol suspend $paused; sleep 1; scontrol resume $paused; touch /srv/work/go
+for _ in $(seq $((jobs - 1))); do submit ''; done
 await idle
 systemctl stop slurmctld
 cp -a /srv/state outage; mariadb-dump -S /srv/db.sock acct lab_{job,step,suspend}_table >outage.sql
@@ -113,7 +113,7 @@ sacct -a -P -S 2020-01-01 -E 2100-01-01 -o JobIDRaw,TotalCPU >sacct.psv
 
 begin merge $top/damaged
 systemctl stop slurmdbd; systemctl start slurmctld
-submit 0; await idle
+submit ''; await idle
 {{ {rescue("merge with what slurmctld has queued since")} }} 2>said
 end $((jobs + 1))
 """

@@ -239,7 +239,7 @@ def test_a_real_slurmstepd_takes_the_clients_orders(fake_slurm):
     pid = int(until(lambda: output(job)))
     batch, extern = find_step_sockets(slurmd.spool_dir)
     assert find_step_of_pid(slurmd.spool_dir, pid) == batch
-    with StepdClient(extern) as stepd, subprocess.Popen(["sleep", "1"]) as visitor:
+    with StepdClient(extern) as stepd, subprocess.Popen("cat", stdin=subprocess.PIPE) as visitor:
         stepd.adopt(visitor.pid)
     with StepdClient(batch) as stepd:
         stepd.signal(signal.SIGUSR1, flags=1)

@@ -25,14 +25,15 @@ from tests.recordings import REPOSITORY
 pytestmark = pytest.mark.live
 
 # Rank 1's own report comes second, so the slurmstepd drops it as a repeat.
+# Rank 0 doesn't wait for that report, so its task ends only once all seven have come.
 WORKLOAD = """
     cd /srv/work
     strace -ff -tt -s 65536 -e trace=%network,read,write,close -o {traces}/slurmd \\
       -p "$(cat /srv/slurmd-n1.pid)" 2>strace.log &
     tracer=$!
     await grep -q attached strace.log
-    job=$(sbatch --parsable -N8 -o /dev/null --wrap \\
-      "srun sh -c 'until [ -e /srv/work/go ]; do sleep 1; done'")
+    echo 'until [ -e go.$SLURM_PROCID ]; do sleep 0.2; done' >task
+    job=$(sbatch --parsable -N8 -o /dev/null --wrap 'srun sh task')
     socket=/srv/spool-n1/n1_$job.0
     is_measured() {{ slurmpack stepd stat $socket | grep -E 'tasks=1 .*maxrss=[0-9.]+[KM]iB'; }}
     await is_measured
@@ -43,7 +44,9 @@ WORKLOAD = """
             print(stepd.release, stepd.state(), stepd.uid(), stepd.node_id(), bool(stepd.pids()))"
     slurmpack stepd complete $socket --range-first 1 --step-rc 768 --user-cpu 4242 \\
       --max-rss $((5 << 30))
-    touch go
+    touch go.{{1..7}}
+    have_reported() {{ [ $(grep -c 'Entering stepd_completion' /srv/log/slurmd-n1.log) -ge 7 ]; }}
+    await have_reported; touch go.0
     is_stored() {{ sacct -nP -j $job.0 -o State | grep -E 'COMPLETED|FAILED'; }}
     await is_stored
     sacct -nP -j $job.0 -o UserCPU,ExitCode,MaxRSS,MaxRSSNode --noconvert

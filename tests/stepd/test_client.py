@@ -50,6 +50,11 @@ class Awaited:
         return lambda *args, **options: self._loop.run_until_complete(member(*args, **options))
 
 
+def hurry(stepd):
+    """Only the call that is meant to time out gets little time, and not the handshake."""
+    getattr(stepd, "_client", stepd).timeout = 0.3
+
+
 @pytest.fixture(params=[StepdClient, Awaited], ids=["blocking", "asyncio"])
 def client(request, path):
     return partial(request.param, path, byte_order="little")
@@ -128,7 +133,9 @@ def test_a_refusal_carries_rc_and_errno(client, path):
     ids=["stall", "drip", "close", "short", "huge", "negative", "surplus"],
 )
 def test_a_bad_peer_gets_a_clear_error_and_is_dropped(client, path, reply, error, text):
-    with scripted_peer(path, *HELLO, 4, *reply), client(timeout=0.3) as stepd:
+    with scripted_peer(path, *HELLO, 4, *reply), client() as stepd:
+        if error is StepdTimeoutError:
+            hurry(stepd)
         with pytest.raises(error, match=f"{path}.*{text}"):
             stepd.stat()
         with pytest.raises(StepdError, match="not connected"):
@@ -137,10 +144,13 @@ def test_a_bad_peer_gets_a_clear_error_and_is_dropped(client, path, reply, error
 
 @pytest.mark.parametrize("fault", [{"hang": True}, {"close": True}, {"short_reply": 5}])
 def test_a_completion_is_never_resent(client, path, fault):
-    with FakeStepd(path, byte_order="little") as fake, client(timeout=0.3) as stepd:
+    with FakeStepd(path, byte_order="little") as fake, client() as stepd:
         fake.inject(**fault)
+        if "hang" in fault:
+            hurry(stepd)
         with pytest.raises(StepdError, match="may have been counted"):
             stepd.complete(1, 1)
+        fake.wait_for_completions(1)
     assert len(fake.completions) == 1
 
 

@@ -143,7 +143,8 @@ def test_serves_many_at_once_while_one_hangs(path):
     ],
 )
 def test_drops_a_bad_client_and_goes_on(path, data, leaves, complaint):
-    with FakeStepd(path, "22.05", timeout=0.3, byte_order="little") as fake:
+    timeout = 0.3 if "stalled" in complaint else 10
+    with FakeStepd(path, "22.05", timeout=timeout, byte_order="little") as fake:
         with connection(path) as peer:
             peer.sendall(ints(9728) + data)
             if leaves:
@@ -157,9 +158,10 @@ def test_drops_a_bad_client_and_goes_on(path, data, leaves, complaint):
 
 
 def test_the_socket_is_private_and_removed_even_during_a_delay(path):
-    with FakeStepd(path) as fake, StepdClient(path, timeout=0.3) as stepd:
+    with FakeStepd(path) as fake, StepdClient(path) as stepd:
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         fake.inject(delay=3600)
+        stepd.timeout = 0.3
         with pytest.raises(StepdTimeoutError):
             stepd.complete(1, 1)
     assert not path.exists()
