@@ -40,7 +40,9 @@ def has_failed(controller):
 
 def outcome_of(controller):
     """Each outcome has a sign of its own, so a slow start is not taken for a failure."""
+    deadline = time.monotonic() + 120
     while not (failure := has_failed(controller)):
+        assert time.monotonic() < deadline, f"slurmctld hangs:\n{LOG.read_text(errors='replace')}"
         time.sleep(0.02)
         try:
             socket.create_connection(("127.0.0.1", 6817)).close()

@@ -30,8 +30,9 @@ stop slurmctld
 cp -a /srv/state /srv/whole
 starts usual whole job_state
 starts usual {",".join(DAMAGES)} {" ".join(TOP_FILES)}
-starts usual missing "hash.*/job.$job"
 stop slurmdbd
+# This job fails during recovery, and slurmctld can deadlock if it then tells slurmdbd at once.
+starts usual missing "hash.*/job.$job"
 starts outage whole job_state
 starts outage {",".join(DAMAGES)} {" ".join(IN_AN_OUTAGE)}
 starts -i ignoring cut,zeroed {" ".join(IN_AN_OUTAGE)}
