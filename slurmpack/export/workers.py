@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -18,6 +19,9 @@ Outcomes = Iterator[tuple[int, Any]]
 """Each task's index, with its result or the exception that ended it, as they finish."""
 Runner = Callable[[Tasks], Outcomes]
 _CONNECT_SECONDS = 15
+
+# A worker that collected one of its parent's DuckDB connections would crash.
+os.register_at_fork(after_in_child=gc.freeze)
 
 
 def in_this_process(tasks: Tasks) -> Outcomes:

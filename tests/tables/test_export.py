@@ -337,6 +337,22 @@ def test_workers_end_with_their_parent(ending):
         assert parent.communicate(timeout=30)[0] == b""
 
 
+def test_a_worker_leaves_its_parents_garbage_alone():
+    program = """if True:
+        import gc
+        from slurmpack.export.workers import in_processes
+        from slurmpack.testing import FakeDbd
+        from slurmpack.dbd import DbdClient
+        gc.disable()
+        for _ in range(3):
+            with FakeDbd(auth="none") as fake:
+                with DbdClient("127.0.0.1", fake.port, auth="none") as dbd:
+                    fake.add_job(1), dbd.jobs()
+        print([type(outcome).__name__ for _, outcome in in_processes(2, [gc.collect] * 2)])
+    """
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"['int', 'int']\n"
+
+
 def test_many_small_files_are_read_in_bundles(cli, tmp_path, out, monkeypatch):
     monkeypatch.setattr("slurmpack.export.inputs._BUNDLE_FILES", 12)
     monkeypatch.setattr("slurmpack.columnar.batches.SMALL_BYTES", 2000)
