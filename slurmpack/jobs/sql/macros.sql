@@ -1,6 +1,6 @@
 -- One count in a text such as `1=4,2=800`. A sentinel doesn't fit a bigint, and so is null.
 create macro tres_count(text, id) as try_cast(try_cast(
-    split_part(split_part(',' || text, ',' || id || '=', 2), ',', 1) as ubigint
+    string_split(string_split(',' || text, ',' || id || '=')[2], ',')[1] as ubigint
 ) as bigint);
 
 -- The seconds of the spans that lie between two times. A span with no end goes on.
