@@ -51,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.output in ("-", ""):
         raise OutputError("export writes several files: name a folder with -o")
+    # Arrow then reuses the memory that the decoder has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from slurmpack.export import workers
     from slurmpack.export.run import Export
     from slurmpack.export.tasks import Settings

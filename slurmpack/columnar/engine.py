@@ -37,6 +37,8 @@ _SETTINGS: dict[str, Any] = {
     "preserve_insertion_order": False,
     # Each thread has buffers of its own, and with two a large sort runs out of memory.
     "threads": 1,
+    # Each checkpoint compresses the tables again, which doubles the time to load them.
+    "checkpoint_threshold": "1TB",
 }
 _ROWS_AT_ONCE = 8192
 _FETCHED_AT_ONCE = 256

@@ -93,7 +93,6 @@ def _output(work_folder: str, writer: type[Writer]) -> Iterator[_Output]:
     # Freeing one large allocation raises glibc's threshold for returning memory to the kernel.
     # The decoder's arrays are then reused, not mapped afresh for every block.
     np.empty(30 << 20, np.uint8)
-    pa.set_memory_pool(pa.system_memory_pool())  # So that Arrow reuses the same memory.
     with _writing_in(work_folder), ExitStack() as files:
         output = _Output(tempfile.mkdtemp(dir=work_folder), writer, files)
         yield output

@@ -54,11 +54,12 @@ def of_its_jobs(entries: list[Entry], database: JobDatabase) -> list[Entry]:
 
 
 def tidy_rows(database: JobDatabase) -> Iterator[tuple[str, pa.RecordBatch]]:
-    """Yields rows of both tables at least once, though they may be none."""
+    """Yields rows of both tables at least once, though they may be none. Uses the database up."""
     engine = tables.define_tidy_tables(database)
-    for table in TIDY_TABLES:
+    for table in reversed(TIDY_TABLES):
         # Joining and sorting in one statement would not fit in DuckDB's memory.
         engine.run(f"create or replace temp table unsorted as from main.{table}")
+        engine.run("drop table if exists step_rows")  # Makes room for the sort.
         for rows in engine.batches(f"from unsorted order by {tables.ORDER[table]}"):
             schema = pa.schema([(field.name, _type_of(field)) for field in rows.schema], METADATA)
             columns = [
