@@ -18,6 +18,8 @@ with open(sys.argv[1], "w") as report:
     print(time.perf_counter() - start, usage.ru_maxrss, file=report)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
+_AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+"""An install compiles the package, so no run but the first may pay for that."""
 
 
 class Cost(NamedTuple):
@@ -41,6 +43,7 @@ def run(*command, cores=1, keep_output=False, statuses=(0,)):
             stderr=subprocess.PIPE,
             text=True,
             cwd=REPOSITORY,
+            env=os.environ | _AS_INSTALLED,
             preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         )
         if finished.returncode not in statuses:

@@ -5,7 +5,14 @@ from __future__ import annotations
 import argparse
 import sys
 
-from slurmpack.cli.common import Run, add_force, add_verbose, count_argument, release_argument
+from slurmpack.cli.common import (
+    Run,
+    add_action,
+    add_force,
+    add_verbose,
+    count_argument,
+    release_argument,
+)
 from slurmpack.cli.main import DAMAGED, complain
 from slurmpack.errors import SlurmpackError
 from slurmpack.messages.state import OLDEST_RELEASE
@@ -23,13 +30,7 @@ _SMALLEST_MAX_DBD_MSGS = 10_000
 
 
 def add_parser(actions: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = actions.add_parser(
-        "rebuild",
-        help="make a queue of the job records that the database lacks, from Slurm's logs",
-        description=_DESCRIPTION,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = add_action(actions, "rebuild", _DESCRIPTION)
     parser.add_argument(
         "paths",
         nargs="+",

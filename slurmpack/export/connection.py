@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from slurmpack.errors import DecodeError
 from slurmpack.jobs.database import JobDatabase
 from slurmpack.jobs.tables import READS, define_tidy_tables
 from slurmpack.names import Names
-from slurmpack.names.files import read_names
+from slurmpack.names.files import NameFiles, read_names
 from slurmpack.protocol import state
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Problems
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 
 def connect(
     source: Source | Iterable[Source],
-    names: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None = None,
+    names: NameFiles = None,
     *,
     release: ReleaseLike | None = None,
     on_damage: Callable[[DecodeError], object] | None = None,
@@ -40,8 +39,7 @@ def connect(
     `names` are the files of `--names`. `release` and `on_damage` are as for `read`.
     """
     problems = Problems(on_damage)
-    paths = [names] if isinstance(names, str | os.PathLike) else list(names or ())
-    supplied = read_names([os.fspath(path) for path in paths], problems.report)
+    supplied = read_names(names, problems.report)
     options = Options(None if release is None else as_release(release))
     connection = connected(as_sources(source), supplied, options, problems.report, show_secrets)
     problems.raise_any()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -16,7 +15,7 @@ from slurmpack.errors import DamagedInputError, DecodeError
 from slurmpack.export import tidy
 from slurmpack.jobs.intake import Intake, batch_of
 from slurmpack.names import Entry, Names
-from slurmpack.names.files import read_names
+from slurmpack.names.files import NameFiles, read_names
 from slurmpack.protocol import state
 from slurmpack.sources.filters import Filters
 from slurmpack.sources.reading import Problems
@@ -32,7 +31,7 @@ def read_tables(
     release: ReleaseLike | None = None,
     on_damage: Callable[[DecodeError], object] | None = None,
     show_secrets: bool = False,
-    names: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
+    names: NameFiles = (),
 ) -> Mapping[str, pa.Table]:
     """A `pyarrow.Table` for each record type in the input, and the tidy `jobs` and `steps`.
 
@@ -43,8 +42,7 @@ def read_tables(
         None if release is None else as_release(release), state_files=frozenset(state.TYPES)
     )
     problems, found = Problems(on_damage), []
-    paths = [names] if isinstance(names, str | os.PathLike) else list(names)
-    supplied = read_names([os.fspath(path) for path in paths], problems.report)
+    supplied = read_names(names, problems.report)
     inputs, intake = (
         recognised_inputs(as_sources(source), options),
         Intake(show_secrets, own := Names()),

@@ -19,6 +19,7 @@ from slurmpack.sources.unwrap.files import files_under, lines_of, single_file
 from slurmpack.sources.unwrap.tarballs import is_tarball
 from slurmpack.sources.unwrap.text import decoded
 
+NameFiles = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 _LONGEST_HEADER = 4096
 # A listing that was copied from a terminal comes with its command, and the next prompt.
 _COMMAND = re.compile(r"[^|\t;,]*?(?:\b(?:sacctmgr|getent) |[$#%>]$)")
@@ -34,12 +35,12 @@ _MOST_TITLE_LINES = 10
 
 
 def read_names(
-    paths: Iterable[str], report: Callable[[Problem], object], into: Names | None = None
+    paths: NameFiles, report: Callable[[Problem], object], into: Names | None = None
 ) -> Names:
     """Raises SlurmpackError for a file that can't be used. `report` is given the notes."""
     names = into or Names()
-    for path in paths:
-        if not _holds_state(path):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths or ():
+        if not _holds_state(path := os.fspath(given)):
             _learn_listings(names, path, report)
         elif not _learn_state(names, path, report, is_supplied=True):
             raise SlurmpackError(
