@@ -6,7 +6,7 @@ select job_key, het_job_id, step_id, step_het_comp from (
         sluid, unnest(list_distinct(
             [id_job, id_array_job, het_job_id, job_db_inx, sluid]::hugeint[]
         )) as number
-    from job_rows
+    from merged_jobs
     where id_job {is_near} or id_array_job {is_near} or het_job_id {is_near}
         or job_db_inx {is_near} or sluid {is_near}
 ) join wanted using (number)
