@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from slurmpack.columnar import TIDY_TABLES
 from slurmpack.columnar.schemas import METADATA
 from slurmpack.jobs import JobDatabase, tables
 from slurmpack.names import Entry, Names
@@ -56,10 +55,11 @@ def of_its_jobs(entries: list[Entry], database: JobDatabase) -> list[Entry]:
 def tidy_rows(database: JobDatabase) -> Iterator[tuple[str, pa.RecordBatch]]:
     """Yields rows of both tables at least once, though they may be none. Uses the database up."""
     engine = tables.define_tidy_tables(database)
-    for table in reversed(TIDY_TABLES):
+    for table in ("steps", "jobs"):
         # Joining and sorting in one statement would not fit in DuckDB's memory.
         engine.run(f"create or replace temp table unsorted as from main.{table}")
-        engine.run("drop table if exists step_rows")  # Makes room for the sort.
+        if table == "steps":
+            engine.run("drop table step_rows")  # `jobs` doesn't read it, and the sort needs room.
         for rows in engine.batches(f"from unsorted order by {tables.ORDER[table]}"):
             schema = pa.schema([(field.name, _type_of(field)) for field in rows.schema], METADATA)
             columns = [

@@ -173,11 +173,14 @@ class JobDatabase:
     @property
     def has_steps(self) -> bool:
         """Whether the input has any step, also of a job that a selection leaves out."""
-        if not self.has_jobs or any(table in self.records for table in _STEP_TYPES):
-            return self.has_jobs
-        saved = SNAPSHOTS in self.records and self.records.source(SNAPSHOTS, "job_as_json")
-        query = f"""select 1 from {saved} where '"id_step"' in job_as_json limit 1"""
-        return bool(saved and self.engine.rows(query))
+        if not self.has_jobs:
+            return False
+        if any(table in self.records for table in _STEP_TYPES):
+            return True
+        if SNAPSHOTS not in self.records:
+            return False
+        saved = self.records.source(SNAPSHOTS, "job_as_json")
+        return bool(self.engine.rows(f"""from {saved} where '"id_step"' in job_as_json limit 1"""))
 
     def query(self, only: Sequence[WantedJob] = ()) -> Engine:
         """A new connection on which `job_rows` and `step_rows` are up to date.

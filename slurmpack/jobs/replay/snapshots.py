@@ -42,10 +42,8 @@ def as_json(job: Job) -> str:
 
 def job_in(text: str) -> Job:
     job = Job(**orjson.loads(text))
-    job.release, job.steps = (
-        _release_named(job.release),
-        [Step(**each) for each in vars(job)["steps"]],
-    )
+    job.release = _release_named(job.release)
+    job.steps = [Step(**each) for each in vars(job)["steps"]]
     for values in map(vars, job.rows) if MARK in text else ():
         values.update({k: unescaped(v) for k, v in values.items() if type(v) is str})
     return job
