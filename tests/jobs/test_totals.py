@@ -37,17 +37,16 @@ RECORDINGS = {
 }
 
 
-def inputs_of(name):
-    """Without slurmdbd's own sums, which sreport prefers: tests/dbd/test_usage.py has those."""
-    recording, files = RECORDINGS[name]
-    paths = [path for file in files if (path := recording(name.split()[-1]) / file).exists()]
+def without_archived_sums(paths):
+    """The server prefers slurmdbd's own sums to the jobs'. tests/dbd/test_usage.py checks those."""
     found = (each for path in paths for each in sorted(path.glob("*_table_*")) or [path])
     return [path for path in found if "usage_" not in path.name]
 
 
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_sacct_report_sql_the_exported_tables_and_the_server_agree(name, cli, tmp_path):
-    paths = inputs_of(name)
+    recording, files = RECORDINGS[name]
+    paths = [path for file in files if (path := recording(name.split()[-1]) / file).exists()]
     jobs, cpu_seconds = totals(cli, *paths)
     assert jobs >= 5
     assert cli("export", *paths, "-o", tmp_path, "--jobs", 1).status == 0
@@ -67,7 +66,7 @@ def test_sacct_report_sql_the_exported_tables_and_the_server_agree(name, cli, tm
     )
     assert len(printed) == len(rows) == jobs
     assert sum(int(row["CPUTimeRAW"] or 0) for row in printed) - before_resizes == cpu_seconds
-    with FakeDbd(paths, auth="none") as fake, client_of(fake) as dbd:
+    with FakeDbd(without_archived_sums(paths), auth="none") as fake, client_of(fake) as dbd:
         served = dbd.jobs(job_ids={row["job_id"] for row in rows}, duplicates=True, steps=False)
         assert shares(fake, ALWAYS)["root", ""]["cpu"] == cpu_seconds
     # The protocol can't say that a time is unknown.
