@@ -36,7 +36,7 @@ _STEP_ORDER = f"(id_step - (id_step >> 31 << 32)) * {1 << 32} + coalesce(step_he
 _LINES_AT_ONCE = 50_000
 _STRETCHES = """
     select min(place), max(place) from (
-        select place, sum(count(*) + 1) over (order by place) // $lines as stretch
+        select place, (sum(count(*) + 1) over (order by place) - 1) // $lines as stretch
         from selected left join step_rows using (job_key) group by place
     ) group by stretch order by stretch
 """

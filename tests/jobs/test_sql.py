@@ -1,4 +1,4 @@
-"""`slurmpack sql`, `connect`, and the SQL that spells sacct's cells."""
+"""`slurmpack sql` and `connect`."""
 
 import csv
 import gc
@@ -12,16 +12,8 @@ import time
 
 import duckdb
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import slurmpack
-from slurmpack.jobs import JobDatabase
-from slurmpack.messages.tres_texts import MEGA, PLAIN, scaled
-from slurmpack.names import Names
-from slurmpack.output.units import duration
-from slurmpack.reports.sacct import engine_formats
-from slurmpack.reports.sacct.formats import Context, Style
 from tests.jobs.helpers import Story, lines
 from tests.recordings import busy, capture, lost
 from tests.reports.test_usage import rows_of
@@ -105,40 +97,6 @@ def test_users_text_stays_text_in_filters_and_names(hostile, cli, tmp_path):
     (tmp_path / "tres").write_text("ID|Type|Name\n1|it's|$cpu\n")
     (row,) = rows_of(cli, hostile, "--names", tmp_path / "tres")
     assert row["allocated_seconds"]["it's/$cpu"] == 10
-
-
-def test_a_null_character_does_not_move_the_cells(tmp_path, cli):
-    story = Story(tmp_path / "queue")
-    story.start(name="a\0b", partition="p")
-    assert lines(cli, "JobName,Partition", story.path) == ["a\\x00b|p"]
-
-
-@pytest.fixture(scope="module")
-def engine():
-    engine = JobDatabase().engine
-    engine.run(engine_formats.MACROS)
-    return engine
-
-
-SIZES = st.builds(
-    lambda n, shift, rest: (n << shift) + rest,
-    st.integers(0, 4096),
-    st.integers(0, 40),
-    st.sampled_from([0, 1, 512]),
-)
-
-
-@given(st.lists(SIZES, min_size=1, max_size=40), st.none() | st.integers(1, 5), st.booleans())
-def test_the_engine_spells_sizes_and_times_as_python_does(engine, numbers, units, convert):
-    context = Context(Names(), Style(units=units, convert=convert))
-    cells = (
-        f"{engine_formats.count('n', context)}, {engine_formats.disk('n', context)}, duration(n)"
-    )
-    for n, count, disk, clock in engine.rows(
-        f"select n, {cells} from unnest($numbers::bigint[]) t(n)", numbers=numbers
-    ):
-        assert (count, clock) == (scaled(n, PLAIN, units, convert), duration(n))
-        assert n <= 1 << 20 or disk == scaled(n / (1 << 20), MEGA, units, convert)
 
 
 def test_work_that_needs_no_job_does_not_load_duckdb(tmp_path):

@@ -1,6 +1,8 @@
 -- One count in a text such as `1=4,2=800`. A sentinel doesn't fit a bigint, and so is null.
+-- The parts are `1=`, ` 4`, `2=` and ` 800`, and a query that reads several counts splits only once.
+create macro tres_parts(text) as string_split(replace(text, '=', '=, '), ',');
 create macro tres_count(text, id) as try_cast(try_cast(
-    string_split(string_split(',' || text, ',' || id || '=')[2], ',')[1] as ubigint
+    tres_parts(text)[list_position(tres_parts(text), id || '=') + 1] as ubigint
 ) as bigint);
 
 -- The seconds of the spans that lie between two times. A span with no end goes on.

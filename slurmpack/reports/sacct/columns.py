@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from slurmpack.reports.sacct.drafts import SEPARATOR
 from slurmpack.reports.sacct.fields import FIELDS, Field
 
 VERSION, DATA_PARSER = "26.05.0", "v0.0.45"
@@ -92,13 +93,13 @@ class Layout:
         yield self.joined(names)
         yield self.joined(["-" * (abs(c.width) or len(c.name)) for c in self.columns])
 
-    def lines(self, rows: Iterable[Sequence[str]]) -> str:
-        """Each with its line end. There must be a row."""
-        ending = f"{self._ending}\n"
-        return (
-            ending.join(map(self.joined if self.delimiter is None else self.delimiter.join, rows))
-            + ending
-        )
+    def lines(self, drafts: str) -> str:
+        """From drafts whose gaps are filled."""
+        if self.delimiter is None:
+            rows = (line.split(SEPARATOR) for line in drafts[:-1].split("\n"))
+            return "\n".join(map(self.joined, rows)) + "\n"
+        ended = drafts.replace("\n", f"{SEPARATOR}\n") if self._ending else drafts
+        return ended.replace(SEPARATOR, self.delimiter)
 
     def joined(self, cells: Sequence[str]) -> str:
         if self.delimiter is not None:

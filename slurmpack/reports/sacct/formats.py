@@ -11,15 +11,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from slurmpack.messages import tres_texts
+from slurmpack.messages import tres, tres_texts
 from slurmpack.messages.tres_texts import KILO, MEGA, PLAIN, allocated_amount, counts_in
 from slurmpack.messages.words import reason, sluid
 from slurmpack.names import Names
 from slurmpack.output.units import duration, local_time
 from slurmpack.reports.sacct import engine_formats, patterns, spelling
+from slurmpack.reports.sacct.drafts import Draft, Speller
 from slurmpack.wire.hostlist import nth_host
 from slurmpack.wire.releases import as_release
 from slurmpack.wire.sentinels import INFINITE64, NO_VAL64
@@ -48,6 +49,8 @@ class Context:
     style: Style
     unnamed: set[str] = field(default_factory=set)
     """The kinds of id that were shown as numbers."""
+    usual_tres: dict[str, list[int]] = field(default_factory=dict)
+    """For each column of usage, the ids that the database spells, in the order of their names."""
 
     def named(self, kind: str, number: object, name: str | None) -> str | None:
         if name or number is None:
@@ -58,19 +61,21 @@ class Context:
     def tres_name(self, id_: int) -> str:
         return self.named("TRES", id_, self.names.tres.get(id_)) or ""
 
+    def is_percentage(self, tres_id: int) -> bool:
+        return self.names.tres.get(tres_id, "").endswith("/gpuutil")
+
 
 class Kind(NamedTuple):
-    text: Callable[[str, Context], str | None] | None = None
+    text: Speller | None = None
     """From a cell that is not empty."""
     typed: Callable[[int], Any] | None = None
     """From a number. Without it, the Python value is the text."""
     cut_mark: str | None = "+"
     """What ends text that is cut to its width. None for numbers, which sacct lets overflow."""
-    sql: Callable[[str, Context], str] | None = None
-    """SQL that spells a column of values, in place of `text`."""
+    sql: Callable[[str, Draft], str] | None = None
+    """From SQL for a value to SQL for its text. Without it, the draft has a gap for `text`."""
     reads_nodelist: bool = False
-    """Whether `text` gets the step's node list after the cell and a space. The list can be long,
-    so the database sends it only once for each line."""
+    """Whether `text` gets the step's node list after the cell and a space."""
 
 
 def _number(spell: Callable[[int, Style], str], typed: Callable[[int], Any] | None = int) -> Kind:
@@ -112,16 +117,29 @@ def requested_frequency(kilohertz: int) -> str:
     return tres_texts.scaled(kilohertz, KILO, base=1000)
 
 
-def _listed(text: str, context: Context, spell: Callable[[str, int], object]) -> str:
-    named = ((context.tres_name(i), n) for i, n in counts_in(text).items() if n != NO_VAL64)
-    return ",".join(
-        sorted(f"{name}={'NONE' if n == INFINITE64 else spell(name, n)}" for name, n in named)
+def _listed(text: str, context: Context, spell: Callable[[int, int], object]) -> str:
+    entries = (
+        f"{context.tres_name(id_)}={'NONE' if count == INFINITE64 else spell(id_, count)}"
+        for id_, count in counts_in(text).items()
+        if count != NO_VAL64
     )
+    return ",".join(sorted(entries))
 
 
 def _allocation(text: str, context: Context) -> str:
     units, convert = context.style.units, context.style.convert
-    return _listed(text, context, lambda name, count: allocated_amount(name, count, units, convert))
+    return _listed(
+        text, context, lambda id_, n: allocated_amount(context.tres_name(id_), n, units, convert)
+    )
+
+
+def _usage(text: str, context: Context) -> str:
+    def amount(id_: int, count: int) -> object:
+        if id_ == tres.CPU:
+            return duration(count // 1000)
+        return count if context.is_percentage(id_) else _scaled(PLAIN)(count, context.style)
+
+    return _listed(text, context, amount)
 
 
 @lru_cache(maxsize=4096)
@@ -145,23 +163,24 @@ def named(kind: str) -> Kind:
     return _pair(lambda number, name, context: context.named(kind, number, name))
 
 
-def _seconds(seconds: int) -> timedelta:
-    return timedelta(seconds=seconds)
+def _time(unit: str, sql: str) -> Kind:
+    return Kind(
+        typed=lambda count: timedelta(**{unit: count}),
+        sql=lambda value, draft: sql.format(draft.named(value)),
+    )
 
 
-TEXT = Kind()
+TEXT = Kind(sql=engine_formats.text)
 NODELIST = Kind(lambda nodelist, _: nodelist)
-NUMBER = Kind(typed=int, cut_mark=None)
-RAW_MINUTES = Kind(typed=int)
+NUMBER = Kind(typed=int, cut_mark=None, sql=lambda number, draft: draft.named(number))
+RAW_MINUTES = NUMBER._replace(cut_mark="+")
 COUNT = Kind(typed=int, sql=engine_formats.count)
 DISK = Kind(typed=int, sql=engine_formats.disk)
-TRES_USAGE = Kind(sql=engine_formats.tres_usage)
-SECONDS = Kind(typed=_seconds, cut_mark=None, sql=lambda seconds, _: f"duration({seconds})")
-MILLISECONDS = Kind(
-    typed=lambda n: timedelta(milliseconds=n), sql=lambda n, _: f"duration({n} // 1000)"
-)
-MICROSECONDS = Kind(typed=lambda n: timedelta(microseconds=n), sql=lambda n, _: f"cpu_time({n})")
-MINUTES = _number(lambda minutes, _: duration(minutes * 60), lambda m: _seconds(60 * m))
+TRES_USAGE = Kind(_usage, sql=partial(engine_formats.tres_usage, otherwise=_usage))
+SECONDS = _time("seconds", "duration({})")._replace(cut_mark=None)
+MILLISECONDS = _time("milliseconds", "duration({} // 1000)")
+MICROSECONDS = _time("microseconds", "cpu_time({})")
+MINUTES = _number(lambda minutes, _: duration(minutes * 60), lambda m: timedelta(minutes=m))
 NODES = _number(lambda count, style: _scaled(PLAIN)(count, style._replace(units=None)))
 MEBIBYTES = _number(_scaled(MEGA), lambda size: size * _MIB)
 JOULES = _number(_scaled(PLAIN, 1000))

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
-from slurmpack.columnar.text import MARK, unescaped
+from slurmpack.columnar.text import unescaped
 from slurmpack.jobs import JobDatabase, Match, Selection
 from slurmpack.jobs.matches import sql_of
 from slurmpack.messages import behaviour
+from slurmpack.messages.tres_texts import counts_in
 from slurmpack.reports.sacct import engine_formats, formats, spelling
 from slurmpack.reports.sacct.columns import Layout
+from slurmpack.reports.sacct.drafts import Draft, Gaps
 from slurmpack.reports.sacct.fields import BY_NAME, STEP_CPU_TIMES, Field, styled
 from slurmpack.reports.sacct.formats import Context, Kind, Style
-from slurmpack.terminal import printable
+from slurmpack.wire.sentinels import NO_VAL64
 
-_REMEMBERED_CELLS, _LONGEST_REMEMBERED = 1 << 14, 256
+_Query = Callable[[str, Sequence["str | None"], str], str]
+"""From the columns to sort by, SQL for each field, and a relation, to a query for `line`."""
+_MOST_USUAL_TRES = 12
 _SHORTCOMING = f"""case
     when id_job is null then 'orphaned'
     when is_described then ''
@@ -64,22 +67,6 @@ def _sums_steps(fields: Sequence[Field]) -> bool:
     return any(field.kind is formats.MICROSECONDS for field in fields)
 
 
-class _Spelled(dict[Any, str]):
-    """Spells each distinct cell once. A key is a cell, or a cell and its step's node list."""
-
-    def __init__(self, spell: Callable[[str], str]) -> None:
-        self._spell = spell
-
-    def __missing__(self, key: str | tuple[str, str]) -> str:
-        if len(self) > _REMEMBERED_CELLS:
-            self.clear()
-        text = key if isinstance(key, str) else key[0] and " ".join(key)
-        spelled = self._spell(unescaped(text))
-        if len(text) <= _LONGEST_REMEMBERED:
-            self[key] = spelled
-        return spelled
-
-
 class Report:
     """sacct's output. Jobs are selected at once, and lines are made as they are asked for."""
 
@@ -105,28 +92,28 @@ class Report:
     def text(self, layout: Layout) -> Iterator[str]:
         """The lines under the header, some at a time."""
         fields = [styled(field, self.context.style) for field in layout.columns]
-        # Neighbouring cells that need no more work come as one, with the delimiter between them.
-        can_glue = layout.delimiter and layout.delimiter.isascii()
-        is_final = [bool(f.kind.typed and not f.kind.text and can_glue) for f in fields]
-        is_glued = [False, *map(all, pairwise(is_final))]
-        spellers = [
-            self._text_speller(f.kind)
-            for f, glued in zip(fields, is_glued, strict=True)
-            if not glued
-        ]
-        glue = ["$delimiter" if glued else "chr(0)" for glued in is_glued]
-        some = self._columns(fields, glue, is_typed=False, delimiter=layout.delimiter)
-        for *columns, nodelists in some:
-            cells = (spell(each, nodelists) for spell, each in zip(spellers, columns, strict=True))
-            yield layout.lines(zip(*cells, strict=True))
+        labels = self._choose_usual_tres(fields)
+        kinds, gaps = [field.kind for field in fields], Gaps(self.context)
+
+        def drafts(keys: str, values: Sequence[str | None], rows: str) -> str:
+            return Draft(gaps).query(keys, zip(kinds, values, strict=True), rows)
+
+        for some in self._lines(fields, drafts, **labels):
+            yield layout.lines(gaps.filled("".join([line for (line,) in some])))
 
     def values(self, columns: Sequence[Field]) -> Iterator[list[Any]]:
         """Numbers, text, datetimes and timedeltas. Sizes are bytes; what is unset is None."""
         fields = [styled(field, self.context.style) for field in columns]
-        for some in self._columns(fields, ["chr(0)"] * len(fields), is_typed=True):
-            for *cells, nodelist in (map(unescaped, line) for line in zip(*some, strict=True)):
+        nodelist = "nodelist" if any(field.kind.reads_nodelist for field in fields) else None
+
+        def lists(keys: str, values: Sequence[str | None], rows: str) -> str:
+            cells = ", ".join(f"coalesce(({value or 'null'})::varchar, '')" for value in values)
+            return f"select {keys}, [{cells}] as line from {rows}"
+
+        for some in self._lines([*fields, Field("", 0, formats.TEXT, None, nodelist)], lists):
+            for *cells, hosts in (map(unescaped, line) for (line,) in some):
                 pairs = zip(fields, cells, strict=True)
-                yield [self._value(field.kind, cell, nodelist) for field, cell in pairs]
+                yield [self._value(field.kind, cell, hosts) for field, cell in pairs]
 
     def jobs(self, of_jobs: Mapping[str, str], of_steps: Mapping[str, str]) -> Iterator[Match]:
         """Also where only steps were asked for. The arguments give attributes, as in `Field`."""
@@ -163,8 +150,7 @@ class Report:
             yield f"some {kinds} ids have no name in the input; see --names{hint}"
 
     def _parameters(self) -> dict[str, object]:
-        steps = {"shows_steps": self._selection.steps, "has_steps": self._database.has_steps}
-        return engine_formats.tres_parameters(self.context) | steps
+        return {"shows_steps": self._selection.steps, "has_steps": self._database.has_steps}
 
     def _job_lines(self, jobs: str, *, sums_steps: bool) -> str:
         """Adds the columns that `fields` reads of a job."""
@@ -179,16 +165,9 @@ class Report:
         self._matches.engine.run(f"create or replace temp table step_totals as {totals}")
         return f"({joined} left join step_totals using (job_key))"
 
-    def _columns(
-        self, fields: Sequence[Field], glue: list[str], *, is_typed: bool, **parameters: object
-    ) -> Iterator[list[list[str]]]:
-        """The cells of some lines at a time, and last their node lists if a field reads those.
-
-        `glue` is SQL for what comes before each cell. Splitting one text at its NULs is faster
-        than fetching each cell.
-        """
-        nodelist = "nodelist" if any(field.kind.reads_nodelist for field in fields) else None
-        fields, glue = [*fields, Field("", 0, formats.TEXT, None, nodelist)], [*glue, "chr(0)"]
+    def _lines(
+        self, fields: Sequence[Field], query: _Query, **parameters: object
+    ) -> Iterator[list[Any]]:
         jobs = self._job_lines("(from shown_jobs where has_line)", sums_steps=_sums_steps(fields))
         if self.context.style.expands_arrays:
             jobs = f"""(
@@ -197,49 +176,29 @@ class Report:
                 from (select *, unnest(if(len(tasks) > 0, tasks, [null])) as task from {jobs})
             )"""
         steps = "shown_steps left join task_lists using (array_task_str)"
-
-        def lines(rows: str, keys: str, values: list[str | None]) -> str:
-            named, pieces = "", []
-            for place, (field, sql) in enumerate(zip(fields, values, strict=True)):
-                pieces.append(glue[place])
-                if sql:
-                    named += f", {sql} as value{place}"
-                    pieces.append(self._cell(f"value{place}", field.kind, is_typed))
-            line = f"concat({', '.join(pieces)})"
-            return f"select {keys}, {line} as line from (select {keys}{named} from {rows})"
-
-        count = glue.count("chr(0)")
-        for some in self._matches.in_order(
-            lines(jobs, "place, id_array_task", [field.of_job for field in fields]),
-            lines(steps, "place, id_step, step_het_comp, time_start", [f.of_step for f in fields]),
+        return self._matches.in_order(
+            query("place, id_array_task", [field.of_job for field in fields], jobs),
+            query("place, id_step, step_het_comp, time_start", [f.of_step for f in fields], steps),
             **self._parameters() | parameters,
-        ):
-            cells = "".join([line for (line,) in some]).split("\0")
-            yield [cells[1 + place :: count] for place in range(count)]
+        )
 
-    def _cell(self, value: str, kind: Kind, is_typed: bool) -> str:
-        if kind.sql and not (is_typed and kind.typed):
-            return kind.sql(value, self.context)
-        return value if kind.typed else f"replace({value}::varchar, chr(0), '{MARK}00')"
-
-    def _text_speller(self, kind: Kind) -> Callable[[list[str], list[str]], Any]:
-        if text := kind.text:
-            spelled = _Spelled(lambda cell: printable((cell and text(cell, self.context)) or ""))
-            if kind.reads_nodelist:
-                return lambda *columns: map(spelled.__getitem__, zip(*columns, strict=True))
-            return lambda cells, _: map(spelled.__getitem__, cells)
-
-        def checked(cells: list[str], _: list[str]) -> Any:
-            if kind.typed:
-                return cells
-            # A TRES that goes by its id sorts first, in its cell and among cells.
-            if kind is formats.TRES_USAGE and min(filter(None, cells), default="")[:1].isdigit():
-                self.context.unnamed.add("TRES")
-            whole = "".join(cells)
-            is_plain = whole.isprintable() and MARK not in whole
-            return cells if is_plain else map(printable, map(unescaped, cells))
-
-        return checked
+    def _choose_usual_tres(self, fields: Sequence[Field]) -> dict[str, str]:
+        """From a sample of the steps. Returns the parameters that `tres_usage` reads."""
+        columns = [f.of_step for f in fields if f.kind is formats.TRES_USAGE and f.of_step]
+        if not (columns and self._selection.steps):
+            return {}
+        sample = f"select {', '.join(columns)} from shown_steps order by hash(place) limit 200"
+        labels: dict[str, str] = {}
+        for column, *texts in zip(columns, *self._matches.engine.rows(sample), strict=True):
+            entries = (entry for text in texts for entry in counts_in(text).items())
+            seen = Counter(id_ for id_, count in entries if id_ >= 0 and count != NO_VAL64)
+            named = {
+                i: f"{self.context.tres_name(i)}=" for i, _ in seen.most_common(_MOST_USUAL_TRES)
+            }
+            plain = {i: name for i, name in named.items() if name.isascii() and name.isprintable()}
+            self.context.usual_tres[column] = sorted(plain, key=plain.__getitem__)
+            labels |= {f"tres_{id_}": name for id_, name in plain.items()}
+        return labels
 
     def _value(self, kind: Kind, cell: str, nodelist: str) -> Any:
         if not cell or (kind is formats.NODELIST and cell == formats.UNASSIGNED):
