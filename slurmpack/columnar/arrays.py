@@ -6,7 +6,7 @@ long as decoding 200,000 messages.
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Sized
+from collections.abc import Collection, Sequence, Sized
 from functools import cache, lru_cache
 from typing import Any
 
@@ -129,9 +129,14 @@ def validity_of(array: pa.Array) -> Mask:
     return np.unpackbits(bits, count=first + len(array), bitorder="little")[first:].view(bool)
 
 
-def mask_of(array: pa.Array) -> Mask:
-    """Where a boolean array is true."""
-    return values_of(array.cast(pa.uint8())).view(bool)
+def with_members(rows: pa.RecordBatch, column: str, kept: Collection[str]) -> pa.RecordBatch:
+    """The other members of this struct column become null."""
+    whole = rows[column]
+    members = [
+        whole.field(f.name) if f.name in kept else nulls(f.type, len(rows)) for f in whole.type
+    ]
+    trimmed = structs(members, whole.type, validity_of(whole))
+    return rows.set_column(rows.schema.get_field_index(column), column, trimmed)
 
 
 def values_of(array: pa.Array, fill: int = 0) -> Numbers:

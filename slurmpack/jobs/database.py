@@ -233,10 +233,14 @@ class JobDatabase:
         return len(self.context) - 1
 
     def _store(self, batches: Iterable[Batch], reading: int) -> None:
+        from slurmpack.columnar.arrays import with_members
+
         for table, rows, _ in batches:
             if self._keeps(table):
                 if self._whole is not None and table not in self._whole:
                     rows = rows.select(self._columns.kept_of(table, tuple(rows.schema.names)))
+                    if table == "DBD_STEP_COMPLETE":
+                        rows = with_members(rows, "jobacct", self._columns.read_of_usage())
                 self.records.add(table, rows, reading)
 
     def _end(self, reading: int) -> None:

@@ -72,6 +72,12 @@ class Columns(NamedTuple):
             read = set(names) - {"_step_id" * (table in MESSAGE_TYPES), "_extra", "_raw"}
         return [name for name in names if name in read]
 
+    @cache  # noqa: B019
+    def read_of_usage(self) -> set[str]:
+        """Includes each member of a completion's `jobacct` that is read."""
+        usage = map(step_usage.from_completion, filter(USAGE_COLUMNS.__contains__, self.of_steps))
+        return words_in(step_usage.IS_IN_COMPLETION, *usage)
+
     def job_query(self) -> str:
         """The select list over `job_table`."""
         return f"""_row as job_key, nullif(_cluster, '') as cluster, _release as release,
