@@ -109,3 +109,20 @@ def test_forgetting_what_was_spelled_changes_no_line(cli, monkeypatch):
     monkeypatch.setattr("slurmpack.columnar.engine._FETCHED_AT_ONCE", 3)
     assert cli(*words).out == remembered
     assert "cpu=n" in remembered
+
+
+def test_long_node_lists_fit_in_the_database_s_memory(tmp_path, cli):
+    step = next(r.body for r in slurmpack.read(busy("26.05") / "archive") if r.type == "step_table")
+    rows = (
+        replace(
+            step,
+            id_step=n,
+            nodelist=f"n[{','.join(map(str, range(n, n + 30_000, 2)))}]",
+            tres_usage_in_max_nodeid="2=3",
+        )
+        for n in range(200)
+    )
+    slurmpack.write(tmp_path / "steps", rows, "26.05", cluster="lab")
+    fields = ",".join(["MaxRSSNode"] * 11)
+    shown = ["|".join([f"n{n + 6}"] * 11) for n in range(200)]
+    assert cli("sacct", tmp_path / "steps", "-n", "-P", "-o", fields).out.splitlines() == shown
