@@ -8,13 +8,15 @@ create macro microseconds(whole, fraction) as
         then whole * 1000000 + fraction end;
 
 -- What a job's steps used, as seff counts it. The peak is that of the step whose tasks' peaks add
--- up to the most. Archives up to 17.11 have only the tasks' average.
+-- up to the most. Archives up to 17.11 have only the tasks' average. The `case` keeps DuckDB from
+-- splitting that text for the rows that don't need it.
 create table job_usage as
 select job_key,
     sum(microseconds(user_sec, user_usec) + microseconds(sys_sec, sys_usec)) / 1e6
         as used_cpu_seconds,
     max(coalesce(
         tres_count(tres_usage_in_tot, {mem}),
-        amount(tres_count(tres_usage_in_ave, {mem})::hugeint * task_cnt)
+        case when task_cnt is not null
+            then amount(tres_count(tres_usage_in_ave, {mem})::hugeint * task_cnt) end
     )) as peak_memory_bytes
 from step_rows group by job_key;

@@ -20,11 +20,10 @@ MACROS = """
         when seconds between 0 and 86399 then clock(seconds)
         when seconds > 0 then seconds // 86400 || '-' || clock(seconds % 86400)
     end;
-    create temp macro cpu_time(microseconds) as if(
-        microseconds >= 3600000000 or microseconds % 1000000 < 1000,
-        duration(microseconds // 1000000),
-        clock(microseconds // 1000000)[4:]
-            || '.' || lpad((microseconds // 1000 % 1000)::varchar, 3, '0')
+    create temp macro cpu_time(milliseconds) as if(
+        milliseconds >= 3600000 or milliseconds % 1000 <= 0,
+        duration(milliseconds // 1000),
+        clock(milliseconds // 1000)[4:] || '.' || lpad((milliseconds % 1000)::varchar, 3, '0')
     )
 """
 _MIB = 1 << 20

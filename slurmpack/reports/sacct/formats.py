@@ -163,10 +163,10 @@ def named(kind: str) -> Kind:
     return _pair(lambda number, name, context: context.named(kind, number, name))
 
 
-def _time(unit: str, sql: str) -> Kind:
+def _time(unit: str, macro: str, argument: str = "{}") -> Kind:
     return Kind(
         typed=lambda count: timedelta(**{unit: count}),
-        sql=lambda value, draft: sql.format(draft.named(value)),
+        sql=lambda value, draft: f"{macro}({draft.named(argument.format(value))})",
     )
 
 
@@ -177,9 +177,9 @@ RAW_MINUTES = NUMBER._replace(cut_mark="+")
 COUNT = Kind(typed=int, sql=engine_formats.count)
 DISK = Kind(typed=int, sql=engine_formats.disk)
 TRES_USAGE = Kind(_usage, sql=partial(engine_formats.tres_usage, otherwise=_usage))
-SECONDS = _time("seconds", "duration({})")._replace(cut_mark=None)
-MILLISECONDS = _time("milliseconds", "duration({} // 1000)")
-MICROSECONDS = _time("microseconds", "cpu_time({})")
+SECONDS = _time("seconds", "duration")._replace(cut_mark=None)
+MILLISECONDS = _time("milliseconds", "duration", "({}) // 1000")
+MICROSECONDS = _time("microseconds", "cpu_time", "try_cast(({}) // 1000 as bigint)")
 MINUTES = _number(lambda minutes, _: duration(minutes * 60), lambda m: timedelta(minutes=m))
 NODES = _number(lambda count, style: _scaled(PLAIN)(count, style._replace(units=None)))
 MEBIBYTES = _number(_scaled(MEGA), lambda size: size * _MIB)
