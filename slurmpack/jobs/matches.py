@@ -33,7 +33,7 @@ _TIMING = "shown_start", "shown_end", "shown_state", "suspended", "elapsed"
 _OF_BOTH = {"job_key", "release", "is_described", *STEP_COLUMNS}
 _STEP_ORDER = f"(id_step - (id_step >> 31 << 32)) * {1 << 32} + coalesce(step_het_comp, {NO_VAL})"
 """As slurmdbd sorts them: the special steps are negative, and no component comes last."""
-_LINES_AT_ONCE = 50_000
+_LINES_AT_ONCE = 100_000
 _STRETCHES = """
     select min(place), max(place) from (
         select place, (sum(count(*) + 1) over (order by place) - 1) // $lines as stretch
