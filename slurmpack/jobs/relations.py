@@ -159,8 +159,8 @@ class Builder:
             create or replace table replayed_steps ({_typed(of_steps, of_steps)})
         """)
         in_scope = Scope.test("job_id", self._scope.ids) if self._scope else "true"
-        wanted_steps = of_steps if self._columns.of_steps else None
-        replay(self._engine, self._records, self._context, of_jobs, wanted_steps, in_scope)
+        keeps_steps = bool(self._columns.of_steps)
+        replay(self._records, self._context, of_jobs, of_steps, in_scope, keeps_steps=keeps_steps)
 
     def _merge_jobs(self) -> None:
         """What messages told of a job fills the gaps of its archived row."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
-from itertools import count, islice
+from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -42,12 +42,13 @@ _ARCHIVED_FACTS = f"""
 
 @rare_garbage_collection()
 def replay(
-    engine: Engine,
     records: RecordTables,
     context: Context,
     job_columns: Mapping[str, str],
-    step_columns: Mapping[str, str] | None,
+    step_columns: Mapping[str, str],
     in_scope: str,
+    *,
+    keeps_steps: bool,
 ) -> None:
     """Fills `replayed_jobs` and `replayed_steps`. `in_scope` is a condition on `job_id`."""
     queries = {
@@ -55,7 +56,9 @@ def replay(
         for shape in MESSAGES
         if shape.type in records
     }
-    flushes, keys = context.flushes(records), count(-1, -1)
+    engine, flushes, keys = records.engine, context.flushes(records), count(-1, -1)
+    jobs = _Table(engine, "replayed_jobs", job_columns)
+    steps = _Table(engine, "replayed_steps", step_columns)
     for first, last in _ranges(engine, list(queries.values())):
         by_id: dict[int, list[Fact]] = defaultdict(list)
         for shape, query in queries.items():
@@ -66,16 +69,16 @@ def replay(
             for fact in map(JobRow._make, zip(*map(values_in, rows.columns), strict=True)):
                 if fact.job in by_id:
                     by_id[fact.job].append(fact)
-        made = (job for id_ in list(by_id) for job in replayed_jobs(id_, by_id.pop(id_), flushes))
-        while jobs := list(islice(made, _ROWS_AT_ONCE)):
-            for job in jobs:
+        for job_id in list(by_id):
+            for job in replayed_jobs(job_id, by_id.pop(job_id), flushes):
                 job.job_key = next(keys)
                 job.suspension_times = [time for span in job.suspensions for time in span]
-                for step in job.steps:
+                jobs.add(job)
+                for step in job.steps if keeps_steps else ():
                     step.job_key = job.job_key
-            _insert(engine, "replayed_jobs", jobs, job_columns)
-            if step_columns:
-                _insert(engine, "replayed_steps", [s for j in jobs for s in j.steps], step_columns)
+                    steps.add(step)
+    jobs.flush()
+    steps.flush()
 
 
 def _facts_query(shape: Any, records: RecordTables) -> str:
@@ -110,15 +113,27 @@ def _messages(shape: Any, rows: pa.RecordBatch, context: Context) -> Iterator[Fa
     return map(partial(tuple.__new__, shape), values)
 
 
-def _insert(
-    engine: Engine, table: str, rows: Sequence[Job | Step], columns: Mapping[str, str]
-) -> None:
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[start : start + _ROWS_AT_ONCE]
-        held = list(filter(set().union(*map(vars, some)).__contains__, columns))
-        by_column = zip(held, zip(*map(attrgetter(*held), some), strict=True), strict=True)
-        arrays = {name: column(list(each), _arrow_type(columns[name])) for name, each in by_column}
-        engine.insert(table, [pa.record_batch(arrays)])
+class _Table:
+    """Keeps only a row's values, so that its object is freed while the processor's cache has it."""
+
+    def __init__(self, engine: Engine, name: str, columns: Mapping[str, str]) -> None:
+        self._engine, self._name, self._columns = engine, name, columns
+        self._values_of = attrgetter(*columns)
+        self._rows: list[tuple[Any, ...]] = []
+
+    def add(self, row: Job | Step) -> None:
+        self._rows.append(self._values_of(row))
+        if len(self._rows) == _ROWS_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._rows:
+            return
+        by_column = zip(self._columns.items(), zip(*self._rows, strict=True), strict=True)
+        arrays = {name: column(list(each), _arrow_type(kind)) for (name, kind), each in by_column}
+        held = {name: each for name, each in arrays.items() if each.null_count < len(each)}
+        self._engine.insert(self._name, [pa.record_batch(held)])
+        self._rows = []
 
 
 def _arrow_type(kind: str) -> pa.DataType:
